@@ -1,0 +1,50 @@
+"""A scalar autodiff engine that you can read in one sitting and that compiles to vector code."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import optim, views  # noqa: F401  (views gives Value its _prev, _op and _backward)
+from .branches import maximum, minimum, take, where
+from .calculus import grad, hessian, jacobian, value_and_grad
+from .define import define_op
+from .engine import Value, no_grad
+from .ops import (
+    atan,
+    cos,
+    erf,
+    exp,
+    expm1,
+    gelu,
+    leaky_relu,
+    log,
+    log1p,
+    relu,
+    sigmoid,
+    silu,
+    sin,
+    softplus,
+    sqrt,
+    tan,
+    tanh,
+)
+from .reductions import dot, log_softmax, logsumexp, softmax, sum
+
+if TYPE_CHECKING:
+    pass
+
+# These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
+_LAZY: dict[str, str] = {}
+
+__all__ = [
+    "Value", "atan", "cos", "define_op", "dot", "erf", "exp", "expm1", "gelu", "grad", "hessian",
+    "jacobian", "leaky_relu", "log", "log1p", "log_softmax", "logsumexp", "maximum", "minimum",
+    "no_grad", "optim", "relu", "sigmoid", "silu", "sin", "softmax", "softplus", "sqrt", "sum",
+    "take", "tan", "tanh", "value_and_grad", "where",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(_LAZY[name], __name__), name)
+    return found

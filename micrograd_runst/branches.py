@@ -1,0 +1,91 @@
+"""Choices that also compile: `where`, `maximum`, `minimum` and `take`.
+
+What is not chosen contributes nothing to any gradient, not even a NaN. Eager code gets that by
+linking only to the chosen operand. While tracing, the choice is not known yet, so the node links
+to every candidate, through a slope that is a *gate*: 1 if chosen, and otherwise a zero that
+stays zero whatever it is multiplied by.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .engine import Rule, Value, data_of, record, to_value
+from .floats import Number, Traced, select
+
+
+class Choice(Rule):
+    """The rule of a node that passes one operand through. Its slopes are constants."""
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`."""
+    return _choose("where", data_of(condition), if_true, if_false)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """The larger of the two: `a` in a tie, and NaN if either is."""
+    x, y = data_of(a), data_of(b)
+    return _choose("max", (x >= y) | (x != x), a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    """The smaller of the two: `a` in a tie, and NaN if either is."""
+    x, y = data_of(a), data_of(b)
+    return _choose("min", (x <= y) | (x != x), a, b)
+
+
+def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
+    if not (isinstance(a, Value) or isinstance(b, Value)):
+        return select(condition, a, b)
+    if not isinstance(condition, Traced):
+        chosen = to_value(a if condition else b)
+        return record(chosen.data, Choice(name), (chosen,), (1,))
+    a, b = to_value(a), to_value(b)
+    gates = (_gate(condition), _gate(condition.apply("not", condition)))
+    return record(select(condition, a.data, b.data), Choice(name), (a, b), gates)
+
+
+def take(table: Any, index: Any) -> Any:
+    """`table[index]`, also where the index is an input of a compiled function.
+
+    The entries may be numbers, Values, or rows of them. The index is any whole number, even 2.0.
+    """
+    index = data_of(index)
+    if isinstance(index, Traced):
+        position = checked_index(index, len(table), allow_negative=True)
+        return _take_traced(table, select(position < 0, position + len(table), position))
+    return table[checked_index(index, len(table), allow_negative=True)]
+
+
+def checked_index(index: Number, size: int, *, allow_negative: bool, what: str = "index") -> Number:
+    """`index` if it is a whole number in range, else an IndexError (when compiled code runs)."""
+    low = -size if allow_negative else 0
+    message = f"The {what} {{:g}} is out of range: use a whole number from {low} to {size - 1}."
+    if isinstance(index, Traced):
+        return index.apply("checked_index", index, low, size, message)
+    if not (low <= index < size and index == int(index)):
+        raise IndexError(message.format(float(index)))
+    return int(index)
+
+
+def _take_traced(table: Sequence[Any], index: Number) -> Any:
+    if hasattr(table[0], "__len__"):
+        if len(set(map(len, table))) > 1:
+            raise ValueError("To compile take(), give all the rows of its table the same length.")
+        row = [_take_traced(column, index) for column in zip(*table)]
+        if hasattr(table[0], "shape"):
+            import numpy as np
+
+            return np.array(row)
+        return row
+    data = index.apply("take", [data_of(entry) for entry in table], index)
+    if not any(isinstance(entry, Value) for entry in table):
+        return data
+    gates = tuple(_gate(index == position) for position in range(len(table)))
+    return record(data, Choice("take"), tuple(map(to_value, table)), gates)
+
+
+def _gate(condition: Number) -> Number:
+    return condition.apply("gate", condition, 1)

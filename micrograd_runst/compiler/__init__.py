@@ -1,0 +1,1 @@
+"""From scalar code to vector machine code, one stage a file. See docs/compiler.md."""

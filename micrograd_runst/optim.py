@@ -1,0 +1,162 @@
+"""Optimisers and learning-rate schedules, with PyTorch's update rules.
+
+Everything that changes from step to step is a Value, listed by `state()`. That is what lets the
+same code run eagerly, under `jit` and inside `fit`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from . import floats
+from .engine import Value
+from .floats import Number, Traced
+
+
+class Optimizer:
+    """The base class. A subclass says in `update` what happens to one parameter."""
+
+    def __init__(self, params: Iterable[Value], lr: float, *, slots: int = 0) -> None:
+        """`slots` is how many Values of memory `update` needs for each parameter."""
+        self.params = list(dict.fromkeys(params))  # a shared weight is updated once
+        if not self.params or not all(isinstance(p, Value) for p in self.params):
+            raise ValueError("An optimiser needs a list of Values: pass model.parameters().")
+        self.memory = [[Value(0.0) for _ in self.params] for _ in range(slots)]
+        self.steps = Value(0.0)
+        self._lr = Value(0.0)
+        self.lr = lr
+
+    @property
+    def lr(self) -> Number:
+        """The learning rate. Set it at any time: compiled code reads it afresh."""
+        return self._lr.data
+
+    @lr.setter
+    def lr(self, rate: Number) -> None:
+        self._lr.data = rate if isinstance(rate, Traced) else _in_range("lr", rate)
+
+    def state(self) -> list[Value]:
+        """The optimiser's own Values, for `jit(step, params=[*parameters, *state])`."""
+        return [self._lr, self.steps, *(value for slot in self.memory for value in slot)]
+
+    def zero_grad(self) -> None:
+        for p in self.params:
+            p.grad = 0
+
+    def step(self) -> None:
+        """Move every parameter, using its `.grad`."""
+        self.begin_step()
+        for values in zip(self.params, *self.memory):
+            self.update(*values)
+
+    def begin_step(self) -> None:
+        """The part of a step that all parameters share."""
+        self.steps.data += 1
+
+    def update(self, p: Value, /, *memory: Value) -> None:
+        """Change `p.data`, and the `.data` of this parameter's own memory."""
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    def __init__(
+        self, params: Iterable[Value], lr: float, momentum: float = 0.0, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(params, lr, slots=1 if momentum else 0)
+        self._momentum = _in_range("momentum", momentum)
+        self.weight_decay = _in_range("weight_decay", weight_decay)
+
+    @property
+    def momentum(self) -> float:
+        return self._momentum
+
+    def update(self, p: Value, /, *memory: Value) -> None:
+        direction = _decayed_gradient(p, self.weight_decay)
+        for velocity in memory:
+            velocity.data = direction = self.momentum * velocity.data + direction
+        p.data -= self.lr * direction
+
+
+class Adam(Optimizer):
+    """Steps scaled by running averages of the gradient and its square (Kingma and Ba, 2015)."""
+
+    def __init__(
+        self,
+        params: Iterable[Value],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, lr, slots=2)
+        self.betas = tuple(_in_range("each of betas", beta, below=1) for beta in betas)
+        self.eps = _in_range("eps", eps)
+        self.weight_decay = _in_range("weight_decay", weight_decay)
+        self._corrections = [Value(1.0), Value(1.0)]
+
+    def state(self) -> list[Value]:
+        return [*super().state(), *self._corrections]
+
+    def begin_step(self) -> None:
+        super().begin_step()
+        # The averages start at 0, so they are short by 1 - beta**t. expm1 keeps that accurate.
+        for correction, beta in zip(self._corrections, self.betas):
+            correction.data = -1 / floats.expm1(self.steps.data * floats.log(beta))
+
+    def update(self, p: Value, /, *memory: Value) -> None:
+        self._move(p, _decayed_gradient(p, self.weight_decay), *memory)
+
+    def _move(self, p: Value, gradient: Number, mean: Value, square: Value) -> None:
+        beta1, beta2 = self.betas
+        for_mean, for_square = self._corrections
+        mean.data = beta1 * mean.data + (1 - beta1) * gradient
+        square.data = beta2 * square.data + (1 - beta2) * gradient * gradient
+        spread = floats.sqrt(square.data * for_square.data) + self.eps
+        p.data -= self.lr * for_mean.data * mean.data / spread
+
+
+class AdamW(Adam):
+    """Adam that shrinks the weights directly (Loshchilov and Hutter, 2019)."""
+
+    def update(self, p: Value, /, *memory: Value) -> None:
+        if self.weight_decay:
+            p.data *= 1 - self.lr * self.weight_decay
+        self._move(p, p.grad, *memory)
+
+
+@dataclass(frozen=True)
+class ExponentialDecay:
+    """A schedule: the rate is `lr` in epoch 0, and is multiplied by `gamma` after each epoch."""
+
+    lr: float
+    gamma: float
+
+    def __call__(self, epoch: int) -> float:
+        return self.lr * self.gamma**epoch
+
+
+@dataclass(frozen=True)
+class CosineDecay:
+    """A schedule: half a cosine wave from `lr` down to `final_lr`, reached after `epochs`."""
+
+    lr: float
+    epochs: int
+    final_lr: float = 0.0
+
+    def __call__(self, epoch: int) -> float:
+        remaining = (1 + math.cos(math.pi * min(epoch / self.epochs, 1))) / 2
+        return self.final_lr + (self.lr - self.final_lr) * remaining
+
+
+def _decayed_gradient(p: Value, weight_decay: float) -> Number:
+    return p.grad + weight_decay * p.data if weight_decay else p.grad
+
+
+def _in_range(name: str, number: float, below: float = math.inf) -> float:
+    if not 0 <= number < below:
+        raise ValueError(f"{name} must be at least 0 and below {below}, but it is {number}.")
+    return float(number)
