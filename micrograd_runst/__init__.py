@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import optim, views  # noqa: F401  (views gives Value its _prev, _op and _backward)
+from . import init, losses, nn, optim, views  # noqa: F401  (views gives Value its _prev and _op)
 from .branches import maximum, minimum, take, where
 from .calculus import grad, hessian, jacobian, value_and_grad
 from .define import define_op
@@ -30,16 +30,52 @@ from .ops import (
 from .reductions import dot, log_softmax, logsumexp, softmax, sum
 
 if TYPE_CHECKING:
-    pass
+    from .history import History
 
 # These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
-_LAZY: dict[str, str] = {}
+_LAZY: dict[str, str] = {
+    "History": ".history",
+}
 
 __all__ = [
-    "Value", "atan", "cos", "define_op", "dot", "erf", "exp", "expm1", "gelu", "grad", "hessian",
-    "jacobian", "leaky_relu", "log", "log1p", "log_softmax", "logsumexp", "maximum", "minimum",
-    "no_grad", "optim", "relu", "sigmoid", "silu", "sin", "softmax", "softplus", "sqrt", "sum",
-    "take", "tan", "tanh", "value_and_grad", "where",
+    "History",
+    "Value",
+    "atan",
+    "cos",
+    "define_op",
+    "dot",
+    "erf",
+    "exp",
+    "expm1",
+    "gelu",
+    "grad",
+    "hessian",
+    "init",
+    "jacobian",
+    "leaky_relu",
+    "log",
+    "log1p",
+    "log_softmax",
+    "logsumexp",
+    "losses",
+    "maximum",
+    "minimum",
+    "nn",
+    "no_grad",
+    "optim",
+    "relu",
+    "sigmoid",
+    "silu",
+    "sin",
+    "softmax",
+    "softplus",
+    "sqrt",
+    "sum",
+    "take",
+    "tan",
+    "tanh",
+    "value_and_grad",
+    "where",
 ]  # fmt: skip
 
 

@@ -1,0 +1,147 @@
+"""Losses: each says, as one Value, how wrong the prediction for one sample is.
+
+A prediction is a Value or a list of Values, and a target is a number or a list of numbers.
+With several outputs, a loss is the mean over them. `cross_entropy` treats them as classes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .arguments import as_list, look_up
+from .branches import checked_index, take, where
+from .engine import Value, data_of, to_value
+from .floats import Traced
+from .ops import relu, softplus
+from .reductions import centred, dot, log_softmax, logsumexp, sum
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Loss = Callable[[Any, Any], Value]
+
+
+class Domain(NamedTuple):
+    """The targets that mean something to a loss."""
+
+    holds: Callable[[Any], Any]  # for one number, or for each in an array
+    advice: str
+
+    def check(self, target: Any) -> Any:
+        number = data_of(target)
+        if not isinstance(number, Traced) and not self.holds(number):
+            raise ValueError(f"Got {number}, but {self.advice}")
+        return target
+
+    def check_rows(self, table: NDArray[Any]) -> None:
+        rows, columns = (~self.holds(table)).nonzero()
+        if len(rows):
+            number = table[rows[0], columns[0]]
+            raise ValueError(f"Row {rows[0]} of y gives {number:g}, but {self.advice}")
+
+
+SIGNS = Domain(lambda t: abs(t) == 1, "hinge needs labels -1 and +1. For 0 and 1, use 2*y - 1.")
+PROBABILITIES = Domain(lambda t: (t >= 0) & (t <= 1), "a target probability lies from 0 to 1.")
+TOTALS = Domain(lambda t: abs(t - 1) <= 0.02, "a sample's class probabilities must add up to 1.")
+
+
+def mse(prediction: Any, target: Any) -> Value:
+    """The squared error."""
+    errors = [p - t for p, t in _pairs(prediction, target)]
+    return _mean([error * error for error in errors])
+
+
+def mae(prediction: Any, target: Any) -> Value:
+    """The absolute error."""
+    return _mean([abs(p - t) for p, t in _pairs(prediction, target)])
+
+
+def huber(prediction: Any, target: Any, delta: float = 1.0) -> Value:
+    """Half the squared error up to `delta`, and a straight line beyond, so outliers count less."""
+    if not delta > 0:
+        raise ValueError(f"delta must be above 0, but it is {delta}.")
+    sizes = [abs(p - t) for p, t in _pairs(prediction, target)]
+    return _mean([where(e <= delta, 0.5 * e * e, delta * (e - 0.5 * delta)) for e in sizes])
+
+
+def hinge(prediction: Any, target: Any) -> Value:
+    """max(0, 1 - prediction * target), for targets of -1 and +1."""
+    return _mean([relu(1 - p * SIGNS.check(t)) for p, t in _pairs(prediction, target)])
+
+
+def binary_cross_entropy(prediction: Any, target: Any) -> Value:
+    """For a logit (no sigmoid on the output) and a target from 0 to 1."""
+    pairs = [(logit, PROBABILITIES.check(t)) for logit, t in _pairs(prediction, target)]
+    return _mean([softplus(-logit) * t + softplus(logit) * (1 - t) for logit, t in pairs])
+
+
+def cross_entropy(prediction: Any, target: Any) -> Value:
+    """For logits (no softmax on the output) and a class label, or a probability for each class."""
+    logits, targets = list(map(to_value, as_list(prediction))), as_list(target)
+    _check_classes(len(logits))
+    if len(targets) == 1:
+        label = data_of(targets[0])
+        label = checked_index(label, len(logits), allow_negative=False, what="class label")
+        logits = centred(logits)
+        return logsumexp(logits) - take(logits, label)
+    _check_lengths(len(logits), len(targets))
+    TOTALS.check(sum(data_of(PROBABILITIES.check(t)) for t in targets))
+    # A class with probability 0 adds nothing, even if its logit is -inf.
+    logs = [where(data_of(t) == 0, 0.0, log) for t, log in zip(targets, log_softmax(logits))]
+    return -dot(logs, targets)
+
+
+LOSSES: dict[str, Loss] = {
+    loss.__name__: loss for loss in (mse, mae, huber, hinge, binary_cross_entropy, cross_entropy)
+}
+
+
+def get(loss: str | Loss) -> Loss:
+    """The loss with this name, or the function itself."""
+    return look_up("loss", loss, LOSSES)
+
+
+def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int) -> None:
+    """Refuse a table of targets that a built-in loss cannot mean. Compiled code does not look."""
+    loss = loss.func if isinstance(loss, partial) else get(loss)
+    if loss is cross_entropy:
+        _check_classes(n_outputs)
+    if loss is cross_entropy and targets.shape[1] == 1:
+        advice = f"a class label is a whole number from 0 to {n_outputs - 1}: one for each output."
+        Domain(lambda t: (t >= 0) & (t < n_outputs) & (t % 1 == 0), advice).check_rows(targets)
+    elif loss in LOSSES.values():
+        _check_lengths(n_outputs, targets.shape[1])
+        if loss is hinge:
+            SIGNS.check_rows(targets)
+        if loss in (binary_cross_entropy, cross_entropy):
+            PROBABILITIES.check_rows(targets)
+        if loss is cross_entropy:
+            TOTALS.check_rows(targets.sum(axis=1, keepdims=True))
+
+
+def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:
+    predictions, targets = as_list(prediction), as_list(target)
+    _check_lengths(len(predictions), len(targets))
+    return list(zip(map(to_value, predictions), targets))
+
+
+def _mean(terms: list[Value]) -> Value:
+    return terms[0] if len(terms) == 1 else sum(terms) / len(terms)
+
+
+def _check_lengths(n_outputs: int, n_targets: int) -> None:
+    if n_outputs != n_targets or not n_outputs:
+        raise ValueError(
+            f"The prediction has {n_outputs} output(s), but the target (a row of y) has "
+            f"{n_targets} number(s). Give one for each output."
+        )
+
+
+def _check_classes(n_outputs: int) -> None:
+    if n_outputs < 2:
+        raise ValueError(
+            f"cross_entropy needs an output for each class, but there is {n_outputs}. "
+            "For two classes and one output, use binary_cross_entropy."
+        )
