@@ -31,10 +31,13 @@ from .reductions import dot, log_softmax, logsumexp, softmax, sum
 
 if TYPE_CHECKING:
     from .history import History
+    from .storage import load, save
 
 # These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
 _LAZY: dict[str, str] = {
     "History": ".history",
+    "load": ".storage",
+    "save": ".storage",
 }
 
 __all__ = [
@@ -53,6 +56,7 @@ __all__ = [
     "init",
     "jacobian",
     "leaky_relu",
+    "load",
     "log",
     "log1p",
     "log_softmax",
@@ -64,6 +68,7 @@ __all__ = [
     "no_grad",
     "optim",
     "relu",
+    "save",
     "sigmoid",
     "silu",
     "sin",
