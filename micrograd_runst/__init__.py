@@ -32,12 +32,16 @@ from .reductions import dot, log_softmax, logsumexp, softmax, sum
 if TYPE_CHECKING:
     from .history import History
     from .storage import load, save
+    from .viz.dot import draw_dot
+    from .viz.graph import trace
 
 # These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
 _LAZY: dict[str, str] = {
     "History": ".history",
     "load": ".storage",
     "save": ".storage",
+    "trace": ".viz.graph",
+    "draw_dot": ".viz.dot",
 }
 
 __all__ = [
@@ -47,6 +51,7 @@ __all__ = [
     "cos",
     "define_op",
     "dot",
+    "draw_dot",
     "erf",
     "exp",
     "expm1",
@@ -79,6 +84,7 @@ __all__ = [
     "take",
     "tan",
     "tanh",
+    "trace",
     "value_and_grad",
     "where",
 ]  # fmt: skip

@@ -1,0 +1,216 @@
+"""Pack a big graph into nested folds: layers, neurons, and runs of other nodes.
+
+The folds keep their results in topological order, so no arrow leaves a fold and comes back, and
+each fold is one unbroken stretch of the forward pass and of the backward pass.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count as numbers_from
+from itertools import groupby, pairwise
+from typing import TypeAlias
+
+from ..engine import Value
+from ..views import operands
+from .graph import Graph
+from .neurons import FoundLayer, FoundNeuron
+from .text import count, symbol
+
+MOST_PARTS = 12  # a fold with more members opens into tens, hundreds, thousands...
+MOST_LANDMARKS = 8  # of each sort
+SMALLEST_FOLD = 3
+
+Item: TypeAlias = "Value | Fold"
+
+
+@dataclass(eq=False)
+class Fold:
+    title: str
+    members: Sequence[Item]
+    stem: str = ""  # a slice of the members is called "<stem> 10 to 19"
+    numbers: Sequence[int] = ()  # the members' own numbers, if not 0, 1, 2...
+    note: str = ""
+    most_parts: int = MOST_PARTS
+
+    @cached_property
+    def parts(self) -> list[Item]:
+        """What opening this fold shows."""
+        return [self.piece(start, stop) for start, stop in pairwise(self.cuts())]
+
+    @cached_property
+    def nodes(self) -> list[Value]:
+        if Fold not in map(type, self.members):
+            return self.members  # type: ignore[return-value]
+        return [node for member in self.members for node in nodes_in(member)]
+
+    @property
+    def numbering(self) -> Sequence[int]:
+        return self.numbers or range(len(self.members))
+
+    def cuts(self, start: int = 0, stop: int | None = None) -> list[int]:
+        """Where to divide the members from `start` to `stop`, so that the pieces are few."""
+        stop, size = stop or len(self.members), 1
+        while stop - start > size * (self.most_parts if size == 1 else MOST_PARTS):
+            size *= 10
+        return [*range(start, stop, size), stop]
+
+    def piece(self, start: int, stop: int) -> Item:
+        members, numbers = self.members[start:stop], self.numbering[start:stop]
+        title = f"{self.stem} {numbers[0]:,} to {numbers[-1]:,}"
+        return Fold(title, members, self.stem, numbers) if len(members) > 1 else members[0]
+
+
+def nodes_in(item: Item) -> list[Value]:
+    return item.nodes if isinstance(item, Fold) else [item]
+
+
+def summary(graph: Graph, fold: Fold) -> list[str]:
+    """A few short lines that say what `fold` hides."""
+    lines = [fold.note] if fold.note else []
+    lines.append(f"hides {count(len(fold.nodes), 'node')}")
+    rules = Counter(node._rule.name for node in fold.nodes)
+    del rules[""], rules["detach"]
+    if rules and not fold.note:
+        made_by = {
+            name: symbol(next(node for node in fold.nodes if node._rule.name == name))
+            for name, _ in rules.most_common(3)
+        }
+        shown = [f"{rules[name]:,} of {sign}" for name, sign in made_by.items()]
+        lines.append(", ".join(shown) + (", …" if len(rules) > 3 else ""))
+    if graph.parameters and (held := len(graph.parameters.intersection(fold.nodes))):
+        lines.append(count(held, "parameter"))
+    return lines
+
+
+def fits(graph: Graph, most_nodes: int) -> bool:
+    """Is the graph small and sparse enough to be shown whole?"""
+    nodes = graph.nodes
+    return len(nodes) <= most_nodes and sum(len(set(operands(n))) for n in nodes) <= 3 * most_nodes
+
+
+def fold_graph(graph: Graph) -> Fold:
+    """The fold that holds the whole graph."""
+    placed: set[Value] = set()
+    layers: dict[float, list[Item]] = defaultdict(list)
+    for index, layer in enumerate(graph.layers):
+        layers[layer.depth].append(_fold_layer(graph, layer, f"layer {index}", placed))
+    rest = [node for node in graph.nodes if node not in placed] if placed else graph.nodes
+
+    leaves = [node for node in rest if node._left is None and not node._operands]
+    landmarks = _landmarks(graph, rest, [x for x in leaves if x not in graph.layer_inputs])
+    members = _folded("inputs", [x for x in leaves if x in graph.layer_inputs], "inputs")
+    waiting = set(leaves) - graph.layer_inputs - landmarks
+
+    runs = (f"run {index}" for index in numbers_from())
+    stretches = _between_layers(graph, rest)
+    for depth in sorted({*layers, *stretches}):
+        stretch = _with_their_leaves(stretches.get(depth, []), waiting)
+        for stands_alone, nodes in groupby(stretch, landmarks.__contains__):
+            run: list[Item] = list(nodes)
+            if not stands_alone and len(run) >= SMALLEST_FOLD:
+                run = [Fold(title := next(runs), run, f"{title}, nodes")]
+            members += run
+        members += layers[depth]
+    free = [x for x in leaves if x in waiting or (x in landmarks and x not in graph.layer_inputs)]
+    return Fold("the whole graph", [*free, *members], "parts", most_parts=40)
+
+
+def _folded(title: str, members: list[Item], stem: str) -> list[Item]:
+    return [Fold(title, members, stem)] if len(members) > SMALLEST_FOLD else members
+
+
+def _fold_layer(graph: Graph, layer: FoundLayer, title: str, placed: set[Value]) -> Fold:
+    numbered = dict(enumerate(layer.neurons))
+    # A model's own numbering is better than the order of use, which a loss may have shuffled.
+    names = [graph.name(neuron.weights[0]) for neuron in layer.neurons]
+    matches = [re.search(r"neurons\[(\d+)\]\.w\[0\]$", name) for name in names]
+    own = {int(match[1]): neuron for match, neuron in zip(matches, layer.neurons) if match}
+    if len(own) == len(numbered):
+        numbered = dict(sorted(own.items()))
+    members = [_fold_neuron(n, f"{title}, neuron {j}", placed) for j, n in numbered.items()]
+    note = _note(count(len(members), "neuron"), layer.neurons[0])
+    owner = os.path.commonprefix(names).rpartition(".neurons")[0]
+    if owner and not owner.endswith(f".layers[{title.removeprefix('layer ')}]"):
+        note = f"{owner}: {note}"
+    return Fold(title, members, f"{title}, neurons", list(numbered), note)
+
+
+def _fold_neuron(neuron: FoundNeuron, title: str, placed: set[Value]) -> Fold:
+    weights = _claim(neuron.weights, placed)  # tied weights stay with their first neuron
+    members = _folded(f"{title}, weights", weights, f"{title}, weights")
+    members += _claim(neuron.bias, placed)
+    placed.update(*neuron.samples)
+    samples: list[Item] = [
+        Fold(f"{title}, sample {index}", sample, note=f"dot, then {symbol(sample[1])}")
+        if len(sample) > 1
+        else sample[0]
+        for index, sample in enumerate(neuron.samples)
+    ]
+    members += neuron.samples[0]  # the first sample stands for the others
+    if len(samples) > 1:
+        members.append(Fold("", samples, f"{title}, samples").piece(1, len(samples)))
+    return Fold(title, members, note=_note(count(len(neuron.weights), "input"), neuron))
+
+
+def _claim(leaves: Iterable[Value], placed: set[Value]) -> list[Item]:
+    fresh = [leaf for leaf in dict.fromkeys(leaves) if leaf not in placed]
+    placed.update(fresh)
+    return [*fresh]
+
+
+def _note(size: str, neuron: FoundNeuron) -> str:
+    first, batch = neuron.samples[0], len(neuron.samples)
+    activation = symbol(first[1]) if len(first) > 1 else "linear"
+    return f"{size}, {activation}" + (f", {count(batch, 'sample')}" if batch > 1 else "")
+
+
+def _landmarks(graph: Graph, nodes: list[Value], leaves: list[Value]) -> set[Value]:
+    """What stays in view: the last few nodes and, if they are few, the inputs and named results."""
+    last = {graph.root}
+    while len(last) < len(wider := last.union(*map(operands, last))) <= 4:
+        last = wider
+    inputs = [leaf for leaf in leaves if graph.role(leaf) != "constant"]
+    named = [n for n in graph.named(nodes) if operands(n) and not graph.name(n).endswith("]")]
+    return last.union(*(few for few in (inputs, named) if len(few) <= MOST_LANDMARKS))
+
+
+def _between_layers(graph: Graph, nodes: list[Value]) -> dict[float, list[Value]]:
+    """Sort `nodes` by the depth of the first layer that needs them: infinite if none does."""
+    if not graph.layers:
+        return {math.inf: nodes}
+    depths = {
+        node: layer.depth
+        for layer in graph.layers
+        for neuron in layer.neurons
+        for sample in neuron.samples
+        for node in sample
+    }
+    needed_by: dict[Value, float] = dict.fromkeys(graph.nodes, math.inf)
+    for node in reversed(graph.nodes):
+        depth = depths.get(node, needed_by[node])
+        for operand in operands(node):
+            if depth < needed_by[operand]:
+                needed_by[operand] = depth
+    stretches = defaultdict(list)
+    for node in nodes:
+        stretches[needed_by[node]].append(node)
+    return stretches
+
+
+def _with_their_leaves(nodes: list[Value], waiting: set[Value]) -> list[Value]:
+    """The results among `nodes`. Each leaf is taken from `waiting` just before its first use."""
+    ordered = []
+    for node in nodes:
+        if inputs := operands(node):
+            if waiting and not waiting.isdisjoint(inputs):
+                ordered += [leaf for leaf in dict.fromkeys(inputs) if leaf in waiting]
+                waiting.difference_update(inputs)
+            ordered.append(node)
+    return ordered

@@ -1,0 +1,99 @@
+"""A read-only survey of a graph: its nodes, what they are called, and its backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from ..engine import CONSTANT, Value, topological_order
+from ..floats import Number
+from ..views import local_slopes, operands
+from .names import find_names
+from .neurons import FoundLayer, find_layers
+from .text import printable
+
+Edge = tuple[Value, Value, Number]  # a node, one of its operands, and the local slope
+
+
+def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
+    """Every node that `root` was made from, and an `(operand, node)` pair for every edge."""
+    nodes = topological_order(checked(root))
+    return set(nodes), {(operand, node) for node in nodes for operand in operands(node)}
+
+
+def checked(value: object, what: str = "root") -> Value:
+    if not isinstance(value, Value):
+        raise TypeError(
+            f"`{what}` must be one Value, but its type is {type(value).__name__}. From a list, "
+            "pick one Value or pass mg.sum(values); pass x itself and not x.data."
+        )
+    return value
+
+
+def edges(node: Value) -> Iterator[Edge]:
+    for operand, slope in zip(operands(node), local_slopes(node)):
+        yield node, operand, slope
+
+
+class Graph:
+    def __init__(self, root: Value, variables: Mapping[str, Any]) -> None:
+        self.root = checked(root)
+        self.nodes = topological_order(root)
+        self._names, self._in_models = find_names(variables)
+
+    @cached_property
+    def layers(self) -> list[FoundLayer]:
+        return find_layers(self.nodes)
+
+    @cached_property
+    def parameters(self) -> set[Value]:
+        found = {value for value in self._in_models if not operands(value)}
+        for layer in self.layers:
+            for neuron in layer.neurons:
+                found.update(neuron.weights, neuron.bias)
+        return found
+
+    @cached_property
+    def layer_inputs(self) -> set[Value]:
+        """The leaves that are fed to layers."""
+        dots = (sample[0] for layer in self.layers for sample in layer.neurons[0].samples)
+        return {x for dot in dots for x in operands(dot) if not operands(x)} - self.parameters
+
+    @cached_property
+    def gradients(self) -> dict[Value, Number]:
+        """What one `backward()` on a fresh graph would leave in each `grad`."""
+        gradients: dict[Value, Number] = dict.fromkeys(self.nodes, 0)
+        gradients[self.root] = 1
+        for node in reversed(self.nodes):
+            upstream = gradients[node]
+            for operand, slope in zip(operands(node), local_slopes(node)):
+                gradients[operand] += slope * upstream
+        return gradients
+
+    def name(self, node: Value) -> str:
+        """Its label, else its name in the caller's variables, else nothing."""
+        return printable(node.label or self._names.get(node, ""))
+
+    def named(self, nodes: list[Value]) -> list[Value]:
+        return [node for node in nodes if node.label or node in self._names]
+
+    def role(self, node: Value) -> str:
+        if operands(node):
+            return "result"
+        if node in self.parameters:
+            return "parameter"
+        if node._rule is CONSTANT and node not in self.layer_inputs:
+            return "constant"
+        return "detached" if node._rule.name == "detach" else "input"
+
+    def stored_gradient(self, node: Value) -> Number | None:
+        """`node.grad`, or None if no backward pass has reached it yet."""
+        if not _is_blank(node.grad):
+            return node.grad
+        # Whole-number slopes can add up to the int 0 as well, as in `x - x`.
+        return 0 if not _is_blank(self.root.grad) and self.gradients[node] == 0 else None
+
+
+def _is_blank(grad: Number) -> bool:
+    return type(grad) is int and grad == 0

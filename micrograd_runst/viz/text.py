@@ -1,0 +1,50 @@
+"""How numbers, operations and users' labels are written, the same in every picture and page."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+from ..engine import Value
+from ..floats import Number
+
+LONGEST_LABEL = 120
+_SYMBOLS = {"*": "×", "-": "−", "/": "÷"}
+# "\nabla" typed without an r holds a newline. Writing the escape back shows it as it was typed.
+_ESCAPES = {"\a": r"\a", "\b": r"\b", "\f": r"\f", "\v": r"\v"}
+
+
+def real(x: Number) -> float:
+    """`x` as a float, even if it is an int or a Fraction too large for one."""
+    try:
+        return float(x)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
+def number(x: Number) -> str:
+    """Four decimals, or four significant digits below 1, with no trailing zeros."""
+    if type(x) is Fraction and max(abs(x.numerator), x.denominator) < 10_000:
+        return str(x)
+    x = real(x) + 0.0  # the addition turns -0 into 0
+    return f"{round(x, 4):.7g}" if 1 <= abs(x) < 1e7 else f"{x:.4g}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def printable(label: object) -> str:
+    """A user's text on one line, of bounded length, with no control characters."""
+    text = str(label)
+    if len(text) > LONGEST_LABEL:
+        text = text[: LONGEST_LABEL - 1] + "…"
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else _ESCAPES.get(c, repr(c)[1:-1]) for c in text)
+
+
+def symbol(node: Value) -> str:
+    """The operation that made `node`. Ops in microgpt's style have no name."""
+    name = node._rule.name
+    return _SYMBOLS.get(name) or printable(name).strip() or "op"
