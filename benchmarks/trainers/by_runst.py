@@ -1,0 +1,40 @@
+"""The job through `fit` and `predict`."""
+
+from __future__ import annotations
+
+import micrograd_runst as mg
+
+from .jobs import Array, Job
+
+
+class Trainer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.shuffler = job, job.shuffler()
+        self.X, self.y = job.data()
+        self.model = mg.nn.MLP(
+            job.widths[0],
+            job.widths[1:],
+            activation=job.activation,
+            output_activation=job.output_activation,
+        )
+        for layer, (weights, biases) in zip(self.model.layers, job.layers()):
+            layer.weights, layer.biases = weights.T, biases
+        self.optimizer = getattr(mg.optim, job.optimizer)(self.model.parameters(), job.lr)
+
+    def train(self) -> list[float]:
+        history = mg.fit(
+            self.model,
+            self.X,
+            self.y,
+            loss=self.job.loss,
+            optimizer=self.optimizer,
+            epochs=self.job.epochs,
+            batch_size=self.job.batch,
+            shuffle=self.shuffler.permutation,
+            dtype=self.job.dtype,
+            progress=False,
+        )
+        return list(history.loss)
+
+    def predict(self) -> Array:
+        return mg.predict(self.model, self.X, dtype=self.job.dtype)
