@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import init, losses, nn, optim, views  # noqa: F401  (views gives Value its _prev and _op)
+from . import copying, init, losses, nn, optim, views  # noqa: F401  (copying, views: add to Value)
 from .branches import maximum, minimum, take, where
 from .calculus import grad, hessian, jacobian, value_and_grad
 from .define import define_op
@@ -30,21 +30,31 @@ from .ops import (
 from .reductions import dot, log_softmax, logsumexp, softmax, sum
 
 if TYPE_CHECKING:
+    from .checking import GradientError, gradcheck
     from .history import History
     from .storage import load, save
     from .viz.dot import draw_dot
+    from .viz.explanation import explain
+    from .viz.explorer import explore
     from .viz.graph import trace
+    from .viz.network import draw_network
 
 # These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
 _LAZY: dict[str, str] = {
+    "gradcheck": ".checking",
+    "GradientError": ".checking",
     "History": ".history",
     "load": ".storage",
     "save": ".storage",
     "trace": ".viz.graph",
     "draw_dot": ".viz.dot",
+    "explain": ".viz.explanation",
+    "draw_network": ".viz.network",
+    "explore": ".viz.explorer",
 }
 
 __all__ = [
+    "GradientError",
     "History",
     "Value",
     "atan",
@@ -52,11 +62,15 @@ __all__ = [
     "define_op",
     "dot",
     "draw_dot",
+    "draw_network",
     "erf",
     "exp",
+    "explain",
+    "explore",
     "expm1",
     "gelu",
     "grad",
+    "gradcheck",
     "hessian",
     "init",
     "jacobian",

@@ -30,7 +30,7 @@ def node_box(graph: Graph, node: Value, scale: float) -> str:
         return _frame(_column(rows), FILLS[role], f'color="{LINE}" style="dashed"')
     grad = graph.stored_gradient(node)
     data = markup(number(node.data), INK if math.isfinite(real(node.data)) else BROKEN)
-    rows = [markup(name, size=15, bold=True)] if name else []
+    rows = [markup(name, size=15 if len(name) < 16 else 10, bold=True)] if name else []
     rows += [_pair("data", data), _pair("grad", _gradient(grad)), _bar(grad or 0, scale)]
     if role != "result":
         return _frame(_column([markup(role, FAINT, 10), *rows]), FILLS[role], f'color="{FAINT}"')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 from ..engine import Value
@@ -70,6 +70,7 @@ def draw_dot(
     }
     gap = "0.7" if any(fold.note for fold in parts) else "0.3"  # open layers have more wiring
     picture = new_picture(format, rankdir=rankdir, nodesep="0.25", ranksep=gap, nslimit="8")
+    picture.graph_attr["remincross"] = "false"  # would shuffle the neurons of a layer
     _add_boxes(picture, whole, parts, ids, labels)
     _add_arrows(picture, graph, ids)
     picture.graph_attr["label"] = _legend(graph, boxes)
@@ -89,16 +90,8 @@ def _add_boxes(
                 title = f"<{markup(part.title, FAINT)}>"
                 cluster.attr(label=title, labelloc="t", style="rounded", color=LINE)
                 _add_boxes(cluster, part, parts, ids, labels)
-                _keep_in_order(cluster, parts[part], ids)
         else:
             _add_boxes(target, part, parts, ids, labels)
-
-
-def _keep_in_order(cluster: Picture, neurons: list[Item], ids: Ids) -> None:
-    """Stack a layer's neurons by number. Left alone, Graphviz would shuffle them."""
-    if all(isinstance(neuron, Fold) and neuron in ids for neuron in neurons):
-        with cluster.subgraph(graph_attr={"rank": "same"}, edge_attr={"style": "invis"}) as column:
-            column.edges(pairwise(ids[neuron] for neuron in neurons))
 
 
 def _add_arrows(picture: Picture, graph: Graph, ids: Ids) -> None:

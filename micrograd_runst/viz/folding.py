@@ -7,8 +7,6 @@ each fold is one unbroken stretch of the forward pass and of the backward pass.
 from __future__ import annotations
 
 import math
-import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -73,7 +71,7 @@ def nodes_in(item: Item) -> list[Value]:
 
 def summary(graph: Graph, fold: Fold) -> list[str]:
     """A few short lines that say what `fold` hides."""
-    lines = [fold.note] if fold.note else []
+    lines = fold.note.splitlines()
     lines.append(f"hides {count(len(fold.nodes), 'node')}")
     rules = Counter(node._rule.name for node in fold.nodes)
     del rules[""], rules["detach"]
@@ -127,18 +125,12 @@ def _folded(title: str, members: list[Item], stem: str) -> list[Item]:
 
 
 def _fold_layer(graph: Graph, layer: FoundLayer, title: str, placed: set[Value]) -> Fold:
-    numbered = dict(enumerate(layer.neurons))
-    # A model's own numbering is better than the order of use, which a loss may have shuffled.
-    names = [graph.name(neuron.weights[0]) for neuron in layer.neurons]
-    matches = [re.search(r"neurons\[(\d+)\]\.w\[0\]$", name) for name in names]
-    own = {int(match[1]): neuron for match, neuron in zip(matches, layer.neurons) if match}
-    if len(own) == len(numbered):
-        numbered = dict(sorted(own.items()))
+    numbered = graph.numbered(layer)
     members = [_fold_neuron(n, f"{title}, neuron {j}", placed) for j, n in numbered.items()]
     note = _note(count(len(members), "neuron"), layer.neurons[0])
-    owner = os.path.commonprefix(names).rpartition(".neurons")[0]
+    owner = graph.name(layer.neurons[0].weights[0]).rpartition(".neurons")[0]
     if owner and not owner.endswith(f".layers[{title.removeprefix('layer ')}]"):
-        note = f"{owner}: {note}"
+        note = f"{owner}\n{note}"  # the model has another name for it
     return Fold(title, members, f"{title}, neurons", list(numbered), note)
 
 
@@ -168,7 +160,7 @@ def _claim(leaves: Iterable[Value], placed: set[Value]) -> list[Item]:
 def _note(size: str, neuron: FoundNeuron) -> str:
     first, batch = neuron.samples[0], len(neuron.samples)
     activation = symbol(first[1]) if len(first) > 1 else "linear"
-    return f"{size}, {activation}" + (f", {count(batch, 'sample')}" if batch > 1 else "")
+    return f"{size}, {activation}" + (f"\n{count(batch, 'sample')}" if batch > 1 else "")
 
 
 def _landmarks(graph: Graph, nodes: list[Value], leaves: list[Value]) -> set[Value]:

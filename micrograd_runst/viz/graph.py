@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,10 @@ from ..engine import CONSTANT, Value, topological_order
 from ..floats import Number
 from ..views import local_slopes, operands
 from .names import find_names
-from .neurons import FoundLayer, find_layers
-from .text import printable
+from .neurons import FoundLayer, FoundNeuron, find_layers
+from .text import number, printable, symbol, written_out
+
+FORMULA_DEPTH, LONGEST_FORMULA = 3, 24
 
 Edge = tuple[Value, Value, Number]  # a node, one of its operands, and the local slope
 
@@ -74,6 +77,48 @@ class Graph:
     def name(self, node: Value) -> str:
         """Its label, else its name in the caller's variables, else nothing."""
         return printable(node.label or self._names.get(node, ""))
+
+    def describe(self, node: Value) -> str:
+        """Its name, else its place in a network, else a short formula for it, else nothing."""
+        if not self.name(node) and node in self._places:
+            return f"{symbol(node)} in {self._places[node]}"
+        return self._formula(node, FORMULA_DEPTH)
+
+    def mention(self, node: Value) -> str:
+        """What to call `node` in a sentence."""
+        kind = symbol(node) + " =" if operands(node) else self.role(node)
+        return self.name(node) or f"[{self.describe(node) or f'{kind} {number(node.data)}'}]"
+
+    def _formula(self, node: Value, depth: int) -> str:
+        inputs = operands(node)
+        if self.name(node) or not inputs:
+            return self.name(node) or (number(node.data) if self.role(node) == "constant" else "")
+        if not depth or len(inputs) > 2:
+            return ""
+        parts = [self._formula(operand, depth - 1) for operand in inputs]
+        text = written_out(node, parts) if all(parts) else ""
+        return text if len(text) <= LONGEST_FORMULA else ""
+
+    def numbered(self, layer: FoundLayer) -> dict[int, FoundNeuron]:
+        """A layer's neurons by their numbers in the model or, if unknown, in order of use."""
+        found = {}
+        for neuron in layer.neurons:
+            if match := re.search(r"neurons\[(\d+)\]", self._names.get(neuron.weights[0], "")):
+                found[int(match[1])] = neuron
+        complete = len(found) == len(layer.neurons)
+        return dict(sorted(found.items()) if complete else enumerate(layer.neurons))
+
+    @cached_property
+    def _places(self) -> dict[Value, str]:
+        alone = sum(len(layer.neurons) for layer in self.layers) == 1
+        return {
+            node: ("the neuron" if alone else f"layer {i}, neuron {j}")
+            + (f", sample {k}" if len(neuron.samples) > 1 else "")
+            for i, layer in enumerate(self.layers)
+            for j, neuron in self.numbered(layer).items()
+            for k, sample in enumerate(neuron.samples)
+            for node in sample
+        }
 
     def named(self, nodes: list[Value]) -> list[Value]:
         return [node for node in nodes if node.label or node in self._names]

@@ -12,7 +12,6 @@ from typing import Any
 import graphviz
 import pygraphviz
 
-FORMATS = ("svg", "png", "pdf", "dot")
 _one_at_a_time = threading.Lock()  # Graphviz keeps global state
 
 

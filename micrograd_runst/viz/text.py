@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from fractions import Fraction
 
 from ..engine import Value
@@ -48,3 +49,14 @@ def symbol(node: Value) -> str:
     """The operation that made `node`. Ops in microgpt's style have no name."""
     name = node._rule.name
     return _SYMBOLS.get(name) or printable(name).strip() or "op"
+
+
+def written_out(node: Value, inputs: list[str]) -> str:
+    """The operation that made `node`, applied to `inputs`: `log(-1)`, `a × b`, `(a + b)**2`."""
+    sign = symbol(node)
+    bracketed = [x if re.fullmatch(r"[\w.\[\]]+(\([^()]*\))?", x) else f"({x})" for x in inputs[:2]]
+    if len(inputs) == 2 and not sign[0].isalpha():
+        return f" {sign} ".join(bracketed)
+    if len(inputs) == 1 and (sign == "neg" or sign.startswith("**")):
+        return f"−{bracketed[0]}" if sign == "neg" else bracketed[0] + sign
+    return f"{sign}({', '.join(inputs[:6])}{', …' if len(inputs) > 6 else ''})"

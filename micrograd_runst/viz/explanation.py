@@ -1,0 +1,108 @@
+"""`explain`: a gradient is a sum over paths, so say which paths make it what it is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ..engine import Value
+from ..floats import Number
+from ..views import operands
+from .causes import find_causes
+from .graph import Graph, checked
+from .names import callers_variables
+from .neurons import factors
+from .paths import Path, Routes
+from .text import count, number, real, symbol
+
+MOST_PATHS = 1000
+ENDS = 5  # a long path is shown by this many steps from each end
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    gradient: Number
+    paths: list[Path]  # the strongest, largest first
+    path_count: float  # of all paths; a float, as there may be more than 1e308
+    rest: Number  # what the other paths add up to
+    causes: list[str]
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def explain(
+    root: Value, wrt: Value, *, paths: int = 5, names: Mapping[str, Any] | None = None
+) -> Explanation:
+    """Why d(root)/d(wrt) is what it is. The result prints as text.
+
+    `paths` is how many to list. Nodes are named as in `draw_dot`. No `backward()` is needed first.
+    """
+    if not 1 <= paths <= MOST_PATHS:
+        raise ValueError(f"paths must be from 1 to {MOST_PATHS:,}, not {paths}.")
+    graph = Graph(root, callers_variables() if names is None else names)
+    routes = Routes(graph, checked(wrt, "wrt"))
+    gradient = graph.gradients.get(wrt, 0)
+    listed = list(islice(routes.strongest(), paths))
+    unlisted = routes.count - len(listed)
+    rest = gradient - sum(path.product for path in listed) if unlisted else 0
+    causes = find_causes(graph, routes, listed[0] if listed else None)
+
+    top, bottom = graph.name(root) or "root", graph.name(wrt) or "wrt"
+    paragraphs = [f"d({top})/d({bottom}) = {number(gradient)}", "\n".join(causes)]
+    if wrt is root:
+        paragraphs.append("Any number moves exactly as fast as itself.")
+    elif listed:
+        intro = f"It is a sum over {_paths(routes.count)} from {bottom} to {top}."
+        paragraphs.append(f"{intro} A path adds the product of its local slopes:")
+        paragraphs.append("\n".join(_table(graph, listed, unlisted, rest, (bottom, top))))
+    stored = graph.stored_gradient(wrt) if listed else None
+    if stored is not None and number(stored) != number(gradient):
+        paragraphs.append(
+            f"Note that {bottom}.grad now holds {number(stored)}: each backward() adds to it, "
+            "and zero_grad() clears it."
+        )
+    text = "\n\n".join(filter(None, paragraphs))
+    return Explanation(gradient, listed, routes.count, rest, causes, text)
+
+
+def _table(
+    graph: Graph, listed: list[Path], unlisted: float, rest: Number, ends: tuple[str, str]
+) -> list[str]:
+    width = 2 + max(len(number(x)) for x in (rest, *(path.product for path in listed)))
+    lines = []
+    for path in listed:
+        slopes = [number(slope) for slope in _ends(path.slopes)]
+        stops = [ends[0], *(_stop(graph, node) for node in _ends(path.nodes)[1:-1]), ends[1]]
+        if hidden := len(path.slopes) - len(slopes):
+            slopes.insert(ENDS, f"({hidden:,} more)")
+        if hidden := len(path.nodes) - len(stops):
+            stops.insert(ENDS, f"({hidden:,} more)")
+        lines.append(f"{number(path.product):>{width}} = {' × '.join(slopes)}")
+        lines.append(f"{'':>{width}}   along {' → '.join(stops)}")
+    if unlisted and math.isfinite(real(rest)):
+        lines.append(f"{number(rest):>{width}} from the rest: {_paths(unlisted)}")
+    elif unlisted:
+        lines.append(f"{'':>{width}} and the rest: {_paths(unlisted)}")
+    return lines
+
+
+def _stop(graph: Graph, node: Value) -> str:
+    """An activation needs no address: the neuron's sum, just before it, has given one."""
+    inputs = operands(node)
+    activates = len(inputs) == 1 and factors(inputs[0]) and not graph.name(node)
+    return f"[{symbol(node)}]" if activates else graph.mention(node)
+
+
+def _ends(items: Sequence[Any]) -> Sequence[Any]:
+    return items if len(items) <= 2 * ENDS + 2 else [*items[:ENDS], *items[-ENDS:]]
+
+
+def _paths(n: float) -> str:
+    if n < 2**53:
+        return count(int(n), "path")
+    return f"about {n:.3g} paths" if n < math.inf else "more than 1e308 paths"
