@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .arrays import elementwise, is_scalar
 from .engine import Rule, Value, data_of, record, to_value
 from .floats import Number, Traced, select
 
@@ -21,17 +22,23 @@ class Choice(Rule):
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     """`if_true if condition else if_false`."""
+    if not (is_scalar(condition) and is_scalar(if_true) and is_scalar(if_false)):
+        return elementwise(where, (condition, if_true, if_false))
     return _choose("where", data_of(condition), if_true, if_false)
 
 
 def maximum(a: Any, b: Any) -> Any:
     """The larger of the two: `a` in a tie, and NaN if either is."""
+    if not (is_scalar(a) and is_scalar(b)):
+        return elementwise(maximum, (a, b))
     x, y = data_of(a), data_of(b)
     return _choose("max", (x >= y) | (x != x), a, b)
 
 
 def minimum(a: Any, b: Any) -> Any:
     """The smaller of the two: `a` in a tie, and NaN if either is."""
+    if not (is_scalar(a) and is_scalar(b)):
+        return elementwise(minimum, (a, b))
     x, y = data_of(a), data_of(b)
     return _choose("min", (x <= y) | (x != x), a, b)
 

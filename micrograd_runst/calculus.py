@@ -14,10 +14,12 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from .arrays import array_like, flatten, is_scalar, lists_like
 from .branches import Choice
-from .define import one_for_each, warning_is_on
-from .engine import Value, record, recording, setting, to_value, topological_order
-from .floats import Traced
+from .define import one_for_each
+from .engine import Value, inner_nodes, record, to_value
+from .floats import as_number
+from .modes import recording, setting, warning_is_on
 from .views import local_slopes, operands
 
 Function = Callable[..., Any]
@@ -30,7 +32,7 @@ def value_and_grad(f: Function) -> Function:
 
     def value_and_gradient(x: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         value, derivative = _differentiate(f, x, args, kwargs)
-        if _is_sequence(value):
+        if not is_scalar(value):
             raise TypeError(
                 f"grad needs a function that returns one number, but it returned {len(value)}. "
                 "Add them up, or use mg.jacobian."
@@ -59,47 +61,55 @@ def hessian(f: Function) -> Function:
 def _differentiate(
     f: Function, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Any]:
-    given = list(x) if _is_sequence(x) else [x]
+    given = flatten(x, "The first argument")
     nested = _inside_derivative.get() or any(isinstance(item, Value) for item in given)
+    as_values = nested and recording.get()
     with setting(recording, True):
-        variables = [_fresh_variable(item) for item in given]
+        variables = list(map(_fresh_variable, given))
         with setting(_inside_derivative, True):
-            result = f(list(variables) if _is_sequence(x) else variables[0], *args, **kwargs)
-        outputs = [to_value(y) for y in (result if _is_sequence(result) else [result])]
+            result = f(lists_like(x, variables), *args, **kwargs)
+        outputs = flatten(result, "The function's result")
         with setting(warning_is_on, False):
-            rows = [_gradient(y, variables, nested) for y in outputs]
-    values = outputs if nested else [y.data for y in outputs]
-    derivatives = [_shaped_like(x, row) for row in rows]
-    return _shaped_like(result, values), _shaped_like(result, derivatives)
+            rows = [_gradient(to_value(y), variables, as_values) for y in outputs]
+
+    def finish(y: Any) -> Any:
+        if as_values:
+            return to_value(y)
+        number = _floated(to_value(y).data)
+        return to_value(number) if nested else number
+
+    derivatives = [array_like(x, map(finish, row)) for row in rows]
+    return array_like(result, map(finish, outputs)), array_like(result, derivatives)
 
 
 def _fresh_variable(x: Any) -> Value:
     if isinstance(x, Value):
         return record(x.data, Choice("variable"), (x,), (1,))
-    return Value(float(x) if isinstance(x := to_value(x).data, int) else x)
+    return Value(_floated(as_number(x)))
+
+
+def _floated(number: Any) -> Any:
+    return float(number) if isinstance(number, int) else number
 
 
 def _gradient(root: Value, variables: Sequence[Value], as_values: bool) -> list[Any]:
     """The backward pass, from `root` as far as `variables`, with the gradients kept aside."""
     affected = set(variables)
     between = []
-    for node in topological_order(root):
+    for node in inner_nodes(root):
         if not affected.isdisjoint(operands(node)):
             affected.add(node)
             between.append(node)
 
     slopes_of = _slopes_as_values if as_values else local_slopes
-    grads: dict[Value, Any] = {root: 1}
+    grads: dict[Value, Any] = {root: 1.0 if isinstance(root.data, float) else 1}
     for node in reversed(between):
         upstream = grads[node]
         for operand, slope in zip(operands(node), slopes_of(node)):
             if operand in affected:
-                share = slope * upstream
+                share = upstream if type(slope) is int and slope == 1 else slope * upstream
                 grads[operand] = grads[operand] + share if operand in grads else share
-    found = [grads.get(variable, 0) for variable in variables]
-    if as_values:
-        return [to_value(g) for g in found]
-    return [float(g) if isinstance(g, int) else g for g in found]
+    return [grads.get(variable, 0) for variable in variables]
 
 
 def _slopes_as_values(node: Value) -> Sequence[Any]:
@@ -108,20 +118,7 @@ def _slopes_as_values(node: Value) -> Sequence[Any]:
         return local_slopes(node)
     if rule.slopes is None:
         raise TypeError(
-            f"The op {rule.name!r} gives its slopes as plain numbers, so it has no second "
+            f"The op {rule.name or 'with no name'!r} gives its slopes as plain numbers, so it has no second "
             "derivative. Declare it with mg.define_op."
         )
     return one_for_each(operands(node), rule.slopes(*operands(node), node), rule.name)
-
-
-def _is_sequence(x: Any) -> bool:
-    return hasattr(x, "__len__") and getattr(x, "shape", None) != ()
-
-
-def _shaped_like(model: Any, items: list[Any]) -> Any:
-    if not _is_sequence(model):
-        return items[0]
-    import numpy as np
-
-    symbolic = any(isinstance(item, (Value, Traced)) for item in items)
-    return np.array(items, dtype=object if symbolic else None)

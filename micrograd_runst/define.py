@@ -2,26 +2,24 @@
 
     cube = define_op("cube", lambda x: x * x * x, lambda x, result: 3 * x * x)
 
-`cube` now takes Values or plain numbers, and works in `backward`, higher derivatives, pictures
-and compiled code. The built-in operations are declared in just this way.
+`cube` now takes Values, plain numbers or arrays of either, and works in `backward`, higher
+derivatives, pictures and compiled code. The built-in operations are declared in just this way.
 """
 
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from math import isfinite, isnan
-from types import FrameType
+from math import isfinite
 from typing import Any
 
+from .arrays import elementwise
 from .engine import Rule, Value, record, to_value
-from .floats import Number, with_ieee_rules
+from .floats import Number, as_number, with_ieee_rules
+from .modes import warning_is_on
+from .nonfinite import vetted
 
 Operation = Callable[..., Any]
-
-warning_is_on = ContextVar("warning_is_on", default=True)
 
 
 def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any]) -> Operation:
@@ -32,52 +30,70 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
     derivatives `slopes` is called on Values, so write it with operators and `mg` functions.
     Write `value` that way too if it is to compile.
     """
+    if not (isinstance(name, str) and callable(value) and callable(slopes)):
+        raise TypeError("define_op takes a name, a function for the value and one for the slopes.")
     rule = Rule(name, slopes)
 
     def operation(*arguments: Any) -> Any:
-        if len(arguments) == 1 and isinstance(arguments[0], Value):
-            operands, numbers = arguments, [arguments[0].data]
-        else:
-            operands = tuple(map(to_value, arguments))
-            numbers = [operand.data for operand in operands]
-        try:
-            result = value(*numbers)
-        except ArithmeticError:
-            result = with_ieee_rules(value, *numbers)
-        if type(result) is float and not isfinite(result):
-            _warn(name, numbers, result)
-        if operands is not arguments and not any(isinstance(x, Value) for x in arguments):
-            return result
-        try:
-            local = slopes(*numbers, result)
-        except ArithmeticError:
-            local = with_ieee_rules(slopes, *numbers, result)
-        return record(result, rule, operands, one_for_each(operands, local, name))
+        # A short cut for nearly every call: one or two Values, and nothing but finite floats.
+        if 0 < len(arguments) < 3:
+            a, b, unary = arguments[0], arguments[-1], len(arguments) == 1
+            if type(a) is type(b) is Value and type(x := a.data) is type(y := b.data) is float:
+                try:
+                    result = value(x) if unary else value(x, y)
+                    if type(result) is float and isfinite(result):
+                        local = slopes(x, result) if unary else slopes(x, y, result)
+                        if unary and type(local) in (float, int):
+                            return record(result, rule, arguments, (local,))
+                        return record(result, rule, arguments, one_for_each(arguments, local, name))
+                except ArithmeticError:
+                    pass
+        result = apply(rule, value, arguments)
+        return elementwise(operation, arguments) if result is NotImplemented else result
 
     operation.__name__ = operation.__qualname__ = name
-    operation.__module__ = slopes.__module__  # where pickle will look for it
+    operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # pickle looks there
     return operation
+
+
+def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) -> Any:
+    """A node, a number if no argument is a Value, or NotImplemented if one is not even a number."""
+    assert rule.slopes is not None
+    numbers, plain = [], 0
+    for x in arguments:
+        if isinstance(x, Value):
+            numbers.append(x.data)
+        elif (number := as_number(x)) is not None:
+            numbers.append(number)
+            plain += 1
+        else:
+            return NotImplemented
+    result = vetted(_quietly(value, numbers), rule.name, numbers)
+    if plain == len(arguments):
+        return result
+    local = one_for_each(arguments, _quietly(rule.slopes, [*numbers, result]), rule.name)
+    return record(result, rule, tuple(map(to_value, arguments)) if plain else arguments, local)
+
+
+def _quietly(function: Callable[..., Any], numbers: list[Number]) -> Any:
+    """Call it with no exception, complex result or warning from the arithmetic inside."""
+    token = warning_is_on.set(False)  # `with setting(...)` would double the cost of an operation
+    try:
+        result = function(*numbers)
+        return with_ieee_rules(function, *numbers) if isinstance(result, complex) else result
+    except ArithmeticError:
+        return with_ieee_rules(function, *numbers)
+    finally:
+        warning_is_on.reset(token)
 
 
 def one_for_each(operands: Sequence[Value], slopes: Any, name: str) -> tuple[Any, ...]:
     """What a `slopes` function returned, as a tuple with one slope for each operand."""
-    slopes = tuple(slopes) if isinstance(slopes, (tuple, list)) else (slopes,)
+    if type(slopes) is not tuple:
+        slopes = tuple(slopes) if type(slopes) is list else (slopes,)
     if len(slopes) != len(operands):
         raise ValueError(
             f"The op {name!r} got {len(operands)} operand(s) but gave {len(slopes)} slope(s). "
             "Return one slope for each operand."
         )
     return slopes
-
-
-def _warn(name: str, inputs: Sequence[Number], result: float) -> None:
-    """Point at the user's line, if the NaN or infinity began in this operation."""
-    passed_along = (isnan(x) if isnan(result) else not isfinite(x) for x in inputs)
-    if not warning_is_on.get() or any(passed_along):
-        return
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
-        frame, level = frame.f_back, level + 1
-    message = f"{name} of {', '.join(map(str, inputs))} is {result}"
-    warnings.warn(message, RuntimeWarning, stacklevel=level)

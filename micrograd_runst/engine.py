@@ -11,14 +11,17 @@ This file has `+` and `*`. The other operations are one line each, in `ops.py`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from itertools import count, repeat, starmap
+from math import inf, isfinite
+from threading import RLock
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .floats import Number, as_number
+from .floats import Number, as_number, to_number
+from .modes import no_grad, recording, setting
+from .nonfinite import vetted
 
-T = TypeVar("T")
+__all__ = ["Value", "no_grad", "recording", "setting"]
 
 
 class Rule(NamedTuple):
@@ -35,9 +38,9 @@ CONSTANT = Rule("")  # a leaf made from a plain number, like the 2 in `x * 2`
 ADD = Rule("+", lambda a, b, result: (1, 1))
 MULTIPLY = Rule("*", lambda a, b, result: (b, a))
 
-recording = ContextVar("recording", default=True)  # each thread has its own
 _is_recording = recording.get
-_allocate = object.__new__  # skips __init__, which would double the cost of an operation
+_sort_numbers = count(1.0)
+_one_sort_at_a_time = RLock()
 
 
 class Value:
@@ -46,12 +49,12 @@ class Value:
     # `+` and `*` make most nodes, so they keep their two operands and slopes directly in slots.
     # Every other node has `_left = None` and keeps them in the tuples `_operands` and `_slopes`.
     __slots__ = (  # noqa: RUF023
-        "data", "grad", "_rule",
-        "_left", "_right", "_left_slope", "_right_slope",
-        "_operands", "_slopes",
-        "__dict__",
+        "data", "grad", "_rule", "_last_sort",
+        "_left", "_left_slope", "_right", "_right_slope",
+        "__dict__", "__weakref__",
     )  # fmt: skip
-    _right: Value
+    _left: Any
+    _right: Any
     _left_slope: Number
     _right_slope: Number
 
@@ -66,42 +69,43 @@ class Value:
         label: str = "",
     ) -> None:
         """`_op` names the operation or, as in microgpt, is the tuple of its local slopes."""
-        self.data: Number = data if type(data) is float else _checked(data)
+        self.data: Number = data if type(data) is float else to_number(data)
         self.grad: Number = 0
-        self._left: Value | None = None
-        self._operands = tuple(_children) if _children and _is_recording() else ()
-        self._slopes: tuple[Number, ...] = ()
         self._rule = LEAF
-        if isinstance(_op, str):
-            if _op:
-                self._rule = Rule(_op)
-        else:
-            self._slopes = tuple(_op)
+        self._last_sort = inf
+        self._left = None
+        self._operands: tuple[Value, ...] = ()
+        self._slopes: tuple[Number, ...] = ()
+        if _children or _op:
+            self._link(_children, _op)
         if label:
             self.label = label
 
     def __add__(self, other: Value | Number) -> Value:
         if not isinstance(other, Value) and (other := as_value(other)) is None:
             return NotImplemented
+        data = self.data + other.data
+        if type(data) is not float or not isfinite(data):
+            data = vetted(data, "+", (self.data, other.data))
         if not _is_recording():
-            return Value(self.data + other.data)
-        out = _allocate(Value)
-        out.data = self.data + other.data
-        out.grad = 0
-        out._rule = ADD
-        out._left, out._left_slope = self, 1
-        out._right, out._right_slope = other, 1
+            return Value(data)
+        out = next(_blank_nodes)
+        out.data, out.grad = data, 0
+        out._rule, out._last_sort = ADD, 0.0
+        out._left, out._right = self, other  # both slopes are 1
         return out
 
     def __mul__(self, other: Value | Number) -> Value:
         if not isinstance(other, Value) and (other := as_value(other)) is None:
             return NotImplemented
+        data = self.data * other.data
+        if type(data) is not float or not isfinite(data):
+            data = vetted(data, "*", (self.data, other.data))
         if not _is_recording():
-            return Value(self.data * other.data)
-        out = _allocate(Value)
-        out.data = self.data * other.data
-        out.grad = 0
-        out._rule = MULTIPLY
+            return Value(data)
+        out = next(_blank_nodes)
+        out.data, out.grad = data, 0
+        out._rule, out._last_sort = MULTIPLY, 0.0
         out._left, out._left_slope = self, other.data
         out._right, out._right_slope = other, self.data
         return out
@@ -111,17 +115,18 @@ class Value:
 
     def backward(self) -> None:
         """Add d(self)/d(leaf) to the `grad` of every leaf, and set it in every inner node."""
-        order = topological_order(self)
+        order = inner_nodes(self)
+        zero = 0.0 if isinstance(self.data, float) else 0  # fractions stay exact
         for node in order:
             if node._left is not None or node._operands:
-                node.grad = 0  # what an earlier pass left here has already reached the leaves
-        self.grad += 1
+                node.grad = zero  # what an earlier pass left here has already reached the leaves
+        self.grad += zero + 1
         # In reverse order, a node's gradient is complete before it is passed on.
         pass_gradients_on(reversed(order))
 
     def detach(self) -> Value:
         """The same number with no history, so that no gradient flows back through it."""
-        return Value(self.data, (), "detach")
+        return record(self.data, Rule("detach"), (), ())
 
     def __lt__(self, other: Value | Number) -> bool:
         return self.data < data_of(other)
@@ -144,34 +149,53 @@ class Value:
     def __repr__(self) -> str:
         return f"Value(data={self.data}, grad={self.grad})"
 
-    # ops.py supplies the other operators, and a method for each function (`x.tanh()`).
-    __neg__: ClassVar[Callable[[Value], Value]]
-    __abs__: ClassVar[Callable[[Value], Value]]
-    __sub__: ClassVar[Callable[[Value, Any], Value]]
-    __rsub__: ClassVar[Callable[[Value, Any], Value]]
-    __truediv__: ClassVar[Callable[[Value, Any], Value]]
-    __rtruediv__: ClassVar[Callable[[Value, Any], Value]]
-    __pow__: ClassVar[Callable[[Value, Any], Value]]
-    __rpow__: ClassVar[Callable[[Value, Any], Value]]
+    if TYPE_CHECKING:  # what views.py and ops.py add to the class
+        _prev: set[Value]
+        _op: str
+        _backward: Callable[[], None]
+
+        def _link(self, children: Iterable[Value], op: str | tuple[Number, ...]) -> None: ...
+        def __neg__(self) -> Value: ...
+        def __sub__(self, other: Value | Number) -> Value: ...
+
+        __rsub__ = __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __sub__
+        __pos__ = __abs__ = exp = expm1 = log = log1p = sqrt = sin = cos = tan = atan = __neg__
+        tanh = erf = relu = leaky_relu = sigmoid = softplus = silu = gelu = __neg__
 
 
-def topological_order(root: Value) -> list[Value]:
-    """Every node that `root` was made from, once each, and each after all of its operands."""
+# No node needs both kinds of storage, so the tuples borrow two slots. Smaller nodes are faster.
+Value._operands, Value._slopes = Value._right, Value._right_slope
+# The quickest way to a new node. Calling Value() would double the cost of an operation.
+_blank_nodes = starmap(object.__new__, repeat((Value,)))
+
+
+def inner_nodes(root: Value) -> list[Value]:
+    """The operations that led to `root`, once each, and each after all of its operands.
+
+    Each sort stamps its own number on the nodes that it has met, which is quicker than keeping a
+    set of them. A leaf's stamp is infinite, so no sort stops for it.
+    """
     order: list[Value] = []
-    seen: set[Value] = set()
     stack: list[Any] = [root]  # not recursion: a graph can be a million nodes deep
-    while stack:
-        node = stack.pop()
-        if node is None:  # the marker under a node's operands: they are all in place now
-            order.append(stack.pop())
-        elif node not in seen:
-            seen.add(node)
-            if node._left is not None:
-                stack += (node, None, node._right, node._left)
-            elif node._operands:
-                stack += (node, None, *node._operands[::-1])
-            else:
-                order.append(node)
+    with _one_sort_at_a_time:
+        now = next(_sort_numbers)
+        while stack:
+            node = stack.pop()
+            if node is None:  # the marker under a node's operands: they are all in place now
+                order.append(stack.pop())
+            elif node._last_sort < now:
+                node._last_sort = now
+                stack.append(node)
+                stack.append(None)
+                if node._left is None:
+                    for operand in reversed(node._operands):
+                        if operand._last_sort < now:
+                            stack.append(operand)
+                else:
+                    if node._right._last_sort < now:
+                        stack.append(node._right)
+                    if node._left._last_sort < now:
+                        stack.append(node._left)
     return order
 
 
@@ -179,29 +203,40 @@ def pass_gradients_on(nodes: Iterable[Value]) -> None:
     """The chain rule: each operand gains the local slope times the node's own gradient."""
     for node in nodes:
         upstream = node.grad
-        if node._left is not None:
+        if node._rule is ADD:
+            node._left.grad += upstream
+            node._right.grad += upstream
+        elif node._rule is MULTIPLY:
             node._left.grad += node._left_slope * upstream
             node._right.grad += node._right_slope * upstream
         elif node._custom_step is not None:
             node._custom_step()
-        elif node._operands:
+        else:
             for operand, slope in zip(node._operands, node._slopes):
                 operand.grad += slope * upstream
 
 
+def operands(node: Value) -> tuple[Value, ...]:
+    """What `node` was made from, in order. `x * x` lists `x` twice."""
+    return node._operands if node._left is None else (node._left, node._right)
+
+
+def topological_order(root: Value) -> list[Value]:
+    """`inner_nodes` and the leaves too, each leaf just before its first use."""
+    with_repeats = (x for node in inner_nodes(root) for x in (*operands(node), node))
+    return list(dict.fromkeys(with_repeats)) or [root]
+
+
 def record(
-    data: Number, rule: Rule, operands: tuple[Value, ...], slopes: tuple[Number, ...]
+    data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: tuple[Number, ...]
 ) -> Value:
     """The node for an operation whose result and local slopes have been worked out."""
-    if operands and not _is_recording():
+    if inputs and not _is_recording():
         return Value(data)
-    out = _allocate(Value)
-    out.data = data
-    out.grad = 0
-    out._rule = rule
-    out._left = None
-    out._operands = operands
-    out._slopes = slopes
+    out = next(_blank_nodes)
+    out.data, out.grad = data, 0
+    out._rule, out._last_sort = rule, 0.0 if inputs else inf
+    out._left, out._operands, out._slopes = None, inputs, slopes
     return out
 
 
@@ -209,41 +244,14 @@ def as_value(x: object) -> Value | None:
     """`x` itself if it is a Value, a constant if it is a number, and otherwise None."""
     if isinstance(x, Value):
         return x
-    number = x if type(x) in (float, int) else as_number(x)
+    number = x if type(x) is float else as_number(x)
     return None if number is None else record(number, CONSTANT, (), ())
 
 
 def to_value(x: object) -> Value:
     """Like `as_value`, but anything else is an error."""
-    return x if isinstance(x, Value) else record(_checked(x), CONSTANT, (), ())
+    return x if isinstance(x, Value) else record(to_number(x), CONSTANT, (), ())
 
 
 def data_of(x: Value | Number) -> Number:
     return x.data if isinstance(x, Value) else x
-
-
-def _checked(data: object) -> Number:
-    number = as_number(data)
-    if number is None:
-        raise TypeError(
-            f"A Value holds one real number, such as 2.5, not a {type(data).__name__}. "
-            "For several numbers, make a list of Values: [Value(x) for x in numbers]."
-        )
-    return number
-
-
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    """Give a per-thread variable a value for the length of a `with` block."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-@contextmanager
-def no_grad() -> Iterator[None]:
-    """Within `with no_grad():`, this thread's results are leaves: no graph is recorded."""
-    with setting(recording, False):
-        yield

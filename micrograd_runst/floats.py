@@ -9,11 +9,14 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
 Number: TypeAlias = Any  # a float, an int, a Fraction or a Traced
+
+_LARGEST = sys.float_info.max
 
 
 class Traced:
@@ -28,9 +31,30 @@ class Traced:
 
 def as_number(x: object) -> Number | None:
     """`x` as something that a Value can hold, or None if it is not one real number."""
-    if getattr(x, "shape", None) == ():  # NumPy's scalars are slow and wrap around
-        x = x.item()  # type: ignore[attr-defined]
-    return x if isinstance(x, (float, int, Traced, Real)) else None
+    if type(x) is not int:
+        if type(x) is float or isinstance(x, Traced):
+            return x
+        if getattr(x, "shape", None) == ():  # NumPy's scalars are slow and wrap around
+            x = x.item()  # type: ignore[attr-defined]
+        if not isinstance(x, (float, int, Real)):
+            return None
+    # Whole numbers and fractions stay exact, as far as a float reaches: they must mix with floats.
+    return x if not abs(x) > _LARGEST else math.inf if x > 0 else -math.inf  # type: ignore[operator]
+
+
+def to_number(x: object) -> Number:
+    """Like `as_number`, but anything else is an error."""
+    number = as_number(x)
+    if number is None:
+        advice = (
+            "Use it as it is, or take its .data."
+            if hasattr(x, "detach") and not hasattr(x, "__len__")
+            else "For several numbers, make a list of Values: [Value(x) for x in numbers]."
+        )
+        raise TypeError(
+            f"A Value holds one real number, such as 2.5, not a {type(x).__name__}. {advice}"
+        )
+    return number
 
 
 def with_ieee_rules(function: Callable[..., Any], *numbers: Number) -> Any:
@@ -38,7 +62,8 @@ def with_ieee_rules(function: Callable[..., Any], *numbers: Number) -> Any:
     import numpy as np
 
     with np.errstate(all="ignore"):
-        return np.asarray(function(*map(np.float64, numbers)), dtype=float).tolist()
+        result = function(*(x if isinstance(x, Traced) else np.float64(x) for x in numbers))
+    return tuple(map(to_number, result)) if isinstance(result, (tuple, list)) else to_number(result)
 
 
 def _primitive(name: str, function: Callable[[float], float]) -> Callable[[Number], Number]:
@@ -56,7 +81,15 @@ def _primitive(name: str, function: Callable[[float], float]) -> Callable[[Numbe
 
 
 def _normal_cdf(x: float) -> float:
-    return 0.5 * math.erfc(-x * math.sqrt(0.5))
+    t = -x * math.sqrt(0.5)
+    if not -40 < x < -1:
+        return 0.5 * math.erfc(t)
+    # The tail falls like exp(-t*t), which magnifies the rounding in t. So make up the difference
+    # between t*t and x*x/2, found from leading parts that are short enough to square exactly.
+    x_high, t_high = round(x * 2**20) / 2**20, round(t * 2**20) / 2**20
+    high = 0.5 * x_high * x_high - t_high * t_high
+    low = 0.5 * (x - x_high) * (x + x_high) - (t - t_high) * (t + t_high)
+    return 0.5 * math.erfc(t) * (1 - (high + low))
 
 
 exp = _primitive("exp", math.exp)
@@ -76,6 +109,8 @@ normal_cdf = _primitive("normal_cdf", _normal_cdf)
 def power(base: Number, exponent: Number) -> Number:
     """`base ** exponent`, but NaN where Python would give a complex number."""
     try:
+        if type(base) is int and type(exponent) is int and exponent > 1024 and abs(base) > 1:
+            raise OverflowError  # beyond any float, and Python would work out every digit
         result = base**exponent
         if not isinstance(result, complex):
             return result
@@ -91,9 +126,8 @@ def select(condition: Number, if_true: Number, if_false: Number) -> Number:
 
 
 def dot(xs: Sequence[Number], ys: Sequence[Number], start: Number = 0) -> Number:
-    for first in (*xs[:1], *ys[:1]):
-        if isinstance(first, Traced):  # one traced node is quicker than one for each product
-            return start + first.apply("dot", xs, ys)
+    if xs and (isinstance(first := xs[0], Traced) or isinstance(first := ys[0], Traced)):
+        return start + first.apply("dot", xs, ys)  # quicker than a traced node for each product
     return sum(map(operator.mul, xs, ys), start)
 
 

@@ -9,13 +9,14 @@ import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache
+from numbers import Rational
 from typing import Any
 
 from . import floats
 from .branches import where
 from .define import Operation, define_op
 from .engine import Value, as_value, data_of
-from .floats import Number, Traced, select
+from .floats import Number, Traced, as_number, select
 
 LEAK = 0.01
 
@@ -26,29 +27,50 @@ def _sigmoid(x: Number) -> Number:
 
 
 def _relu(x: Number) -> Number:
-    return select(x <= 0, 0.0, x)  # in this order, a NaN comes through
+    return select(x <= 0, 0.0 if type(x) is float else 0, x)  # in this order, a NaN comes through
+
+
+def _pick(condition: Any, a: Any, b: Any) -> Any:
+    """A quicker `where` for slopes, which can leave a plain number plain among Values."""
+    if type(condition) is bool:
+        return a if condition else b
+    return where(condition, a, b)
+
+
+def _clipped(x: Any) -> Any:
+    """`x` as a factor of something that is 0 beyond ±1000, where inf * 0 would give NaN."""
+    return _pick(x > 1000, 1000.0, _pick(x < -1000, -1000.0, x))
 
 
 def _bell(x: Any) -> Any:
     return exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
 
 
-def _base_slope(base: Any, exponent: Any) -> Any:
-    # x**0 is flat even at 0, where the formula would give 0 * inf.
-    flat = (data_of(exponent) == 0) & (data_of(base) == 0)
-    return exponent * power(where(flat, 1, base), exponent - 1)
+def _divide_slopes(a: Any, b: Any, y: Any) -> tuple[Any, Any]:
+    one = y**0 if type(b) is int and isinstance(y, Rational) else 1  # 1 / 3 would round a fraction
+    return one / b, -y / b
 
 
-def _exponent_slope(base: Any, y: Any) -> Any:
-    # 0**x is flat too, where the formula would give 0 * -inf.
-    return y * log(where((data_of(base) == 0) & (y <= 1), 1, base))
+def _raised(base: Any, exponent: Any) -> Any:
+    """`base ** exponent` for a slope, which is no reason for a warning."""
+    in_graph = isinstance(base, Value) or isinstance(exponent, Value)
+    return base**exponent if in_graph else floats.power(base, exponent)
+
+
+def _power_slopes(base: Any, exponent: Any, y: Any) -> tuple[Any, Any]:
+    # At a base of 0, x**0 and 0**x are flat, where the formulas would give 0 * inf.
+    at_zero = data_of(base) == 0
+    for_base = _pick(at_zero & (data_of(exponent) == 0), 1, base)
+    for_log = _pick(at_zero & (y <= 1), 1, base)
+    logarithm = log(for_log) if isinstance(for_log, Value) else floats.log(for_log)
+    return exponent * _raised(for_base, exponent - 1), y * logarithm
 
 
 negate = define_op("neg", operator.neg, lambda x, y: -1)
 subtract = define_op("-", operator.sub, lambda a, b, y: (1, -1))
-divide = define_op("/", operator.truediv, lambda a, b, y: (1 / b, -y / b))
-power = define_op("**", floats.power, lambda a, b, y: (_base_slope(a, b), _exponent_slope(a, y)))
-absolute = define_op("abs", abs, lambda x, y: where(x > 0, 1, where(x < 0, -1, y)))
+divide = define_op("/", operator.truediv, _divide_slopes)
+power = define_op("**", floats.power, _power_slopes)
+absolute = define_op("abs", abs, lambda x, y: _pick(x > 0, 1, _pick(x < 0, -1, y)))
 
 exp = define_op("exp", floats.exp, lambda x, y: y)
 expm1 = define_op("expm1", floats.expm1, lambda x, y: exp(x))
@@ -63,19 +85,25 @@ tanh = define_op("tanh", floats.tanh, lambda x, y: 1 - y * y)
 erf = define_op("erf", floats.erf, lambda x, y: exp(-x * x) * (2 / math.sqrt(math.pi)))
 normal_cdf = define_op("normal_cdf", floats.normal_cdf, lambda x, y: _bell(x))
 
-relu = define_op("ReLU", _relu, lambda x, y: where(x > 0, 1, y))
+relu = define_op("ReLU", _relu, lambda x, y: _pick(x > 0, 1, y))
 leaky_relu = define_op(
     "leaky_relu",
     lambda x: select(x > 0, x, LEAK * x),
-    lambda x, y: where(x > 0, 1, where(x <= 0, LEAK, x)),
+    lambda x, y: _pick(x > 0, 1.0, _pick(x <= 0, LEAK, x)),
 )
 sigmoid = define_op("sigmoid", _sigmoid, lambda x, y: y * (1 - y))
 softplus = define_op(
     "softplus", lambda x: _relu(x) + floats.log1p(floats.exp(-abs(x))), lambda x, y: sigmoid(x)
 )
-silu = define_op("silu", lambda x: x * _sigmoid(x), lambda x, y: (s := sigmoid(x)) + y * (1 - s))
+silu = define_op(
+    "silu",
+    lambda x: select(x < -1000, -0.0, x * _sigmoid(x)),
+    lambda x, y: (s := sigmoid(x)) * (1 + _clipped(x) * (1 - s)),
+)
 gelu = define_op(
-    "gelu", lambda x: x * floats.normal_cdf(x), lambda x, y: normal_cdf(x) + x * _bell(x)
+    "gelu",
+    lambda x: select(x < -1000, -0.0, x * floats.normal_cdf(x)),
+    lambda x, y: normal_cdf(x) + _clipped(x) * _bell(x),
 )
 
 FUNCTIONS: dict[str, Operation] = {
@@ -90,33 +118,34 @@ relu.__name__ = relu.__qualname__ = "relu"  # its nodes say "ReLU", as micrograd
 @lru_cache(maxsize=256, typed=True)
 def _power_of(n: Number) -> Operation:
     """`x ** n` for a fixed `n`: one operand, as in micrograd."""
-    return define_op(
-        f"**{n}",
-        lambda x: floats.power(x, n),
-        lambda x, y: n and n * (x ** (n - 1) if isinstance(x, Value) else floats.power(x, n - 1)),
-    )
+
+    def slope(x: Any, y: Any) -> Any:
+        return 2 * x if n == 2 else n and n * _raised(x, n - 1)
+
+    return define_op(f"**{n}", lambda x: floats.power(x, n), slope)
 
 
 def _raise_to(base: Value, exponent: object) -> Any:
-    if (operand := as_value(exponent)) is None:
+    n = exponent if isinstance(exponent, Value) else as_number(exponent)
+    if n is None:
         return NotImplemented
-    if operand is exponent or isinstance(operand.data, Traced):
-        return power(base, operand)
-    return _power_of(operand.data)(base)
+    return power(base, n) if isinstance(n, (Value, Traced)) else _power_of(n)(base)
 
 
 def _operator(operation: Operation, *, reflected: bool = False) -> Callable[[Value, object], Any]:
     def method(self: Value, other: object) -> Any:
-        if (operand := as_value(other)) is None:
+        if not isinstance(other, Value) and (other := as_value(other)) is None:
             return NotImplemented  # an array, say: let it apply the operator to each element
-        return operation(operand, self) if reflected else operation(self, operand)
+        return operation(other, self) if reflected else operation(self, other)
 
     return method
 
 
 for _name, _method in {
     **FUNCTIONS,
-    "arctan": atan,  # what NumPy looks for
+    "arctan": atan,  # what np.arctan looks for
+    "conjugate": lambda x: x,  # and np.var
+    "__pos__": lambda x: x,
     "__neg__": negate,
     "__abs__": absolute,
     "__sub__": _operator(subtract),

@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Sequence
-from math import inf
+from collections.abc import Callable, Iterable, Sequence
+from math import inf, isfinite
 from typing import Any
 
 from . import floats
+from .arrays import is_scalar
 from .branches import where
-from .define import define_op
-from .engine import Rule, Value, data_of, record, to_value
+from .define import apply
+from .engine import Rule, data_of, record
 from .floats import Number
+from .modes import setting, warning_is_on
 from .ops import exp
 
-_sum = define_op("sum", lambda *xs: builtins.sum(xs), lambda *xs_y: (1,) * (len(xs_y) - 1))
+SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
 
 
 def sum(xs: Iterable[Any]) -> Any:
     """x0 + x1 + ..."""
-    return _sum(*xs)
+    return _reduce(SUM, lambda *numbers: builtins.sum(numbers), tuple(xs))
+
+
+def _reduce(rule: Rule, value: Callable[..., Number], xs: tuple[Any, ...]) -> Any:
+    result = apply(rule, value, xs)
+    if result is NotImplemented:
+        _check_flat(xs, rule.name)
+    return result
+
+
+def _check_flat(xs: Iterable[Any], name: str) -> None:
+    for x in xs:
+        if not is_scalar(x):
+            raise TypeError(
+                f"{name} takes a flat list of Values or numbers, but one item is a "
+                f"{type(x).__name__}. For a table, give it one row at a time."
+            )
+
+
+def _dot_value(*operands: Number) -> Number:
+    n = len(operands) // 2
+    return floats.dot(list(operands[:n]), list(operands[n : 2 * n]), *operands[2 * n :])
 
 
 def _dot_slopes(*operands_and_result: Any) -> tuple[Any, ...]:
@@ -35,17 +58,24 @@ DOT = Rule("dot", _dot_slopes)
 def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
     """start + x0*y0 + x1*y1 + ...: with a bias for `start`, the whole sum of a neuron."""
     xs, ys = tuple(xs), tuple(ys)
-    n = len(xs)
-    if n != len(ys):
-        raise ValueError(f"dot needs two lists of the same length, but got {n} and {len(ys)}.")
-    given = xs + ys if start is None else (*xs, *ys, start)
-    all_values = set(map(type, given)) == {Value}
-    operands = given if all_values else tuple(map(to_value, given))
-    numbers = [operand.data for operand in operands]
-    result = floats.dot(numbers[:n], numbers[n : 2 * n], *numbers[2 * n :])
-    if not (all_values or any(isinstance(x, Value) for x in given)):
-        return result
-    return record(result, DOT, operands, _dot_slopes(*numbers, result))
+    if len(xs) != len(ys):
+        raise ValueError(f"dot needs lists of the same length, but got {len(xs)} and {len(ys)}.")
+    operands = xs + ys if start is None else xs + ys + (start,)
+    # Networks spend their time here, so Values of floats get a short cut that makes one pass.
+    try:
+        if type(xs[0].data) is type(ys[0].data) is float:
+            total, x_slopes, y_slopes = 0.0 if start is None else start.data, [], []
+            for x, y in zip(xs, ys):
+                total += x.data * y.data
+                x_slopes.append(y.data)
+                y_slopes.append(x.data)
+            if start is not None:
+                y_slopes.append(1)
+            if type(total) is float and isfinite(total):
+                return record(total, DOT, operands, tuple(x_slopes + y_slopes))
+    except (AttributeError, IndexError, TypeError):
+        pass  # not all of them are Values
+    return _reduce(DOT, _dot_value, operands)
 
 
 def _shift(logits: Sequence[Any]) -> Number:
@@ -59,8 +89,10 @@ def _shift(logits: Sequence[Any]) -> Number:
 def centred(logits: Iterable[Any]) -> list[Any]:
     """The logits moved so that the largest is 0, which leaves their softmax as it was."""
     logits = list(logits)
+    _check_flat(logits, "softmax")
     shift = _shift(logits)
-    return [x - shift for x in logits]
+    with setting(warning_is_on, False):  # a gap too wide for a float is as good as a mask
+        return [x - shift for x in logits]
 
 
 def softmax(xs: Iterable[Any]) -> list[Any]:
@@ -73,15 +105,19 @@ def softmax(xs: Iterable[Any]) -> list[Any]:
 
 def _logsumexp_value(*xs: Number) -> Number:
     shift = _shift(xs)
-    return shift + floats.log(builtins.sum(floats.exp(x - shift) for x in xs))
+    # The largest term is exactly 1. Leaving that to log1p keeps tiny terms from being rounded away.
+    gaps = [x - shift for x in xs]
+    others = builtins.sum(floats.select(gap == 0, 0.0, floats.exp(gap)) for gap in gaps)
+    ones = builtins.sum(floats.select(gap == 0, 1.0, 0.0) for gap in gaps)
+    return shift + floats.log1p(others + (ones - 1))
 
 
-_logsumexp = define_op("logsumexp", _logsumexp_value, lambda *xs_y: softmax(xs_y[:-1]))
+LOGSUMEXP = Rule("logsumexp", lambda *xs_y: softmax(xs_y[:-1]))
 
 
 def logsumexp(xs: Iterable[Any]) -> Any:
     """log(exp(x0) + exp(x1) + ...), without overflow."""
-    return _logsumexp(*xs)
+    return _reduce(LOGSUMEXP, _logsumexp_value, tuple(xs))
 
 
 def log_softmax(xs: Iterable[Any]) -> list[Any]:

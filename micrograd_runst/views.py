@@ -1,4 +1,4 @@
-"""Look inside a node without changing it, and micrograd's names for what is there.
+"""Look inside a node, and micrograd's names for what is there.
 
 `operands` and `local_slopes` serve pictures and higher derivatives. The properties `_prev`, `_op`
 and `_backward` are what courses teach with, and what students assign to when they add an op.
@@ -6,21 +6,22 @@ and `_backward` are what courses teach with, and what students assign to when th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from math import inf
 
-from .engine import Rule, Value, pass_gradients_on, record
+from .engine import ADD, MULTIPLY, Rule, Value, operands, pass_gradients_on, recording
 from .floats import Number
 
-
-def operands(node: Value) -> tuple[Value, ...]:
-    """What `node` was made from, in order. `x * x` lists `x` twice."""
-    return node._operands if node._left is None else (node._left, node._right)
+__all__ = ["gradients_set_to", "local_slopes", "operands", "rebuild"]
 
 
 def local_slopes(node: Value) -> tuple[Number, ...]:
     """d(node)/d(operand) for each of `operands(node)`."""
-    if node._left is not None:
+    if node._rule is ADD:
+        return 1, 1
+    if node._rule is MULTIPLY:
         return node._left_slope, node._right_slope
     if node._custom_step is not None:
         return _probe(node, node._custom_step)
@@ -29,22 +30,48 @@ def local_slopes(node: Value) -> tuple[Number, ...]:
 
 def _probe(node: Value, step: Callable[[], None]) -> tuple[Number, ...]:
     """Find the slopes hidden in a closure: send a gradient of 1 through it, then undo that."""
-    saved = {value: value.grad for value in (node, *node._operands)}
-    try:
-        for operand in node._operands:
-            operand.grad = 0
+    with gradients_set_to(0, [node, *node._operands]):
         node.grad = 1
         step()
         received = {operand: operand.grad for operand in node._operands}
-        return tuple(received.pop(operand, 0) for operand in node._operands)
+    return tuple(received.pop(operand, 0) for operand in node._operands)
+
+
+@contextmanager
+def gradients_set_to(number: Number, nodes: Iterable[Value]) -> Iterator[None]:
+    """Borrow the `.grad` of these nodes for the length of a `with` block."""
+    saved = {node: node.grad for node in nodes}
+    try:
+        for node in saved:
+            node.grad = number
+        yield
     finally:
-        for value, grad in saved.items():
-            value.grad = grad
+        for node, grad in saved.items():
+            node.grad = grad
 
 
-def _keep_in_tuples(node: Value) -> None:
-    if node._left is not None:
-        node._operands, node._slopes, node._left = operands(node), local_slopes(node), None
+def rebuild(node: Value, rule: Rule, inputs: tuple[Value, ...], slopes: tuple[Number, ...]) -> None:
+    """Give `node` these links, in the form that suits any number of operands."""
+    node._rule, node._left, node._operands, node._slopes = rule, None, inputs, slopes
+    node._last_sort = 0.0 if inputs or node._custom_step else inf
+
+
+def _link(node: Value, children: Iterable[Value], op: str | Iterable[Number]) -> None:
+    """Set up a node made by hand: `Value(t, (x,), "tanh")`, or `Value(t, (x,), (slope,))`."""
+    inputs = _checked(children)
+    name, slopes = (op, ()) if isinstance(op, str) else ("", tuple(op))
+    if not isinstance(op, str) and len(slopes) != len(inputs):
+        raise ValueError(f"Got {len(slopes)} local slope(s) for {len(inputs)} operand(s).")
+    if recording.get():
+        rebuild(node, Rule(name), inputs, slopes)
+
+
+def _checked(children: Iterable[Value]) -> tuple[Value, ...]:
+    children = tuple(children)
+    for child in children:
+        if not isinstance(child, Value):
+            raise TypeError(f"A node's operands must be Values, not a {type(child).__name__}.")
+    return children
 
 
 def _get_prev(node: Value) -> set[Value]:
@@ -52,11 +79,13 @@ def _get_prev(node: Value) -> set[Value]:
 
 
 def _set_prev(node: Value, children: Iterable[Value]) -> None:
-    node._left, node._operands, node._slopes = None, tuple(children), ()
+    if recording.get():
+        rebuild(node, Rule(node._rule.name), _checked(children), ())
 
 
 def _set_op(node: Value, name: str) -> None:
-    node._rule = node._rule._replace(name=name)
+    slopes = () if node._custom_step else local_slopes(node)
+    rebuild(node, node._rule._replace(name=name), operands(node), slopes)
 
 
 def _get_backward(node: Value) -> Callable[[], None]:
@@ -65,18 +94,19 @@ def _get_backward(node: Value) -> Callable[[], None]:
 
 def _step(node: Value, inputs: tuple[Value, ...], slopes: tuple[Number, ...]) -> None:
     # Through a twin, so that a closure which wraps this step and replaces it does not recurse.
-    twin = record(node.data, node._rule, (), slopes)
-    twin._operands, twin.grad = inputs, node.grad
+    twin = Value(0.0)
+    twin._operands, twin._slopes, twin.grad = inputs, slopes, node.grad
     pass_gradients_on([twin])
 
 
 def _set_backward(node: Value, step: Callable[[], None]) -> None:
-    _keep_in_tuples(node)
-    node._rule = Rule(node._rule.name)
-    node._custom_step = step
+    if recording.get():
+        node._custom_step = step
+        rebuild(node, Rule(node._rule.name), operands(node), ())
 
 
 for _name, _view in {
+    "_link": _link,
     "_prev": property(_get_prev, _set_prev),
     "_op": property(lambda node: node._rule.name, _set_op),
     "_backward": property(_get_backward, _set_backward),

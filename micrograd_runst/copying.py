@@ -1,0 +1,133 @@
+"""`copy`, `deepcopy` and `pickle` for Values, however deep the graph.
+
+Python copies by recursion, one call for each link, so a long chain would exhaust the stack. Here
+a node's ancestors go first, oldest first: each then finds that its operands are already done.
+A `_backward` closure belongs to the original nodes, so a copy gets the slopes that it stands for.
+"""
+
+from __future__ import annotations
+
+import copy
+import threading
+import weakref
+from collections.abc import Container
+from functools import cache
+from types import MemberDescriptorType
+from typing import Any
+
+from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value
+from .reductions import DOT
+from .views import local_slopes, operands, rebuild
+
+State = tuple[Any, ...]
+
+_SHARED_RULES = {"leaf": LEAF, "constant": CONSTANT, "+": ADD, "*": MULTIPLY, "dot": DOT}
+_NAMES_OF_RULES = {id(rule): name for name, rule in _SHARED_RULES.items()}
+
+
+def _shallow_copy(node: Value) -> Value:
+    twin = _blank(type(node))
+    _fill(twin, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
+    return twin
+
+
+def _deep_copy(root: Value, memo: dict[int, Any]) -> Value:
+    nodes = [*_ancestors(root, done=memo), root]
+    for node in nodes:
+        memo[id(node)] = _blank(type(node))
+    for node in nodes:
+        inputs = tuple([memo[id(operand)] for operand in operands(node)])
+        slopes, extras = _slopes_and_extras(node)
+        extras = extras and copy.deepcopy(extras, memo)
+        _fill(memo[id(node)], node.data, node.grad, node._rule, inputs, slopes, extras)
+    return memo[id(root)]
+
+
+class _Pickled(set[int]):
+    """The ids of the inner nodes that one pickler has met, as pickle does not show its own memo.
+
+    That pickler's memo keeps this set alive, and this thread refers to it weakly. It only saves
+    work: every node is written in full whatever the set says.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, ()
+
+
+_this_thread = threading.local()
+
+
+def _reduce(node: Value) -> tuple[Any, ...]:
+    first: tuple[Any, ...] = ()
+    if inputs := operands(node):
+        done = _this_thread.pickled() if hasattr(_this_thread, "pickled") else None
+        if done is None or id(node) in done:  # a pickler never asks twice, so this is a new one
+            first = (done := _Pickled(),)
+            _this_thread.pickled = weakref.ref(done)
+        done.add(id(node))
+        first += tuple(x for x in _ancestors(node, done) if operands(x))
+    # A function of slopes may not pickle. It is for nodes made inside mg.grad, so no copy needs it.
+    rule = _NAMES_OF_RULES.get(id(node._rule)) or (node._rule.name,)
+    state = (first, node.data, node.grad, rule, inputs, *_slopes_and_extras(node))
+    return _blank, (type(node),), state
+
+
+def _set_state(node: Value, state: State) -> None:
+    _, data, grad, rule, *rest = state
+    _fill(node, data, grad, _SHARED_RULES.get(rule) or Rule(*rule), *rest)
+
+
+def _ancestors(root: Value, done: Container[int]) -> list[Value]:
+    """What `root` was made from, operands first, going no further than the ids in `done`."""
+    order, seen = [], {root}
+    path = [(root, iter(operands(root)))]
+    while path:
+        for operand in path[-1][1]:
+            if id(operand) not in done and operand not in seen:
+                seen.add(operand)
+                path.append((operand, iter(operands(operand))))
+                break
+        else:
+            order.append(path.pop()[0])
+    return order[:-1]
+
+
+def _slopes_and_extras(node: Value) -> tuple[Any, Any]:
+    """The local slopes, and the attributes that users added: a label, `p.m`, a subclass's slots."""
+    extras = dict(vars(node))
+    extras.pop("_custom_step", None)
+    for name in _added_slots(type(node)):
+        if hasattr(node, name):
+            extras[name] = getattr(node, name)
+    return local_slopes(node), extras or None
+
+
+@cache
+def _added_slots(cls: type) -> list[str]:
+    members = (item for base in cls.__mro__ if base is not Value for item in vars(base).items())
+    return [name for name, member in members if isinstance(member, MemberDescriptorType)]
+
+
+def _blank(cls: type[Value]) -> Value:
+    return object.__new__(cls)
+
+
+def _fill(node: Value, *fields: Any) -> None:
+    node.data, node.grad, rule, inputs, slopes, extras = fields
+    if rule is ADD or rule is MULTIPLY:
+        node._rule, node._last_sort = rule, 0.0
+        (node._left, node._right), (node._left_slope, node._right_slope) = inputs, slopes
+    else:
+        rebuild(node, rule, inputs, slopes)
+    if extras:
+        for name, attribute in extras.items():
+            object.__setattr__(node, name, attribute)
+
+
+for _name, _method in {
+    "__copy__": _shallow_copy,
+    "__deepcopy__": _deep_copy,
+    "__reduce__": _reduce,
+    "__setstate__": _set_state,
+}.items():
+    setattr(Value, _name, _method)

@@ -1,0 +1,30 @@
+"""Switches that each thread has to itself, such as whether a graph is being recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+recording = ContextVar("recording", default=True)
+warning_is_on = ContextVar("warning_is_on", default=True)
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a per-thread variable a value for the length of a `with` block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Within `with no_grad():`, this thread's results are leaves: no graph is recorded."""
+    with setting(recording, False):
+        yield
