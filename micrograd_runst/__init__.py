@@ -31,8 +31,11 @@ from .reductions import dot, log_softmax, logsumexp, softmax, sum
 
 if TYPE_CHECKING:
     from .checking import GradientError, gradcheck
+    from .compiler.graph import TraceError
+    from .compiler.jit import jit
     from .history import History
     from .storage import load, save
+    from .train import fit, predict
     from .viz.dot import draw_dot
     from .viz.explanation import explain
     from .viz.explorer import explore
@@ -43,6 +46,10 @@ if TYPE_CHECKING:
 _LAZY: dict[str, str] = {
     "gradcheck": ".checking",
     "GradientError": ".checking",
+    "jit": ".compiler.jit",
+    "TraceError": ".compiler.graph",
+    "fit": ".train",
+    "predict": ".train",
     "History": ".history",
     "load": ".storage",
     "save": ".storage",
@@ -56,6 +63,7 @@ _LAZY: dict[str, str] = {
 __all__ = [
     "GradientError",
     "History",
+    "TraceError",
     "Value",
     "atan",
     "cos",
@@ -68,12 +76,14 @@ __all__ = [
     "explain",
     "explore",
     "expm1",
+    "fit",
     "gelu",
     "grad",
     "gradcheck",
     "hessian",
     "init",
     "jacobian",
+    "jit",
     "leaky_relu",
     "load",
     "log",
@@ -86,6 +96,7 @@ __all__ = [
     "nn",
     "no_grad",
     "optim",
+    "predict",
     "relu",
     "save",
     "sigmoid",

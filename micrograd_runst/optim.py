@@ -25,21 +25,21 @@ class Optimizer:
             raise ValueError("An optimiser needs a list of Values: pass model.parameters().")
         self.memory = [[Value(0.0) for _ in self.params] for _ in range(slots)]
         self.steps = Value(0.0)
-        self._lr = Value(0.0)
+        self.rate = Value(0.0)
         self.lr = lr
 
     @property
     def lr(self) -> Number:
         """The learning rate. Set it at any time: compiled code reads it afresh."""
-        return self._lr.data
+        return self.rate.data
 
     @lr.setter
     def lr(self, rate: Number) -> None:
-        self._lr.data = rate if isinstance(rate, Traced) else _in_range("lr", rate)
+        self.rate.data = rate if isinstance(rate, Traced) else _in_range("lr", rate)
 
     def state(self) -> list[Value]:
         """The optimiser's own Values, for `jit(step, params=[*parameters, *state])`."""
-        return [self._lr, self.steps, *(value for slot in self.memory for value in slot)]
+        return [self.rate, self.steps, *(value for slot in self.memory for value in slot)]
 
     def zero_grad(self) -> None:
         for p in self.params:

@@ -1,0 +1,76 @@
+"""Print what the compiler found: one paragraph for each loop."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from .kernel import Kernel, lists_of
+from .link import Linked
+
+_SIGNS = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "less": "<", "at_most": "<=",
+    "equal": "==", "unequal": "!=", "and": "&", "or": "|",
+}  # fmt: skip
+
+
+def listing(linked: Linked) -> str:
+    """Each kernel in the order of its first call. Scalar code is summed up in one line."""
+    lines = []
+    operations = blocks = 0
+    for number, calls in Counter(linked.calls).items():
+        kernel = linked.kernels[number]
+        if len(kernel.nest.extents) > 1:
+            lines += _loop(kernel, calls)
+        else:
+            blocks += 1
+            operations += calls * sum(op not in ("load", "store") for op, *_ in kernel.nest.body)
+    if blocks:
+        lines.append(f"scalar code: {operations:,} operations, in {blocks:,} distinct block(s)")
+    return "\n".join(lines) or "nothing to compute"
+
+
+def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
+    nest = kernel.nest
+    names = ["sample", *"ij"[: len(nest.extents) - 2], "k"]
+
+    def ranges(axes: tuple[int, ...]) -> str:
+        return ", ".join(f"{names[a]} < {nest.extents[a]}" for a in axes if nest.extents[a] > 1)
+
+    def operand(number: int) -> str:
+        access = kernel.accesses[number]
+        indices = ", ".join(name for axis, name in enumerate(names) if access.moves_along(axis))
+        indices = f"lookup({indices})" if access.table_strides else indices
+        return f"a{number}[{indices}]" if indices else f"a{number}"
+
+    lists = range(lists_of(nest.fold))
+    shares = len(lists) == 2 and any(
+        kernel.accesses[0].moves_along(axis) != kernel.accesses[1].moves_along(axis)
+        for axis in nest.result_axes
+    )
+    notes = ["matrix product"] * shares + [f"runs {calls:,} times"] * (calls > 1)
+    if nest.extents[nest.list_axis] > 1:
+        notes.append(f"vectors along {names[nest.list_axis]}")
+    over = ranges(nest.result_axes)
+    yield (f"for {over}:" if over else "once:") + (f"  # {'; '.join(notes)}" if notes else "")
+
+    texts: dict[int, str] = {}
+    for position, (op, *inputs) in enumerate(nest.body):
+        if op == "load":
+            texts[position] = operand(inputs[0])
+            continue
+        if op == "store":
+            yield f"    {operand(inputs[0])} = {texts[inputs[1]]}"
+            continue
+        arguments = [texts[i] for i in inputs]
+        if op == "fold" and nest.fold == "take":
+            text = f"{operand(0)} at k = {operand(1)}"
+        elif op == "fold":
+            terms = " * ".join(map(operand, lists))
+            text = f"{'max' if nest.fold == 'largest' else 'sum'}({terms} for {ranges(nest.folded_axes)})"
+        elif op in _SIGNS:
+            text = f" {_SIGNS[op]} ".join(arguments)
+        else:
+            text = f"{op}({', '.join(arguments)})"
+        texts[position] = f"t{position}"
+        yield f"    t{position} = {text}"

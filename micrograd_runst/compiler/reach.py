@@ -1,0 +1,217 @@
+"""Find everything outside a function that it could read: variables, containers and Values.
+
+The search starts at the function's globals, closure and defaults. It enters containers, the
+functions that it finds, and those attributes of objects whose names appear in any of that code.
+"""
+
+from __future__ import annotations
+
+import dis
+import random
+import sys
+from argparse import Namespace
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import Value
+from ..nn import Module
+from ..views import operands
+
+# Their code is taken to be fixed, and their objects' insides are not searched.
+LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "mpmath", "matplotlib"}
+OWN_PACKAGE = __name__.partition(".")[0]
+ATOMS = frozenset({float, int, bool, str, bytes, type(None)})
+FINDS_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"})
+
+
+class Variable(NamedTuple):
+    name: str
+    holder: Any  # a dict, a closure's cell, a class, or an object with slots
+
+
+class Reach:
+    def __init__(self, roots: Iterable[object]) -> None:
+        self.values: list[Value] = []
+        self.variables: list[Variable] = []
+        # Each of these is a list of (the name it was found under, the object).
+        self.containers: list[tuple[str, Any]] = []
+        self.arrays: list[tuple[str, Any]] = []
+        self.generators: list[tuple[str, Any]] = []
+        self.namespaces: list[dict[str, Any]] = []  # all the attributes of each object
+
+        self._names = {"__call__"}
+        self._follows_every_name = False
+        self._unfollowed: list[tuple[Any, set[str]]] = []  # attributes that no code has named yet
+        self._seen: dict[int, object] = {}
+        self._found = deque(("an argument", root) for root in roots)
+        while self._found:
+            while self._found:
+                name, thing = self._found.popleft()
+                if type(thing) not in ATOMS and id(thing) not in self._seen:
+                    self._seen[id(thing)] = thing
+                    self._enter(name, thing)
+            self._follow_attributes()
+
+    def _find(self, name: str, things: Iterable[object]) -> None:
+        self._found += [(name, thing) for thing in things if type(thing) not in ATOMS]
+
+    def _enter(self, name: str, thing: Any) -> None:
+        if isinstance(thing, Value):
+            self._enter_value(thing)
+        elif isinstance(thing, FunctionType):
+            self._enter_function(thing)
+        elif isinstance(thing, (list, dict, set, deque, bytearray, tuple, frozenset)):
+            if not isinstance(thing, (tuple, frozenset)):
+                self.containers.append((name, thing))
+            self._find(name, thing)
+            self._find(name, thing.values() if isinstance(thing, dict) else ())
+            self._enter_object(thing)
+        elif isinstance(thing, (random.Random, np.random.Generator, np.random.RandomState)):
+            self.generators.append((name, thing))
+        elif isinstance(thing, ModuleType):
+            self._unfollowed.append((thing, set(vars(thing))))
+        elif isinstance(thing, type):
+            if _package(thing) not in LIBRARIES:
+                self._find(name, thing.__bases__)
+                self._unfollowed.append((thing, set(vars(thing))))
+        elif isinstance(thing, partial):
+            self._find(name, (thing.func, thing.args, thing.keywords))
+        elif isinstance(thing, property):
+            self._find(name, (thing.fget, thing.fset))
+        elif hasattr(type(thing), "__array__") and _package(type(thing)) in LIBRARIES:
+            if (array := np.asarray(thing)).dtype == object:
+                self._find(name, array.flat)
+            if isinstance(thing, np.ndarray) or not (array.dtype == object or np.isscalar(thing)):
+                self.arrays.append((name, thing))
+        elif _package(type(thing)) in LIBRARIES and not isinstance(
+            thing, (SimpleNamespace, Namespace)
+        ):
+            links = "__self__", "__func__", "__wrapped__", "pyfunc"  # methods and decorators
+            self._find(name, [getattr(thing, link, None) for link in links])
+        else:
+            self._enter_object(thing)
+
+    def _enter_value(self, value: Value) -> None:
+        self.values.append(value)
+        if earlier := operands(value):  # a backward pass would reach these too
+            self._find("", earlier)
+        self.namespaces.append(vars(value))
+        if vars(value):
+            self._unfollowed.append((vars(value), set(vars(value))))
+        if id(type(value)) not in self._seen:
+            self._find("", [type(value)])
+
+    def _enter_object(self, thing: object) -> None:
+        if type(thing).__module__ == "builtins":
+            return
+        self._find("", [type(thing)])
+        if isinstance(thing, Module) and type(thing).parameters is Module.parameters:
+            self._find("", thing.parameters())  # which finds them without naming them
+        inherited = {k: v for base in type(thing).__mro__[:-1] for k, v in vars(base).items()}
+        slots = {name for name, v in inherited.items() if isinstance(v, MemberDescriptorType)}
+        self._unfollowed.append((thing, slots))
+        if hasattr(thing, "__dict__"):
+            # An attribute of the object would hide one of its class, so it is watched for too.
+            defaults = {
+                k for k, v in inherited.items() if k[:2] != "__" and not hasattr(v, "__get__")
+            }
+            self.namespaces.append(vars(thing))
+            self._unfollowed.append((vars(thing), defaults | set(vars(thing))))
+
+    def _enter_function(self, function: FunctionType) -> None:
+        code = function.__code__
+        self._find(code.co_name, [function.__defaults__, function.__kwdefaults__])
+        package = function.__globals__.get("__name__", "").partition(".")[0]
+        is_users = package != OWN_PACKAGE and package not in LIBRARIES
+        for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+            self._add_variable(name, cell, can_change=is_users)
+        if package not in LIBRARIES:
+            names, global_names, imports = _names_in(code)
+            self._names |= names
+            if is_users:
+                self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
+                self._find("", map(sys.modules.get, imports))
+                for name in global_names:
+                    self._add_variable(name, function.__globals__)
+
+    def _follow_attributes(self) -> None:
+        for holder, names in self._unfollowed:
+            is_module, is_class = isinstance(holder, ModuleType), isinstance(holder, type)
+            wanted = names & self._names
+            if is_class:  # Python calls these without their being named
+                wanted |= {n for n in names if n[:2] == "__" and callable(vars(holder)[n])}
+                wanted -= {"__init__"} if _package(holder) == OWN_PACKAGE else set()
+            elif self._follows_every_name and not is_module:
+                wanted = set(names)
+            names -= wanted
+            is_fixed = (is_module or is_class) and _package(holder) in LIBRARIES | {OWN_PACKAGE}
+            for name in sorted(wanted):
+                if not is_fixed:
+                    self._add_variable(name, vars(holder) if is_module else holder)
+                elif is_class or callable(item := vars(holder)[name]) or type(item) is ModuleType:
+                    self._find(name, [vars(holder)[name]])
+
+    def _add_variable(self, name: str, holder: object, can_change: bool = True) -> None:
+        if can_change:
+            self.variables.append(Variable(name, holder))
+        self._find(name, [read(Variable(name, holder))])
+
+
+MISSING = object()
+
+
+def read(variable: Variable) -> Any:
+    name, holder = variable
+    if isinstance(holder, (dict, type)):
+        return (vars(holder) if isinstance(holder, type) else holder).get(name, MISSING)
+    try:
+        return holder.cell_contents if isinstance(holder, CellType) else getattr(holder, name)
+    except (ValueError, AttributeError):
+        return MISSING
+
+
+def write(variable: Variable, content: object) -> None:
+    name, holder = variable
+    if not isinstance(holder, dict):
+        name = "cell_contents" if isinstance(holder, CellType) else name
+        delattr(holder, name) if content is MISSING else setattr(holder, name, content)
+    elif content is MISSING:
+        del holder[name]
+    else:
+        holder[name] = content
+
+
+def _package(thing: type | ModuleType) -> str:
+    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    return str(module).partition(".")[0]
+
+
+@lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
+    """All the names in the code; those that are globals; and the modules that it imports."""
+    steps = [step for part in _with_inner_code(code) for step in dis.get_instructions(part)]
+    named = [(step.opname, step.argval) for step in steps if isinstance(step.argval, str)]
+    return (
+        {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname},
+        list(dict.fromkeys(name for opname, name in named if opname.endswith("_GLOBAL"))),
+        [name for opname, name in named if opname == "IMPORT_NAME"],
+    )
+
+
+def _with_inner_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner_code(constant)

@@ -1,0 +1,224 @@
+"""Stage 1, trace: numbers that write what is done to them into a `Graph`.
+
+Put a `Symbol` in a Value's `.data` and run the ordinary engine. The forward pass, `backward()`
+and an update loop in plain Python all land in the same graph.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partialmethod
+from math import inf, nan
+from typing import Any, NoReturn
+
+from ..floats import Number, Traced, as_number
+from ..ops import FUNCTIONS
+from .graph import Check, Graph, TraceError
+
+LARGEST_UNROLLED_POWER = 16
+
+_UNKNOWN = "a number that is not known until the compiled function is called"
+
+
+def node_of(graph: Graph, number: Number) -> int:
+    if not isinstance(number, Symbol):
+        return graph.constant(float(number))
+    if number.graph is not graph:
+        raise TraceError(
+            "This code uses a number that an earlier call left in plain Python state (a list, an "
+            "attribute, a global), which compiled code would not keep up to date. Keep such a "
+            "number in a Value, change its .data, and list that Value in params."
+        )
+    return number.node
+
+
+def _binary(op: str, *, swap: bool = False) -> Callable[[Symbol, Any], Any]:
+    def method(self: Symbol, other: Any) -> Any:
+        graph = self.graph
+        if isinstance(other, Symbol) and other.graph is graph:
+            node = other.node
+        elif (number := other if type(other) in (int, float) else as_number(other)) is None:
+            return NotImplemented
+        elif op == "add" and type(number) is int and number == 0:  # where every sum starts
+            return self
+        elif op == "mul" and not isinstance(number, Symbol) and abs(number) == 1:
+            return self if number == 1 else -self
+        else:
+            node = node_of(graph, number)
+        return Symbol(graph, graph.add(op, (node, self.node) if swap else (self.node, node)))
+
+    return method
+
+
+def _refusal(message: str) -> Callable[..., Any]:
+    def method(*_: object) -> NoReturn:
+        raise TraceError(message)
+
+    return method
+
+
+class Symbol(Traced):
+    """A node of a graph, acting as a float. A comparison gives 1.0 or 0.0."""
+
+    __slots__ = ("graph", "node")
+
+    def __init__(self, graph: Graph, node: int) -> None:
+        self.graph = graph
+        self.node = node
+
+    __add__, __radd__ = _binary("add"), _binary("add", swap=True)
+    __sub__, __rsub__ = _binary("sub"), _binary("sub", swap=True)
+    __mul__, __rmul__ = _binary("mul"), _binary("mul", swap=True)
+    __truediv__, __rtruediv__ = _binary("div"), _binary("div", swap=True)
+    __lt__, __gt__ = _binary("less"), _binary("less", swap=True)
+    __le__, __ge__ = _binary("at_most"), _binary("at_most", swap=True)
+    __eq__, __ne__ = _binary("equal"), _binary("unequal")  # type: ignore[assignment]
+    __and__, __rand__ = _binary("and"), _binary("and", swap=True)
+    __or__, __ror__ = _binary("or"), _binary("or", swap=True)
+    __rpow__ = _binary("pow", swap=True)
+    _any_power = _binary("pow")
+
+    def __neg__(self) -> Symbol:
+        return self._op("neg", self)
+
+    def __pos__(self) -> Symbol:
+        return self
+
+    def __abs__(self) -> Symbol:
+        return self._op("abs", self)
+
+    def __floor__(self) -> Symbol:
+        return self._op("floor", self)
+
+    def __ceil__(self) -> Symbol:
+        return -(-self).__floor__()
+
+    def __mod__(self, other: Number) -> Symbol:
+        rest = self._op("fmod", self, other)  # C gives it the sign of self, Python that of other
+        return self._op("select", (rest != 0) & ((rest < 0) != (other < 0)), rest + other, rest)
+
+    def __floordiv__(self, other: Number) -> Symbol:
+        return ((self - self % other) / other + 0.5).__floor__()
+
+    def __pow__(self, exponent: Any) -> Any:
+        """Small whole and half powers become multiplications and a square root."""
+        n = as_number(exponent)
+        if n is None or isinstance(n, Symbol) or not abs(n) <= LARGEST_UNROLLED_POWER or n * 2 % 1:
+            return self._any_power(exponent)
+        if n < 0:
+            return 1 / self**-n
+        if n % 1:  # abs and select: pow(-0.0, 0.5) is 0.0, and pow(-inf, 0.5) is inf
+            return self._op(
+                "select", self == -inf, inf, abs(self._op("sqrt", self) * self ** (n // 1))
+            )
+        if n <= 1:
+            return self if n else 1.0
+        half = self ** (n // 2)
+        return half * half * self if n % 2 else half * half
+
+    def apply(self, name: str, *arguments: Any) -> Number:
+        match name, arguments:
+            case "dot", (xs, ys):
+                return self._op(name, *xs, *ys)
+            case "largest", (xs,):
+                return self._op(name, *xs)
+            case "take", (table, index):
+                return self._op(name, *table, index)
+            case "gate", (condition, number):
+                return Gate(condition, number, self._op("select", condition, number, 0))
+            case "checked_index", (index, low, size, message):
+                passed = (index >= low) & (index < size) & (index == index.__floor__())
+                self.graph.checks.append(Check(passed.node, index.node, message))
+                return self._op("select", passed, index, nan)
+        return self._op(name, *arguments)
+
+    def _op(self, op: str, *arguments: Number) -> Symbol:
+        graph = self.graph
+        return Symbol(graph, graph.add(op, tuple([node_of(graph, x) for x in arguments])))
+
+    __bool__ = _refusal(
+        f"Python cannot branch (if, while, and, or, max, min, sorted) on {_UNKNOWN}. "
+        "Use mg.where(condition, a, b), mg.maximum or mg.minimum, and & or | between conditions."
+    )
+    __float__ = __int__ = __round__ = __trunc__ = _refusal(
+        f"Cannot make a float or an int from {_UNKNOWN}. Leave out the conversion, and use "
+        "this library's functions (mg.sin(x), not math.sin(x))."
+    )
+    __index__ = __hash__ = _refusal(
+        f"Cannot index or count with {_UNKNOWN}. For a look-up, use mg.take(table, index). "
+        "For a size or a count, fix it first: jit(functools.partial(f, n=10))."
+    )
+    __str__ = __format__ = _refusal(
+        f"Cannot print or format {_UNKNOWN}. Return it, and print it outside."
+    )
+
+    def __repr__(self) -> str:
+        return f"<traced number {self.node}>"
+
+    def __deepcopy__(self, memo: object) -> Symbol:
+        return self
+
+
+# NumPy computes np.exp(array of objects) by calling each object's method.
+for _name, _function in {**FUNCTIONS, "arctan": FUNCTIONS["atan"]}.items():
+    setattr(Symbol, _name, partialmethod(_function))
+
+
+class Gate(Symbol):
+    """A gradient that is `number` if `condition` holds, and otherwise is not there at all.
+
+    Multiplying keeps it shut, so a NaN slope in a branch that `where` did not take goes nowhere.
+    Once a node is reached either way, its gradient is an ordinary Symbol again.
+    """
+
+    __slots__ = ("condition", "number")
+
+    def __init__(self, condition: Symbol, number: Number, or_zero: Symbol) -> None:
+        super().__init__(or_zero.graph, or_zero.node)
+        self.condition = condition
+        self.number = number
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, Gate):
+            both = other.condition
+            if both.node != self.condition.node:
+                both = both & self.condition
+            return self.apply("gate", both, self.number * other.number)
+        if as_number(other) is None:
+            return NotImplemented
+        if not isinstance(other, Symbol) and other == 1:
+            return self
+        if not isinstance(self.number, Symbol):
+            return self.apply("gate", self.condition, other * self.number)
+        # Masking each factor, and not the product, leaves sums of products to be found later.
+        masked = self._op("mul", self._op("select", self.condition, other, 0), self)
+        return Gate(self.condition, other * self.number, masked)
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other
+
+    def __neg__(self) -> Symbol:
+        return self.apply("gate", self.condition, -self.number)
+
+    def __add__(self, other: Any) -> Any:
+        total = Symbol.__add__(self, other)
+        if not isinstance(other, Gate):
+            return total
+        if self.condition.node == other.condition.node:
+            return self.apply("gate", self.condition, self.number + other.number)
+        either = self._either(self.condition.node, other.condition.node)
+        return total if either is None else Gate(Symbol(self.graph, either), total, total)
+
+    def _either(self, a: int, b: int) -> int | None:
+        """The node for `a or b`, or None if that always holds."""
+        ops, arguments = self.graph.ops, self.graph.arguments
+        for one, other in (a, b), (b, a):
+            if ops[one] == "not" and arguments[one] == (other,):
+                return None
+            if ops[one] == "and" and other in arguments[one]:
+                return other
+        if ops[a] == ops[b] == "and" and arguments[a][0] == arguments[b][0]:
+            inner = self._either(arguments[a][1], arguments[b][1])
+            if inner is None:  # the two branches of a where that is itself inside a branch
+                return arguments[a][0]
+        return self.graph.add("or", (a, b))

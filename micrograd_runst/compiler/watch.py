@@ -1,0 +1,108 @@
+"""A snapshot of the Python state that a function can reach, so that its code is never stale.
+
+Tracing treats that state as constant. So a change between calls means tracing again, and a change
+made by the function itself is an error, because compiled code would not repeat it.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from functools import partial
+from types import CellType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .reach import MISSING, Reach, Variable, read, write
+
+
+class Change(NamedTuple):
+    name: str
+    now: object
+    undo: Callable[[], object]
+
+
+class Watch:
+    def __init__(self, roots: Iterable[object]) -> None:
+        self._reach = reach = Reach(roots)
+        self.values = reach.values
+        self._readers = [_reader(variable) for variable in reach.variables]
+        self._readers += [_array_reader(array) for _, array in reach.arrays]
+        self._readings = [reader() for reader in self._readers]
+        self._containers = [container for _, container in reach.containers]
+        self._copies = [copy(container) for container in self._containers]
+        self._namespaces = [namespace.copy() for namespace in reach.namespaces]
+        self._generators = [_state_of(generator) for _, generator in reach.generators]
+
+    def is_current(self) -> bool:
+        """The quick test, made on each call."""
+        try:
+            readings = [reader() for reader in self._readers]
+            return readings == self._readings and self._containers == self._copies
+        except (TypeError, ValueError):  # an array was replaced, or a variable deleted
+            return False
+
+    def drew_random_numbers(self) -> bool:
+        return self._generators != [_state_of(generator) for _, generator in self._reach.generators]
+
+    def changes(self) -> Iterator[Change]:
+        """The thorough test, made after tracing. It sees new attributes too."""
+        reach = self._reach
+        for variable, before in zip(reach.variables, self._readings):
+            if _differ(now := read(variable), before):
+                yield Change(variable.name, now, partial(write, variable, before))
+        for (name, array), before in zip(reach.arrays, self._readings[len(reach.variables) :]):
+            if _differ(_array_reader(array)(), before):
+                yield Change(name, array, partial(_refill_array, array, before))
+        for (name, container), before in zip(reach.containers, self._copies):
+            if _differ(container, before):
+                yield Change(name, container, partial(_refill, container, before))
+        for namespace, before in zip(reach.namespaces, self._namespaces):
+            if len(namespace) != len(before):
+                for name in namespace.keys() - before.keys():
+                    yield Change(name, namespace[name], partial(namespace.pop, name, None))
+
+
+def _reader(variable: Variable) -> Callable[[], object]:
+    """`read`, without its tests for the kind of holder where that can be done."""
+    name, holder = variable
+    if isinstance(holder, dict):
+        return partial(holder.get, name, MISSING)
+    if isinstance(holder, CellType) and read(variable) is not MISSING:
+        return partial(getattr, holder, "cell_contents")
+    return partial(read, variable)
+
+
+def _array_reader(array: Any) -> Callable[[], object]:
+    if not isinstance(array, np.ndarray):
+        return lambda: np.asarray(array).tobytes()
+    return array.tolist if array.dtype == object else array.tobytes
+
+
+def _differ(a: object, b: object) -> bool:
+    try:
+        return [a] != [b]  # in lists, so that an object is equal to itself, NaN and arrays too
+    except (TypeError, ValueError):
+        return True
+
+
+def _refill_array(array: Any, content: Any) -> None:
+    if isinstance(array, np.ndarray):
+        is_bytes = isinstance(content, bytes)
+        array[...] = np.ndarray(array.shape, array.dtype, content) if is_bytes else content
+
+
+def _refill(container: Any, content: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, (dict, set)) else container.extend)(content)
+
+
+def _state_of(generator: Any) -> object:
+    if isinstance(generator, random.SystemRandom):  # it has none
+        return None
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    is_legacy = isinstance(generator, np.random.RandomState)
+    return repr(generator.get_state() if is_legacy else generator.bit_generator.state)
