@@ -39,9 +39,9 @@ def ten_operations(value: Any) -> float:
     return a.grad
 
 
-def sums_of_products(value: Any, width: int = 250) -> float:
-    """400 * width operations, in a graph shallow enough for the recursive sorts."""
-    xs = [value(1 / (i + 1)) for i in range(width)]
+def sums_of_products(value: Any) -> float:
+    """100,000 operations, in a graph shallow enough for the recursive sorts."""
+    xs = [value(1 / (i + 1)) for i in range(250)]
     total = value(0.0)
     for row in range(200):
         weight = value(0.01 * row)
@@ -76,21 +76,25 @@ def training(nn: Any, sizes: list[int], batch: int, steps: int) -> Work:
     return train
 
 
-def best_times(*works: Work, rounds: int = 5, agree: bool = True) -> list[float]:
+def best_times(*works: Work, rounds: int = 5) -> list[float]:
+    gc.collect()
     best = [math.inf] * len(works)
     for _ in range(rounds):
         answers = []
         for i, work in enumerate(works):
-            gc.collect()  # so that nobody pays for another engine's garbage
             start = time.process_time()
             answers.append(work())
-            best[i] = min(best[i], time.process_time() - start)
-        if agree and not all(math.isclose(x, answers[0], rel_tol=1e-6) for x in answers):
+            gc.collect()  # micrograd's graphs are cycles, which nothing else frees
+            middle = time.process_time()
+            gc.collect()  # the cost of a collection that finds nothing, to take off again
+            best[i] = min(best[i], (middle - start) - (time.process_time() - middle))
+        if not all(math.isclose(x, answers[0], rel_tol=1e-6) for x in answers):
             raise RuntimeError(f"The engines disagree: {answers}")
     return best
 
 
 def bytes_per_node(length: int) -> float:
+    """At the peak, so with the gradients and the sorted list."""
     tracemalloc.start()
     chain(length)
     _, peak = tracemalloc.get_traced_memory()
@@ -118,7 +122,9 @@ def main() -> None:
         name = f"a training step of {'-'.join(map(str, sizes))}, batch {batch}"
         print(f"| {name} | {ours / steps * 1e3:.1f} ms | {original / ours:.1f}x | |")
 
-    print("\n| Nodes in a chain | Time a node | Peak memory a node, with `backward` |\n|---|---|---|")
+    print(
+        "\n| Nodes in a chain | Time a node | Peak memory a node, with `backward` |\n|---|---|---|"
+    )
     for length in (100_000, 1_000_000):
         (seconds,) = best_times(partial(chain, length), rounds=3)
         print(f"| {length:,} | {seconds / length * 1e9:.0f} ns | {bytes_per_node(length):.0f} B |")

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .checking import GradientError, gradcheck
     from .compiler.graph import TraceError
     from .compiler.jit import jit
+    from .grader import grade
     from .history import History
     from .storage import load, save
     from .train import fit, predict
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 
 # These need NumPy, LLVM or Graphviz, so they load on first use and the import stays instant.
 _LAZY: dict[str, str] = {
+    "grade": ".grader",
     "gradcheck": ".checking",
     "GradientError": ".checking",
     "jit": ".compiler.jit",
@@ -80,6 +82,7 @@ __all__ = [
     "gelu",
     "grad",
     "gradcheck",
+    "grade",
     "hessian",
     "init",
     "jacobian",

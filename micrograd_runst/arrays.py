@@ -12,7 +12,7 @@ from .floats import as_number
 def elementwise(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """The array of `function`'s results, with the arguments broadcast as NumPy does."""
     for x in arguments:
-        if not (is_scalar(x) or getattr(x, "ndim", 0)):
+        if not (is_scalar(x) or getattr(x, "ndim", 0) > 0):
             raise TypeError(
                 f"{function.__name__} takes Values, numbers or NumPy arrays of them, not a "
                 f"{type(x).__name__}. For a list, write [{function.__name__}(x) for x in xs]."

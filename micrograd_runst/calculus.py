@@ -118,7 +118,7 @@ def _slopes_as_values(node: Value) -> Sequence[Any]:
         return local_slopes(node)
     if rule.slopes is None:
         raise TypeError(
-            f"The op {rule.name or 'with no name'!r} gives its slopes as plain numbers, so it has no second "
-            "derivative. Declare it with mg.define_op."
+            f"The op {rule.name or 'with no name'!r} gives its slopes as plain numbers, so it "
+            "has no second derivative. Declare it with mg.define_op."
         )
     return one_for_each(operands(node), rule.slopes(*operands(node), node), rule.name)

@@ -109,7 +109,7 @@ def _blame(graphs: list[list[Value]], inputs: list[Value], rtol: float) -> str:
         numbers = ", ".join(f"{float(operand.data):g}" for operand in operands(node)[:4])
         return (
             f"The op {node._op or 'with no name'!r} is at fault, at operands ({numbers}), unless "
-            "it has a kink there. It must add its slope times the result's gradient to each operand."
+            "it has a kink there. Each operand must gain its slope times the result's gradient."
         )
     cut_off = [x for x in here if not operands(x) and moved[x] and x not in inputs]
     if cut_off:

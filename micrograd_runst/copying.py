@@ -96,7 +96,7 @@ def _slopes_and_extras(node: Value) -> tuple[Any, Any]:
     """The local slopes, and the attributes that users added: a label, `p.m`, a subclass's slots."""
     extras = dict(vars(node))
     extras.pop("_custom_step", None)
-    for name in _added_slots(type(node)):
+    for name in _added_slots(type(node)):  # type: ignore[arg-type]
         if hasattr(node, name):
             extras[name] = getattr(node, name)
     return local_slopes(node), extras or None

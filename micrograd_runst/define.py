@@ -15,7 +15,7 @@ from typing import Any
 
 from .arrays import elementwise
 from .engine import Rule, Value, record, to_value
-from .floats import Number, as_number, with_ieee_rules
+from .floats import Number, Traced, as_number, to_number, with_ieee_rules
 from .modes import warning_is_on
 from .nonfinite import vetted
 
@@ -72,6 +72,8 @@ def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) 
     if plain == len(arguments):
         return result
     local = one_for_each(arguments, _quietly(rule.slopes, [*numbers, result]), rule.name)
+    if not isinstance(result, Traced):
+        local = tuple(map(to_number, local))
     return record(result, rule, tuple(map(to_value, arguments)) if plain else arguments, local)
 
 

@@ -23,6 +23,8 @@ from .nonfinite import vetted
 
 __all__ = ["Value", "no_grad", "recording", "setting"]
 
+Slopes = tuple[Number, ...]
+
 
 class Rule(NamedTuple):
     """What kind of operation made a node."""
@@ -65,7 +67,7 @@ class Value:
         self,
         data: Number,
         _children: Iterable[Value] = (),
-        _op: str | tuple[Number, ...] = "",
+        _op: str | Slopes = "",
         label: str = "",
     ) -> None:
         """`_op` names the operation or, as in microgpt, is the tuple of its local slopes."""
@@ -75,7 +77,7 @@ class Value:
         self._last_sort = inf
         self._left = None
         self._operands: tuple[Value, ...] = ()
-        self._slopes: tuple[Number, ...] = ()
+        self._slopes: Slopes = ()
         if _children or _op:
             self._link(_children, _op)
         if label:
@@ -154,7 +156,7 @@ class Value:
         _op: str
         _backward: Callable[[], None]
 
-        def _link(self, children: Iterable[Value], op: str | tuple[Number, ...]) -> None: ...
+        def _link(self, children: Iterable[Value], op: str | Slopes) -> None: ...
         def __neg__(self) -> Value: ...
         def __sub__(self, other: Value | Number) -> Value: ...
 
@@ -227,9 +229,7 @@ def topological_order(root: Value) -> list[Value]:
     return list(dict.fromkeys(with_repeats)) or [root]
 
 
-def record(
-    data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: tuple[Number, ...]
-) -> Value:
+def record(data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: Slopes) -> Value:
     """The node for an operation whose result and local slopes have been worked out."""
     if inputs and not _is_recording():
         return Value(data)

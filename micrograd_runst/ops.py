@@ -78,7 +78,7 @@ log = define_op("log", floats.log, lambda x, y: 1 / x)
 log1p = define_op("log1p", floats.log1p, lambda x, y: 1 / (1 + x))
 sqrt = define_op("sqrt", floats.sqrt, lambda x, y: 0.5 / y)
 sin = define_op("sin", floats.sin, lambda x, y: cos(x))
-cos = define_op("cos", floats.cos, lambda x, y: -sin(x))
+cos: Operation = define_op("cos", floats.cos, lambda x, y: -sin(x))
 tan = define_op("tan", floats.tan, lambda x, y: 1 + y * y)
 atan = define_op("atan", floats.atan, lambda x, y: 1 / (1 + x * x))
 tanh = define_op("tanh", floats.tanh, lambda x, y: 1 - y * y)
@@ -120,6 +120,8 @@ def _power_of(n: Number) -> Operation:
     """`x ** n` for a fixed `n`: one operand, as in micrograd."""
 
     def slope(x: Any, y: Any) -> Any:
+        if n < 0:
+            return n * y / x  # x ** (n - 1) could overflow where the slope does not
         return 2 * x if n == 2 else n and n * _raised(x, n - 1)
 
     return define_op(f"**{n}", lambda x: floats.power(x, n), slope)
