@@ -68,7 +68,7 @@ def fit(
     _check_ownership(optimizer, model)
     data = _Samples(model, losses.get(loss), X, y, float_type(dtype))
     held_out = None if validation is None else data.like(*validation)
-    penalise = penalty and (lambda: penalty(model.parameters()))
+    penalise = None if penalty is None else lambda: penalty(model.parameters())
     training = Training(optimizer, penalise, min(int(batch_size), len(data.table)))
     run = _Run(partial(data.compiled, training, optimizer, penalty), data.table)
     if held_out:

@@ -36,12 +36,14 @@ def emit_kernel(name: str, kernel: Kernel, element: str, target: Target) -> Func
 
 class _KernelWriter:
     def __init__(self, name: str, kernel: Kernel, element: str, target: Target) -> None:
-        header = f"void @{name}({element}* noalias %memory, i32* %table, i32* %entry_)"
+        header = f"void @{name}({element}* noalias %memory, i32* %table, i32* %step)"
         self.function = Function(f"internal {header} nounwind", has_fma=target.has_fma)
         self.nest, self.accesses, self.element = kernel.nest, kernel.accesses, element
         self.lanes = target.vector_bytes * 8 // Type(element).bits
         self.memory = Pointer(self.function, element, "%memory")
-        self.bases = _Bases(self.memory, kernel)
+        self.base_of: Callable[[int], Pointer] = self._fetch_base
+        if len(self.nest.extents) > 1:  # a loop fetches them all first; a long block, as it goes
+            self.base_of = [*map(self._fetch_base, range(len(self.accesses)))].__getitem__
 
         nest = self.nest
         self.accumulates = nest.fold not in (None, "take")
@@ -52,6 +54,11 @@ class _KernelWriter:
         axes = sorted(nest.result_axes, key=self._nesting)
         self._tiles(axes, (Index(),) * len(nest.extents), {})
         self.function.do("ret void")
+
+    def _fetch_base(self, operand: int) -> Pointer:
+        start = Pointer(self.function, "i32", "%step").plus(operand + 1).load_index()
+        is_listed = self.accesses[operand].table_strides
+        return (Pointer(self.function, "i32", "%table") if is_listed else self.memory).plus(start)
 
     def _interleaving(self) -> int:
         body, axis = self.nest.body, self.nest.axis
@@ -120,7 +127,7 @@ class _KernelWriter:
                 self._body(operands, Piece(row[0].point, count), total)
 
     def _operands(self) -> Operands:
-        return Operands(self.accesses, self.bases, self.memory)
+        return Operands(self.accesses, self.base_of, self.memory)
 
     def _fold(self, pieces: list[Piece]) -> list[Register]:
         """The inner loops. They return one accumulator for each piece."""
@@ -214,24 +221,6 @@ class _KernelWriter:
             for i in range(piece.count_)
         ]
         return in_range.select(self.function.vector(found + found[-1:] * (lanes - len(found))), nan)
-
-
-class _Bases:
-    """Where each operand starts. Loops fetch them all first; long blocks fetch them as they go."""
-
-    def __init__(self, memory: Pointer, kernel: Kernel) -> None:
-        self.memory, self.accesses = memory, kernel.accesses
-        is_block = len(kernel.nest.extents) == 1
-        self.fetched = None if is_block else [self._fetch(i) for i in range(len(self.accesses))]
-
-    def __getitem__(self, operand: int) -> Pointer:
-        return self.fetched[operand] if self.fetched else self._fetch(operand)
-
-    def _fetch(self, operand: int) -> Pointer:
-        function = self.memory.function
-        start = Pointer(function, "i32", "%entry_").plus(operand + 1).load_index()
-        is_listed = self.accesses[operand].table_strides
-        return (Pointer(function, "i32", "%table") if is_listed else self.memory).plus(start)
 
 
 def _power_of_two(at_least: int) -> int:

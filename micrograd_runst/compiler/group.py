@@ -68,12 +68,12 @@ def _matrices(graph: Simplified, dots: list[int]) -> Iterator[Group]:
         products[tuple(sorted(row))].append(row)
     for columns, members in products.items():
         nodes = [row[column] for row in members for column in columns]
-        if len(nodes) > 1 and (len(nodes) * length >= SMALLEST_MATRIX or len(products) == 1):
-            if len(nodes) * length > SMALLEST_LOOP * 2 or must_be_loop(graph, nodes[0]):
-                yield Group(nodes, len(columns))
+        least = 2 * SMALLEST_LOOP if len(products) == 1 else SMALLEST_MATRIX
+        if len(nodes) > 1 and len(nodes) * length >= least:
+            yield Group(nodes, len(columns))
 
 
-def must_be_loop(graph: Simplified, node: int) -> bool:
+def _must_be_loop(graph: Simplified, node: int) -> bool:
     op = graph.ops[node]
     if op in FOLDS:
         return op in BATCH_FOLDS or op == "take" or len(graph.arguments[node]) > LONGEST_SCALAR_FOLD
@@ -86,7 +86,7 @@ def _worth_a_loop(graph: Simplified, candidates: Iterable[list[int]]) -> list[Gr
     kinds: set[object] = set()
     for nodes in sorted(candidates, key=len, reverse=True):
         first = nodes[0]
-        if len(nodes) >= LARGE_LOOP or must_be_loop(graph, first):
+        if len(nodes) >= LARGE_LOOP or _must_be_loop(graph, first):
             chosen.append(Group(nodes))
         elif len(nodes) >= (SMALLEST_LOOP // 2 if graph.varies[first] else SMALLEST_LOOP):
             key = graph.ops[first], len(nodes), len(graph.arguments[first])

@@ -114,7 +114,7 @@ class Function:
         return results
 
     def patch(self, needed: Register, usual: Register, rare: Callable[[], Register]) -> Register:
-        """`rare()` in the lanes where `needed`, else `usual`. It runs only if some lane needs it."""
+        """`rare()` in the lanes where `needed`, else `usual`. It runs only if a lane needs it."""
         mask = needed.reinterpret(Type(f"i{needed.type.lanes}"))
         before, detour, after = self.block, self.fresh(), self.fresh()
         self.do(f"br {mask.differs(0)}, label %{detour}, label %{after}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import MethodType
 from typing import Any
@@ -42,7 +42,7 @@ class Compiled:
         self.function, self.params, self.dtype = f, tuple(params), float_type(dtype)
         if not all(isinstance(p, Value) for p in self.params):
             raise TypeError("params must be a flat list of Values, such as model.parameters().")
-        self._calls: dict[Hashable, _Call] = {}
+        self._calls: dict[object, _Call] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         numbers: list[Any] = []
@@ -109,7 +109,7 @@ class _Call:
 
         numbers, *self._arrays = [_view(program, nodes) for nodes in runs]
         self._pack = partial(
-            struct.Struct(f"{len(numbers)}{numbers.dtype.char}").pack_into, numbers, 0
+            struct.Struct(f"{len(numbers)}{numbers.dtype.char}").pack_into, numbers.data, 0
         )
         self._read_result = result_reader(plan, program)
         self._checks = graph.checks

@@ -97,7 +97,7 @@ class Layout:
         )
 
     def _padded(self, length: int) -> int:
-        """Rows start on a vector boundary, and do not all fall in the same few sets of the cache."""
+        """Rows start on a vector boundary, and do not crowd into a few sets of the cache."""
         if length < self.lanes:
             return length
         length += -length % self.lanes

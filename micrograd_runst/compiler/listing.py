@@ -16,7 +16,7 @@ _SIGNS = {
 
 def listing(linked: Linked) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
-    lines = []
+    lines: list[str] = []
     operations = blocks = 0
     for number, calls in Counter(linked.calls).items():
         kernel = linked.kernels[number]
@@ -67,7 +67,8 @@ def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
             text = f"{operand(0)} at k = {operand(1)}"
         elif op == "fold":
             terms = " * ".join(map(operand, lists))
-            text = f"{'max' if nest.fold == 'largest' else 'sum'}({terms} for {ranges(nest.folded_axes)})"
+            name = "max" if nest.fold == "largest" else "sum"
+            text = f"{name}({terms} for {ranges(nest.folded_axes)})"
         elif op in _SIGNS:
             text = f" {_SIGNS[op]} ".join(arguments)
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .ir import INDEX, Function, Register, Type
@@ -66,9 +66,9 @@ class Operands:
     """
 
     def __init__(
-        self, accesses: Sequence[Access], bases: Sequence[Pointer], memory: Pointer
+        self, accesses: Sequence[Access], base_of: Callable[[int], Pointer], memory: Pointer
     ) -> None:
-        self.accesses, self.bases, self.memory = accesses, bases, memory
+        self.accesses, self.base_of, self.memory = accesses, base_of, memory
         self._loaded: dict[object, Register] = {}
         self._pointers: dict[object, Pointer] = {}
 
@@ -98,7 +98,7 @@ class Operands:
 
     def pointer(self, operand: int, point: Point) -> Pointer:
         strides, table_strides = self.accesses[operand]
-        base = self.bases[operand]
+        base = self.base_of(operand)
         if table_strides:
             entry = self._offset(base, table_strides, point)
             if entry not in self._pointers:

@@ -77,7 +77,9 @@ def _in_order(
             scalars.append(node)
         else:
             waiting.difference_update(group.nodes)
-            yield from [scalars, group] if scalars else [group]
+            if scalars:
+                yield scalars
+            yield group
             scalars = []
     if scalars:
         yield scalars

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class NotNumbersError(Exception):
     """An argument holds Values, so the function is part of a larger graph."""
 
 
-def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0) -> Hashable:
+def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0) -> object:
     """Append the numbers and arrays in `x`. Return the rest of it: what a program is fixed to."""
     kind = type(x)
     if kind in _PLAIN:

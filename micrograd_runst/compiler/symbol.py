@@ -72,7 +72,7 @@ class Symbol(Traced):
     __truediv__, __rtruediv__ = _binary("div"), _binary("div", swap=True)
     __lt__, __gt__ = _binary("less"), _binary("less", swap=True)
     __le__, __ge__ = _binary("at_most"), _binary("at_most", swap=True)
-    __eq__, __ne__ = _binary("equal"), _binary("unequal")  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("equal"), _binary("unequal")
     __and__, __rand__ = _binary("and"), _binary("and", swap=True)
     __or__, __ror__ = _binary("or"), _binary("or", swap=True)
     __rpow__ = _binary("pow", swap=True)
@@ -99,6 +99,12 @@ class Symbol(Traced):
 
     def __floordiv__(self, other: Number) -> Symbol:
         return ((self - self % other) / other + 0.5).__floor__()
+
+    def __rmod__(self, other: Number) -> Symbol:
+        return Symbol(self.graph, node_of(self.graph, other)) % self
+
+    def __rfloordiv__(self, other: Number) -> Symbol:
+        return Symbol(self.graph, node_of(self.graph, other)) // self
 
     def __pow__(self, exponent: Any) -> Any:
         """Small whole and half powers become multiplications and a square root."""
