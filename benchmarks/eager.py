@@ -13,6 +13,7 @@ import math
 import random
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -103,8 +104,11 @@ def bytes_per_node(length: int) -> float:
 
 
 def import_seconds() -> float:
+    """With the bytecode cached, as it is after `pip install`."""
     code = "import time; t = time.time(); import micrograd_runst; print(time.time() - t)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", code]
+        return min(float(subprocess.check_output(command)) for _ in range(6))
 
 
 def main() -> None:

@@ -14,12 +14,14 @@ from math import isfinite
 from typing import Any
 
 from .arrays import elementwise
-from .engine import Rule, Value, record, to_value
+from .engine import Rule, Value, record, record_small, to_value
 from .floats import Number, Traced, as_number, to_number, with_ieee_rules
 from .modes import warning_is_on
 from .nonfinite import vetted
 
 Operation = Callable[..., Any]
+
+_PLAIN = {float, int}
 
 
 def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any]) -> Operation:
@@ -35,19 +37,26 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
     rule = Rule(name, slopes)
 
     def operation(*arguments: Any) -> Any:
-        # A short cut for nearly every call: one or two Values, and nothing but finite floats.
-        if 0 < len(arguments) < 3:
-            a, b, unary = arguments[0], arguments[-1], len(arguments) == 1
-            if type(a) is type(b) is Value and type(x := a.data) is type(y := b.data) is float:
-                try:
-                    result = value(x) if unary else value(x, y)
+        # Short cuts for nearly every call: one or two Values, and a finite float for a result.
+        try:
+            if len(arguments) == 1:
+                (a,) = arguments
+                if type(a) is Value and type(x := a.data) in _PLAIN:
+                    result = value(x)
                     if type(result) is float and isfinite(result):
-                        local = slopes(x, result) if unary else slopes(x, y, result)
-                        if unary and type(local) in (float, int):
-                            return record(result, rule, arguments, (local,))
-                        return record(result, rule, arguments, one_for_each(arguments, local, name))
-                except ArithmeticError:
-                    pass
+                        slope = slopes(x, result)
+                        if type(slope) in _PLAIN:
+                            return record_small(result, rule, a, slope, None, None)
+            elif len(arguments) == 2:
+                a, b = arguments
+                if type(a) is type(b) is Value and type(a.data) is float and type(b.data) in _PLAIN:
+                    result = value(a.data, b.data)
+                    if type(result) is float and isfinite(result):
+                        pair = slopes(a.data, b.data, result)
+                        if type(pair) is tuple and len(pair) == 2:
+                            return record_small(result, rule, a, pair[0], b, pair[1])
+        except ArithmeticError:
+            pass
         result = apply(rule, value, arguments)
         return elementwise(operation, arguments) if result is NotImplemented else result
 

@@ -48,8 +48,8 @@ _one_sort_at_a_time = RLock()
 class Value:
     """One number (`data`), and the slope of the final result with respect to it (`grad`)."""
 
-    # `+` and `*` make most nodes, so they keep their two operands and slopes directly in slots.
-    # Every other node has `_left = None` and keeps them in the tuples `_operands` and `_slopes`.
+    # Most nodes have one or two operands, and keep them and their slopes directly in slots. The
+    # rest have `_left = None`, and keep them in the tuples `_operands` and `_slopes`.
     __slots__ = (  # noqa: RUF023
         "data", "grad", "_rule", "_last_sort",
         "_left", "_left_slope", "_right", "_right_slope",
@@ -84,7 +84,7 @@ class Value:
             self.label = label
 
     def __add__(self, other: Value | Number) -> Value:
-        if not isinstance(other, Value) and (other := as_value(other)) is None:
+        if type(other) is not Value and (other := as_value(other)) is None:
             return NotImplemented
         data = self.data + other.data
         if type(data) is not float or not isfinite(data):
@@ -98,7 +98,7 @@ class Value:
         return out
 
     def __mul__(self, other: Value | Number) -> Value:
-        if not isinstance(other, Value) and (other := as_value(other)) is None:
+        if type(other) is not Value and (other := as_value(other)) is None:
             return NotImplemented
         data = self.data * other.data
         if type(data) is not float or not isfinite(data):
@@ -194,7 +194,7 @@ def inner_nodes(root: Value) -> list[Value]:
                         if operand._last_sort < now:
                             stack.append(operand)
                 else:
-                    if node._right._last_sort < now:
+                    if node._right is not None and node._right._last_sort < now:
                         stack.append(node._right)
                     if node._left._last_sort < now:
                         stack.append(node._left)
@@ -208,9 +208,10 @@ def pass_gradients_on(nodes: Iterable[Value]) -> None:
         if node._rule is ADD:
             node._left.grad += upstream
             node._right.grad += upstream
-        elif node._rule is MULTIPLY:
+        elif node._left is not None:
             node._left.grad += node._left_slope * upstream
-            node._right.grad += node._right_slope * upstream
+            if node._right is not None:
+                node._right.grad += node._right_slope * upstream
         elif node._custom_step is not None:
             node._custom_step()
         else:
@@ -220,7 +221,9 @@ def pass_gradients_on(nodes: Iterable[Value]) -> None:
 
 def operands(node: Value) -> tuple[Value, ...]:
     """What `node` was made from, in order. `x * x` lists `x` twice."""
-    return node._operands if node._left is None else (node._left, node._right)
+    if node._left is None:
+        return node._operands
+    return (node._left,) if node._right is None else (node._left, node._right)
 
 
 def topological_order(root: Value) -> list[Value]:
@@ -240,9 +243,23 @@ def record(data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: Slopes) 
     return out
 
 
+def record_small(
+    data: Number, rule: Rule, left: Value, slope: Number, right: Value | None, right_slope: Number
+) -> Value:
+    """A quicker `record`, for one operand or two."""
+    if not _is_recording():
+        return Value(data)
+    out = next(_blank_nodes)
+    out.data, out.grad = data, 0
+    out._rule, out._last_sort = rule, 0.0
+    out._left, out._left_slope = left, slope
+    out._right, out._right_slope = right, right_slope
+    return out
+
+
 def as_value(x: object) -> Value | None:
     """`x` itself if it is a Value, a constant if it is a number, and otherwise None."""
-    if isinstance(x, Value):
+    if type(x) is not float and isinstance(x, Value):
         return x
     number = x if type(x) is float else as_number(x)
     return None if number is None else record(number, CONSTANT, (), ())

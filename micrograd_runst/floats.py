@@ -31,13 +31,12 @@ class Traced:
 
 def as_number(x: object) -> Number | None:
     """`x` as something that a Value can hold, or None if it is not one real number."""
-    if type(x) is not int:
-        if type(x) is float or isinstance(x, Traced):
-            return x
-        if getattr(x, "shape", None) == ():  # NumPy's scalars are slow and wrap around
-            x = x.item()  # type: ignore[attr-defined]
-        if not isinstance(x, (float, int, Real)):
-            return None
+    if type(x) is float or (type(x) is int and x.bit_length() < 1024) or isinstance(x, Traced):
+        return x
+    if getattr(x, "shape", None) == ():  # NumPy's scalars are slow and wrap around
+        x = x.item()  # type: ignore[attr-defined]
+    if not isinstance(x, (float, int, Real)):
+        return None
     # Whole numbers and fractions stay exact, as far as a float reaches: they must mix with floats.
     return x if not abs(x) > _LARGEST else math.inf if x > 0 else -math.inf  # type: ignore[operator]
 
@@ -68,7 +67,7 @@ def with_ieee_rules(function: Callable[..., Any], *numbers: Number) -> Any:
 
 def _primitive(name: str, function: Callable[[float], float]) -> Callable[[Number], Number]:
     def evaluate(x: Number) -> Number:
-        if isinstance(x, Traced):
+        if type(x) is not float and isinstance(x, Traced):  # a failing isinstance is slow
             return x.apply(name, x)
         try:
             return function(x)
@@ -112,7 +111,7 @@ def power(base: Number, exponent: Number) -> Number:
         if type(base) is int and type(exponent) is int and exponent > 1024 and abs(base) > 1:
             raise OverflowError  # beyond any float, and Python would work out every digit
         result = base**exponent
-        if not isinstance(result, complex):
+        if type(result) is not complex:
             return result
     except ArithmeticError:
         pass
@@ -120,7 +119,7 @@ def power(base: Number, exponent: Number) -> Number:
 
 
 def select(condition: Number, if_true: Number, if_false: Number) -> Number:
-    if isinstance(condition, Traced):
+    if type(condition) is not bool and isinstance(condition, Traced):
         return condition.apply("select", condition, if_true, if_false)
     return if_true if condition else if_false
 

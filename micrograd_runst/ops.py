@@ -47,7 +47,7 @@ def _bell(x: Any) -> Any:
 
 
 def _divide_slopes(a: Any, b: Any, y: Any) -> tuple[Any, Any]:
-    one = y**0 if type(b) is int and isinstance(y, Rational) else 1  # 1 / 3 would round a fraction
+    one = y**0 if type(y) is not float and isinstance(y, Rational) else 1  # keeps fractions exact
     return one / b, -y / b
 
 
@@ -128,15 +128,15 @@ def _power_of(n: Number) -> Operation:
 
 
 def _raise_to(base: Value, exponent: object) -> Any:
-    n = exponent if isinstance(exponent, Value) else as_number(exponent)
+    n = as_number(exponent)
     if n is None:
-        return NotImplemented
-    return power(base, n) if isinstance(n, (Value, Traced)) else _power_of(n)(base)
+        return power(base, exponent) if isinstance(exponent, Value) else NotImplemented
+    return _power_of(n)(base) if type(n) is int or not isinstance(n, Traced) else power(base, n)
 
 
 def _operator(operation: Operation, *, reflected: bool = False) -> Callable[[Value, object], Any]:
     def method(self: Value, other: object) -> Any:
-        if not isinstance(other, Value) and (other := as_value(other)) is None:
+        if type(other) is not Value and (other := as_value(other)) is None:
             return NotImplemented  # an array, say: let it apply the operator to each element
         return operation(other, self) if reflected else operation(self, other)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
-from .engine import ADD, MULTIPLY, Rule, Value, operands, pass_gradients_on, recording
+from .engine import ADD, Rule, Value, operands, pass_gradients_on, recording
 from .floats import Number
 
 __all__ = ["gradients_set_to", "local_slopes", "operands", "rebuild"]
@@ -21,8 +21,8 @@ def local_slopes(node: Value) -> tuple[Number, ...]:
     """d(node)/d(operand) for each of `operands(node)`."""
     if node._rule is ADD:
         return 1, 1
-    if node._rule is MULTIPLY:
-        return node._left_slope, node._right_slope
+    if node._left is not None:
+        return (node._left_slope, node._right_slope)[: len(operands(node))]
     if node._custom_step is not None:
         return _probe(node, node._custom_step)
     return node._slopes or (0,) * len(node._operands)
