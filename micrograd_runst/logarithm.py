@@ -54,9 +54,9 @@ class Recipe:
         settings = {"epochs": EPOCHS, "batch_size": BATCH_SIZE, **settings, **options}
         return model, fit(model, np.exp(y), y, **settings)
 
-    def fresh_x(self, count: int = 1000, seed: int = 0) -> NDArray[Any]:
-        """Log-uniform points of the trained range that training has not seen."""
-        return np.exp(np.random.default_rng(seed).uniform(self.low, self.high, count))
+    def fresh_x(self) -> NDArray[Any]:
+        """Log-uniform points of the trained range that neither training nor tuning has seen."""
+        return np.exp(np.random.default_rng(0).uniform(self.low, self.high, POINTS))
 
     def answers(self, model: MLP, xs: Sequence[float] | NDArray[Any]) -> list[Answer]:
         smallest, largest = np.exp([self.low, self.high]).tolist()
@@ -86,14 +86,17 @@ def _published(recipe: Recipe, seed: int) -> Setup:
 def _tuned(recipe: Recipe, seed: int) -> Setup:
     model = MLP(1, WIDTHS, activation="tanh", init="xavier_uniform", seed=seed)
     # tanh(x/s - 0.5) climbs where x is near s. The data spans five orders of magnitude, so each
-    # first-layer neuron starts with its own s, and together they cover the range with a margin.
+    # first-layer neuron gets its own s, and together they cover the range with a margin.
     scales = np.exp(np.linspace(recipe.low - 1, recipe.high + 1, WIDTHS[0]))
     model.layers[0].weights = 1 / scales[:, None]
     model.layers[0].biases = np.full(WIDTHS[0], -0.5)
+    # Those 100 weights stay frozen: the smallest are no larger than one of Adam's steps.
+    frozen = {neuron.w[0] for neuron in model.layers[0].neurons}
     return model, {
-        "optimizer": Adam(model.parameters(), betas=(0.99, 0.99)),
+        "optimizer": Adam([p for p in model.parameters() if p not in frozen], betas=(0.99, 0.99)),
         "schedule": CosineDecay(3e-4, EPOCHS),
         "seed": seed,
+        "dtype": "float32",
     }
 
 

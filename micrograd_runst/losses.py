@@ -35,11 +35,11 @@ class Domain(NamedTuple):
             raise ValueError(f"Got {number}, but {self.advice}")
         return target
 
-    def check_rows(self, table: NDArray[Any]) -> None:
+    def check_rows(self, table: NDArray[Any], name: str) -> None:
         rows, columns = (~self.holds(table)).nonzero()
         if len(rows):
             number = table[rows[0], columns[0]]
-            raise ValueError(f"Row {rows[0]} of y gives {number:g}, but {self.advice}")
+            raise ValueError(f"Row {rows[0]} of {name} gives {number:g}, but {self.advice}")
 
 
 SIGNS = Domain(lambda t: abs(t) == 1, "hinge needs labels -1 and +1. For 0 and 1, use 2*y - 1.")
@@ -103,22 +103,23 @@ def get(loss: str | Loss) -> Loss:
     return look_up("loss", loss, LOSSES)
 
 
-def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int) -> None:
+def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int, name: str = "y") -> None:
     """Refuse a table of targets that a built-in loss cannot mean. Compiled code does not look."""
     loss = loss.func if isinstance(loss, partial) else get(loss)
     if loss is cross_entropy:
         _check_classes(n_outputs)
     if loss is cross_entropy and targets.shape[1] == 1:
         advice = f"a class label is a whole number from 0 to {n_outputs - 1}: one for each output."
-        Domain(lambda t: (t >= 0) & (t < n_outputs) & (t % 1 == 0), advice).check_rows(targets)
+        labels = Domain(lambda t: (t >= 0) & (t < n_outputs) & (t % 1 == 0), advice)
+        labels.check_rows(targets, name)
     elif loss in LOSSES.values():
         _check_lengths(n_outputs, targets.shape[1])
         if loss is hinge:
-            SIGNS.check_rows(targets)
+            SIGNS.check_rows(targets, name)
         if loss in (binary_cross_entropy, cross_entropy):
-            PROBABILITIES.check_rows(targets)
+            PROBABILITIES.check_rows(targets, name)
         if loss is cross_entropy:
-            TOTALS.check_rows(targets.sum(axis=1, keepdims=True))
+            TOTALS.check_rows(targets.sum(axis=1, keepdims=True), name)
 
 
 def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:
