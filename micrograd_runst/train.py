@@ -20,6 +20,7 @@ from .compiler.program import float_type
 from .compiler.tracing import values_lock
 from .data import as_table
 from .engine import Value, to_value
+from .floats import as_number
 from .history import History
 from .optim import Adam, Optimizer
 
@@ -32,7 +33,7 @@ def predict(model: Model, X: Any, *, dtype: str = "float64") -> Table:
     table = as_table(X, "X", float_type(dtype))
 
     def outputs(row: list[Any]) -> Sampled:
-        prediction = [to_value(y) for y in as_list(model([Value(x) for x in row]))]
+        prediction = [to_value(y) for y in as_list(_call(model, row, "X"))]
         return Sampled(prediction, len(prediction))
 
     return compiled("predict", outputs, [model], table.shape[1], table.dtype).evaluate(table)
@@ -67,7 +68,7 @@ def fit(
     optimizer = Adam(model.parameters()) if optimizer is None else optimizer
     _check_ownership(optimizer, model)
     data = _Samples(model, losses.get(loss), X, y, float_type(dtype))
-    held_out = None if validation is None else data.like(*validation)
+    held_out = None if validation is None else data.held_out(validation)
     penalise = None if penalty is None else lambda: penalty(model.parameters())
     training = Training(optimizer, penalise, min(int(batch_size), len(data.table)))
     run = _Run(partial(data.compiled, training, optimizer, penalty), data.table)
@@ -85,7 +86,7 @@ def fit(
                 with run.paused():
                     if held_out:
                         history.val_loss.append(held_out.mean_loss())
-                    if callback and callback(history):
+                    if callback and as_number(callback(history)) is True:
                         break
             advance(history.loss[-1])
     return history
@@ -103,24 +104,27 @@ class _Samples:
                 f"{prefix}X has {len(inputs)} row(s) but {prefix}y has {len(self.targets)}, so row "
                 f"{min(len(inputs), len(self.targets))} has no partner. Give one target a row."
             )
-        self.model, self.loss, self.inputs = model, loss, inputs.shape[1]
+        self.model, self.loss, self.inputs, self.prefix = model, loss, inputs.shape[1], prefix
         self.table = np.ascontiguousarray(np.hstack([inputs, self.targets]))
 
-    def like(self, X: Any, y: Any) -> _Samples:
+    def held_out(self, pair: Any) -> _Samples:
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            raise TypeError("validation is a pair of tables: validation=(X_val, y_val).")
+        X, y = pair
         return _Samples(self.model, self.loss, X, y, self.table.dtype, "the validation ")
 
     def compiled(self, training: Training | None = None, *more_roots: object) -> Batches:
         roots = [self.model, self.loss, *more_roots]
         width, dtype = self.table.shape[1], self.table.dtype
         batches = compiled(self.inputs, self._row_loss, roots, width, dtype, training)
-        losses.check_targets(self.loss, self.targets, batches.model_outputs)
+        losses.check_targets(self.loss, self.targets, batches.model_outputs, f"{self.prefix}y")
         return batches
 
     def mean_loss(self) -> float:
         return float(self.compiled().evaluate(self.table).mean(dtype=float))
 
     def _row_loss(self, row: list[Any]) -> Sampled:
-        prediction = self.model([Value(x) for x in row[: self.inputs]])
+        prediction = _call(self.model, row[: self.inputs], f"{self.prefix}X")
         target = row[self.inputs :]
         loss = self.loss(prediction, target[0] if len(target) == 1 else target)
         if not isinstance(loss, Value):
@@ -199,6 +203,16 @@ class _Run:
 
     def _roll_back(self) -> None:
         self._batches.program.memory[self._batches.writes.addresses] = self._last_finite
+
+
+def _call(model: Model, row: list[Any], table_name: str) -> Any:
+    try:
+        return model([Value(x) for x in row])
+    except (ValueError, IndexError) as error:
+        hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""
+        raise ValueError(
+            f"The model failed on row 0 of {table_name}, which has {len(row)} number(s): {error}{hint}"
+        ) from error
 
 
 def _shuffler(shuffle: Any, seed: int | None, count: int) -> Callable[[], NDArray[np.int64]]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,11 +61,8 @@ class Batches:
         training: Training | None,
     ) -> None:
         entry_points = [training.optimizer.step, training.penalty] if training else []
-        traced = trace(
-            lambda graph, values: _trace_batch(graph, values, sample, width, training),
-            [*roots, *entry_points],
-            rehearsal=lambda graph, values: _trace_sample(graph, values, sample, width),
-        )
+        run = partial(_trace_batch, sample, width, training)
+        traced = trace(run, [*roots, *entry_points], is_model=True)
         graph, values, nodes = traced.graph, traced.values, traced.result
         self.watch, self.outputs = traced.watch, len(nodes.outputs)
         self.model_outputs = nodes.model_outputs
@@ -130,24 +128,17 @@ def _run_all(program: Program, table: np.ndarray, outputs: int) -> np.ndarray:
     return results
 
 
-def _trace_sample(
-    graph: Graph, values: list[Value], sample: Sample, width: int
-) -> tuple[list[int], Sampled]:
-    inputs = [graph.input() for _ in range(width + 1)]
+def _trace_batch(
+    sample: Sample, width: int, training: Training | None, graph: Graph, values: list[Value]
+) -> _Nodes:
+    inputs = list(graph.inputs(width + 1))
     graph.per_sample.update(inputs)
-    outputs = sample([Symbol(graph, node) for node in inputs[:-1]])
+    outputs, model_outputs = sample([Symbol(graph, node) for node in inputs[:-1]])
     if any(node_of(graph, value.data) != node for node, value in enumerate(values)):
         raise TraceError(
             "The model or the loss changes the .data of a Value that outlasts the sample, but "
             "the samples of a batch run side by side. Write the training step out, and use mg.jit."
         )
-    return inputs, outputs
-
-
-def _trace_batch(
-    graph: Graph, values: list[Value], sample: Sample, width: int, training: Training | None
-) -> _Nodes:
-    inputs, (outputs, model_outputs) = _trace_sample(graph, values, sample, width)
     share = Symbol(graph, inputs[-1])
     if training is None:
         nodes = [node_of(graph, y.data) for y in outputs]

@@ -7,6 +7,8 @@ There are no derivatives here and no neurons. A backward pass is just more arith
 
 from __future__ import annotations
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -56,38 +58,39 @@ class Graph:
         self.constants: dict[int, float] = {}
         self.per_sample: set[int] = set()  # the inputs that differ between the samples of a batch
         self.checks: list[Check] = []
-        self._known: dict[object, int] = {}
+        self._known: dict[Op, dict[object, int]] = defaultdict(dict)
 
     def __len__(self) -> int:
         return len(self.ops)
 
     def add(self, op: Op, arguments: tuple[int, ...]) -> int:
         fresh = len(self.ops)
-        node = self._known.setdefault((op, arguments), fresh)
+        node = self._known[op].setdefault(arguments, fresh)
         if node == fresh:
-            self.append(op, arguments)
+            if node >= MAX_NODES:
+                raise _too_large()
+            self.ops.append(op)
+            self.arguments.append(arguments)
         return node
 
-    def append(self, op: Op, arguments: tuple[int, ...]) -> int:
-        node = len(self.ops)
-        if node >= MAX_NODES:
-            raise TraceError(
-                f"This program has more than {MAX_NODES:,} operations, which is the compiler's "
-                "limit. Compile a smaller piece, such as one step or one batch, and call it often."
-            )
-        self.ops.append(op)
-        self.arguments.append(arguments)
-        return node
+    def leaves(self, op: str, count: int) -> range:
+        if len(self) + count > MAX_NODES:
+            raise _too_large()
+        self.ops += [op] * count
+        self.arguments += [()] * count
+        return range(len(self) - count, len(self))
 
-    def input(self) -> int:
-        return self.append("input", ())
+    def inputs(self, count: int) -> range:
+        return self.leaves("input", count)
 
     def constant(self, number: float) -> int:
-        key = number.hex()  # tells -0.0 from 0.0, and finds a NaN again
-        if key not in self._known:
-            self._known[key] = self.append("constant", ())
-            self.constants[self._known[key]] = number
-        return self._known[key]
+        key = number if number and number == number else str(number)  # -0.0 and NaN as text
+        node = self._known["constant"].get(key)
+        if node is None:
+            (node,) = self.leaves("constant", 1)
+            self._known["constant"][key] = node
+            self.constants[node] = number
+        return node
 
     def count_uses(self, roots: Iterable[int]) -> list[int]:
         """How often each node is used on the way to `roots`. A count of 0 marks dead code."""
@@ -101,9 +104,14 @@ class Graph:
                     uses[argument] += 1
         return uses
 
-    def starts_with(self, other: Graph) -> bool:
-        """Whether this graph began with the very same operations as `other`."""
-        size = len(other)
-        return (self.ops[:size], self.arguments[:size]) == (other.ops, other.arguments) and all(
-            self.constants[node].hex() == number.hex() for node, number in other.constants.items()
-        )
+    def fingerprint(self) -> object:
+        """Equal for graphs that are the same. As bytes, a NaN is equal to itself."""
+        ops = [op.body if isinstance(op, Update) else op for op in self.ops]
+        return ops, self.arguments, array("d", self.constants.values()).tobytes()
+
+
+def _too_large() -> TraceError:
+    return TraceError(
+        f"This program has more than {MAX_NODES:,} operations, which is the compiler's limit. "
+        "Compile a smaller piece, such as one step or one batch, and call it often."
+    )

@@ -17,7 +17,7 @@ from .simplify import Simplified
 SMALLEST_LOOP = 8  # operations; fewer are quicker as scalar code
 SMALLEST_MATRIX = 128  # multiplications
 LONGEST_SCALAR_FOLD = 32  # arguments
-MOST_SMALL_LOOPS = 150  # kinds of loop: each takes LLVM some milliseconds
+MOST_SMALL_LOOPS = 60  # kinds of loop: each takes LLVM some milliseconds
 LARGE_LOOP = 1000  # operations; always worth those milliseconds
 
 

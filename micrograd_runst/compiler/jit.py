@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, recording, setting
+from ..engine import Value
+from ..modes import recording, setting
 from .binding import Binding
 from .graph import Graph
 from .program import Program, float_type
 from .structure import Inputs, NotNumbersError, flatten, outline, result_reader, stand_in
-from .tracing import is_tracing, trace, values_lock
+from .tracing import being_traced, trace, values_lock
 
 MOST_SHAPES = 64  # that one function keeps code for
 
@@ -48,32 +49,27 @@ class Compiled:
         numbers: list[Any] = []
         arrays: list[np.ndarray] = []
         try:
-            call = self._prepare(args, kwargs, numbers, arrays)
+            key = _key(args, kwargs, numbers, arrays)
         except NotNumbersError:  # inside grad or another jit: be the ordinary function
             return self.function(*args, **kwargs)
+        call = self._calls.get(key)
+        if call is None or not call.watch.is_current():
+            call = self._compile(key, args, kwargs)
         return call.run(numbers, arrays)
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
         """The loops that the compiler finds for these arguments, as text. Nothing is run."""
-        return str(self._prepare(args, kwargs, [], []).program)
+        return str(self._compile(_key(args, kwargs, [], []), args, kwargs).program)
 
-    def _prepare(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], numbers: list[Any], arrays: list[Any]
-    ) -> _Call:
-        if is_tracing():
-            raise NotNumbersError
-        shapes = [flatten(argument, numbers, arrays) for argument in args]
-        key = (recording.get(), (kwargs and flatten(kwargs, numbers, arrays)) or None, *shapes)
-        call = self._calls.get(key)
-        if call is None or not call.watch.is_current():
-            with values_lock:
-                call = self._calls.pop(key, None)
-                if call is None or not call.watch.is_current():  # another thread may have won
-                    call = _Call(self, args, kwargs)
-                self._calls[key] = call
-                if len(self._calls) > MOST_SHAPES:
-                    del self._calls[next(iter(self._calls))]
-        return call
+    def _compile(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+        with values_lock:
+            call = self._calls.pop(key, None)
+            if call is None or not call.watch.is_current():  # another thread may have been first
+                call = _Call(self, args, kwargs)
+            self._calls[key] = call
+            if len(self._calls) > MOST_SHAPES:
+                del self._calls[next(iter(self._calls))]
+            return call
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
@@ -83,6 +79,15 @@ class Compiled:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.function, self.params, self.dtype.name)  # native code stays behind
+
+
+def _key(args: object, kwargs: dict[str, Any], numbers: list[Any], arrays: list[Any]) -> object:
+    if being_traced.get():
+        raise NotNumbersError
+    key = flatten(args, numbers, arrays)
+    if kwargs or not recording.get():
+        return key, flatten(kwargs, numbers, arrays), recording.get()
+    return key
 
 
 class _Call:

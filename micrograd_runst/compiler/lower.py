@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from .graph import FOLDS, Body, Instruction, Op, Update
 from .schedule import Loop, Nodes, Step
 from .simplify import Simplified
 
-BLOCK_SIZES = (128, 24, 1)
+BLOCK_SIZES = (128, 24)
 MOST_SCALAR_INSTRUCTIONS = 12_000  # about a second of LLVM's time
 CUT_CONTEXT = 12  # how many operations decide whether a place is a good one to cut
 
@@ -142,31 +143,48 @@ def _scalar_code(
     graph: Simplified, runs: list[list[int]], last_reader: dict[int, int]
 ) -> list[ScalarCode]:
     """The runs, cut into the longest blocks that stay within the budget for compiling."""
+    for longest in BLOCK_SIZES:
+        if (code := _in_blocks(graph, runs, last_reader, longest)) is not None:
+            return code
+    return [_one_by_one(graph, run) for run in runs]
 
-    def attempt(longest: int) -> list[ScalarCode] | None:
-        distinct: dict[Block, Block] = {}
-        budget = MOST_SCALAR_INSTRUCTIONS
-        result = []
-        for run in runs:
-            code = ScalarCode([], [])
-            for nodes in _cut(graph, run, longest):
-                block, operands = _block(graph, nodes, last_reader)
-                shared = distinct.setdefault(block, block)
-                if shared is block and (budget := budget - len(block.body)) < 0 and longest > 1:
-                    return None
-                code.blocks.append(shared)
-                code.operands.extend(operands)
-            result.append(code)
-        return result
 
-    return next(code for longest in BLOCK_SIZES if (code := attempt(longest)) is not None)
+def _in_blocks(
+    graph: Simplified, runs: list[list[int]], last_reader: dict[int, int], longest: int
+) -> list[ScalarCode] | None:
+    distinct: dict[Block, Block] = {}
+    budget = MOST_SCALAR_INSTRUCTIONS
+    result = [ScalarCode([], []) for _ in runs]
+    for run, code in zip(runs, result):
+        for nodes in _cut(graph, run, longest):
+            block, operands = _block(graph, nodes, last_reader)
+            shared = distinct.setdefault(block, block)
+            if shared is block and (budget := budget - len(block.body)) < 0:
+                return None
+            code.blocks.append(shared)
+            code.operands.extend(operands)
+    return result
+
+
+def _one_by_one(graph: Simplified, run: list[int]) -> ScalarCode:
+    code = ScalarCode([], [])
+    for node in run:
+        operands = *graph.arguments[node], node
+        varying = tuple(map(graph.varies.__getitem__, operands))
+        code.blocks.append(_single(graph.ops[node], varying))
+        code.operands.extend(operands)
+    return code
+
+
+@cache
+def _single(op: Op, varying: tuple[bool, ...]) -> Block:
+    writer: BodyWriter[None] = BodyWriter()
+    writer.store(None, writer.compute(op, [writer.read(i, None) for i in range(len(varying) - 1)]))
+    return Block(tuple(writer.body), varying)
 
 
 def _cut(graph: Simplified, run: list[int], longest: int) -> Iterator[list[int]]:
     """Cut where a hash of the last few operations is smallest."""
-    if longest == 1:
-        yield from ([node] for node in run)
-        return
     codes = {op: zlib.crc32(str(op).encode()) for op in {graph.ops[node] for node in run}}
     weights = np.arange(1, CUT_CONTEXT + 1) ** 5
     hashes = np.convolve([codes[graph.ops[node]] for node in run], weights) % 1_000_003

@@ -91,7 +91,9 @@ class Program:
             self._run_rows = partial(self._function("run_rows", 5), self._fed.ctypes.data)
 
     def _function(self, name: str, more_arguments: int) -> Callable[..., None]:
-        prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * (2 + more_arguments))
+        # Letting other threads run costs more than a short program does.
+        kind = ctypes.CFUNCTYPE if more_arguments or self._layout.cost > 5000 else ctypes.PYFUNCTYPE
+        prototype = kind(None, *[ctypes.c_void_p] * (2 + more_arguments))
         function = prototype(self._engine.get_function_address(name))
         arrays = self.memory, self._linked.table
         return partial(function, *(ctypes.c_void_p(array.ctypes.data) for array in arrays))

@@ -31,6 +31,9 @@ from ..views import operands
 
 # Their code is taken to be fixed, and their objects' insides are not searched.
 LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "mpmath", "matplotlib"}
+STATELESS = frozenset(
+    ["builtins", "math", "operator", "_operator", "itertools", "functools", "collections", "dataclasses", "typing", "abc", "numpy"]
+)  # fmt: skip
 OWN_PACKAGE = __name__.partition(".")[0]
 ATOMS = frozenset({float, int, bool, str, bytes, type(None)})
 FINDS_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"})
@@ -51,21 +54,24 @@ class Reach:
         self.generators: list[tuple[str, Any]] = []
         self.namespaces: list[dict[str, Any]] = []  # all the attributes of each object
 
+        self.met_hidden_state = False  # something whose insides may change unseen
+
         self._names = {"__call__"}
         self._follows_every_name = False
         self._unfollowed: list[tuple[Any, set[str]]] = []  # attributes that no code has named yet
         self._seen: dict[int, object] = {}
-        self._found = deque(("an argument", root) for root in roots)
+        self._found: deque[tuple[str, object]] = deque()
+        self._find("an argument", roots)
         while self._found:
             while self._found:
-                name, thing = self._found.popleft()
-                if type(thing) not in ATOMS and id(thing) not in self._seen:
-                    self._seen[id(thing)] = thing
-                    self._enter(name, thing)
+                self._enter(*self._found.popleft())
             self._follow_attributes()
 
     def _find(self, name: str, things: Iterable[object]) -> None:
-        self._found += [(name, thing) for thing in things if type(thing) not in ATOMS]
+        for thing in things:
+            if type(thing) not in ATOMS and id(thing) not in self._seen:
+                self._seen[id(thing)] = thing  # kept alive, so that its id is not used again
+                self._found.append((name, thing))
 
     def _enter(self, name: str, thing: Any) -> None:
         if isinstance(thing, Value):
@@ -81,8 +87,10 @@ class Reach:
         elif isinstance(thing, (random.Random, np.random.Generator, np.random.RandomState)):
             self.generators.append((name, thing))
         elif isinstance(thing, ModuleType):
+            self.met_hidden_state |= _may_hide_state(thing.__name__)
             self._unfollowed.append((thing, set(vars(thing))))
         elif isinstance(thing, type):
+            self.met_hidden_state |= _may_hide_state(thing.__module__)
             if _package(thing) not in LIBRARIES:
                 self._find(name, thing.__bases__)
                 self._unfollowed.append((thing, set(vars(thing))))
@@ -98,6 +106,8 @@ class Reach:
         elif _package(type(thing)) in LIBRARIES and not isinstance(
             thing, (SimpleNamespace, Namespace)
         ):
+            origin = getattr(thing, "__module__", None) or type(thing).__module__
+            self.met_hidden_state |= isinstance(thing, Iterator) or _may_hide_state(origin)
             links = "__self__", "__func__", "__wrapped__", "pyfunc"  # methods and decorators
             self._find(name, [getattr(thing, link, None) for link in links])
         else:
@@ -134,6 +144,7 @@ class Reach:
         code = function.__code__
         self._find(code.co_name, [function.__defaults__, function.__kwdefaults__])
         package = function.__globals__.get("__name__", "").partition(".")[0]
+        self.met_hidden_state |= _may_hide_state(function.__module__)
         is_users = package != OWN_PACKAGE and package not in LIBRARIES
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             self._add_variable(name, cell, can_change=is_users)
@@ -191,6 +202,11 @@ def write(variable: Variable, content: object) -> None:
         del holder[name]
     else:
         holder[name] = content
+
+
+def _may_hide_state(module: str) -> bool:
+    package = str(module).partition(".")[0]
+    return package in LIBRARIES and (package not in STATELESS or "random" in module)
 
 
 def _package(thing: type | ModuleType) -> str:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from itertools import compress
 
 from .graph import BATCH_FOLDS, Graph, Op
 
@@ -24,67 +25,75 @@ class Simplified(Graph):
         self.depth: list[int] = []
         self.varies: list[bool] = []
 
-    def append(self, op: Op, arguments: tuple[int, ...]) -> int:
+    def add(self, op: Op, arguments: tuple[int, ...]) -> int:
         depths, varying = self.depth, self.varies
-        depth, varies = 0, False
-        for argument in arguments:
-            if depths[argument] >= depth:
-                depth = depths[argument] + 1
-            if varying[argument]:
-                varies = op not in BATCH_FOLDS
-        depths.append(depth)
-        varying.append(varies)
-        self.ops.append(op)
-        self.arguments.append(arguments)
-        return len(depths) - 1
+        node = Graph.add(self, op, arguments)
+        if node == len(depths):
+            depth, varies = 0, False
+            for argument in arguments:
+                if depths[argument] > depth:
+                    depth = depths[argument]
+                if varying[argument]:
+                    varies = True
+            depths.append(depth + 1)
+            varying.append(varies and op not in BATCH_FOLDS)
+        return node
+
+    def leaves(self, op: str, count: int) -> range:
+        self.depth += [0] * count
+        self.varies += [False] * count
+        return super().leaves(op, count)
 
 
 def simplify(graph: Graph, roots: Sequence[int]) -> tuple[Simplified, list[int]]:
     """The simpler graph, and where each old node went (-1 if it is not needed)."""
     uses = graph.count_uses(roots)
-    inside_chain = {
-        argument
-        for op, arguments, used in zip(graph.ops, graph.arguments, uses)
-        if used and op in ("add", "sub")
-        for argument in arguments
+    live = list(compress(range(len(graph)), uses))
+    ops, constants = graph.ops, graph.constants
+    inputs = [node for node in live if ops[node] == "input"]
+    # The user of each node that has only one, where that user is a sum of some kind.
+    summed_by = {
+        argument: ops[node]
+        for node in live
+        if ops[node] in ("add", "sub", "batch_sum")
+        for argument in graph.arguments[node]
         if uses[argument] == 1
     }
     new = Simplified()
     moved = [-1] * len(graph)
+    for node, new_node in zip(inputs, new.inputs(len(inputs))):
+        moved[node] = new_node
+        new.varies[new_node] = node in graph.per_sample
     products: set[int] = set()  # those that a dot may swallow
     chains: dict[int, list[int]] = {}  # the terms so far, of each sum that is still growing
 
-    def terms_of(node: int) -> list[int]:
-        return chains.pop(node, None) or [moved[node]]
-
-    for node, (op, arguments) in enumerate(zip(graph.ops, graph.arguments)):
-        if not uses[node]:
-            continue
+    for node in live:
+        op, arguments = ops[node], graph.arguments[node]
         if op == "add" or op == "sub":
-            terms, others = terms_of(arguments[0]), terms_of(arguments[1])
+            a, b = arguments
+            terms, others = chains.pop(a, None) or [moved[a]], chains.pop(b, None) or [moved[b]]
             if op == "add" and len(others) > len(terms):
                 terms, others = others, terms
             term = _total(new, others, products)
             terms.append(term if op == "add" else ~term)
-            if node in inside_chain:
+            if summed_by.get(node) in ("add", "sub"):
                 chains[node] = terms
             else:
                 moved[node] = _total(new, terms, products)
-        elif op == "input":
-            moved[node] = new.input()
-            new.varies[-1] = node in graph.per_sample
-        elif op == "constant":
-            moved[node] = new.constant(graph.constants[node])
+        elif op == "mul" or (op == "dot" and len(arguments) == 2):
+            a, b = arguments
+            if summed_by.get(node) == "batch_sum":  # the commonest case of _sum_over_batch
+                moved[node] = new.add("batch_dot", (moved[a], moved[b]))
+                continue
+            moved[node] = new.add("mul", (moved[a], moved[b]))
+            if uses[node] == 1 or a in constants or b in constants:
+                products.add(moved[node])
         elif op == "batch_sum":
             moved[node] = _sum_over_batch(new, moved[arguments[0]], products)
-        else:
-            if op == "dot" and len(arguments) == 2:
-                op = "mul"
-            moved[node] = new.add(op, tuple([moved[argument] for argument in arguments]))
-            if op == "mul" and (
-                uses[node] == 1 or not graph.constants.keys().isdisjoint(arguments)
-            ):
-                products.add(moved[node])
+        elif op == "constant":
+            moved[node] = new.constant(constants[node])
+        elif op != "input":
+            moved[node] = new.add(op, tuple(map(moved.__getitem__, arguments)))
     return new, moved
 
 
@@ -136,6 +145,8 @@ def _dot(graph: Simplified, products: list[int]) -> int:
 def _sum_over_batch(graph: Simplified, node: int, products: set[int], splits: int = 8) -> int:
     """A weight's gradient is a sum of products over the batch: never store the products."""
     op, arguments = graph.ops[node], graph.arguments[node]
+    if op == "batch_dot":
+        return node
     if node in products or op == "dot":
         return graph.add("batch_dot", arguments)
     if op == "add" and splits:

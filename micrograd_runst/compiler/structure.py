@@ -27,21 +27,27 @@ class NotNumbersError(Exception):
 def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0) -> object:
     """Append the numbers and arrays in `x`. Return the rest of it: what a program is fixed to."""
     kind = type(x)
+    if isinstance(x, _SEQUENCES):
+        for item in x:
+            if type(item) not in _PLAIN:
+                break
+        else:
+            numbers += x
+            return kind, len(x)
+        parts: list[object] = [kind]
+        for item in x:
+            parts.append(flatten(item, numbers, arrays, _deeper(depth)))
+        return tuple(parts)
+    if kind is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
+        arrays.append(x)
+        return x.shape
     if kind in _PLAIN:
         numbers.append(x)
         return float
-    if kind is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
-        arrays.append(x)
-        return kind, x.shape
-    if depth > MAX_NESTING:
-        raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
-    if isinstance(x, _SEQUENCES):
-        if _PLAIN.issuperset(map(type, x)):
-            numbers += x
-            return kind, len(x)
-        return kind, *[flatten(item, numbers, arrays, depth + 1) for item in x]
     if isinstance(x, dict):
-        return dict, *[(key, flatten(item, numbers, arrays, depth + 1)) for key, item in x.items()]
+        return dict, *[
+            (key, flatten(item, numbers, arrays, _deeper(depth))) for key, item in x.items()
+        ]
     if isinstance(x, (Value, Traced)):
         raise NotNumbersError
     if x is None or isinstance(x, (bool, str)):
@@ -58,6 +64,12 @@ def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0
         f"A compiled function takes numbers, lists and arrays of real numbers, not {x!r:.60}. "
         "Fix any other argument first: jit(functools.partial(f, name=...))."
     )
+
+
+def _deeper(depth: int) -> int:
+    if depth > MAX_NESTING:
+        raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
+    return depth + 1
 
 
 class Inputs(NamedTuple):
@@ -77,9 +89,9 @@ def stand_in(x: Any, graph: Graph, inputs: Inputs) -> Any:
     if x is None or isinstance(x, (bool, str)):
         return x
     if not np.shape(x):
-        inputs.numbers.append(graph.input())
+        inputs.numbers.append(graph.inputs(1)[0])
         return Symbol(graph, inputs.numbers[-1])
-    inputs.arrays.append([graph.input() for _ in range(np.size(x))])
+    inputs.arrays.append(list(graph.inputs(np.size(x))))
     symbols = [Symbol(graph, node) for node in inputs.arrays[-1]]
     return np.array(symbols, dtype=object).reshape(np.shape(x))
 

@@ -35,16 +35,16 @@ def node_of(graph: Graph, number: Number) -> int:
 def _binary(op: str, *, swap: bool = False) -> Callable[[Symbol, Any], Any]:
     def method(self: Symbol, other: Any) -> Any:
         graph = self.graph
-        if isinstance(other, Symbol) and other.graph is graph:
-            node = other.node
-        elif (number := other if type(other) in (int, float) else as_number(other)) is None:
+        if isinstance(other, Symbol):
+            node = other.node if other.graph is graph else node_of(graph, other)
+        elif type(other) not in (int, float) and (other := as_number(other)) is None:
             return NotImplemented
-        elif op == "add" and type(number) is int and number == 0:  # where every sum starts
+        elif op == "add" and type(other) is int and other == 0:  # where every sum starts
             return self
-        elif op == "mul" and not isinstance(number, Symbol) and abs(number) == 1:
-            return self if number == 1 else -self
+        elif op == "mul" and other in (1, -1):
+            return self if other == 1 else -self
         else:
-            node = node_of(graph, number)
+            node = graph.constant(float(other))
         return Symbol(graph, graph.add(op, (node, self.node) if swap else (self.node, node)))
 
     return method
@@ -123,6 +123,8 @@ class Symbol(Traced):
         return half * half * self if n % 2 else half * half
 
     def apply(self, name: str, *arguments: Any) -> Number:
+        if len(arguments) == 1 and arguments[0] is self:
+            return Symbol(self.graph, self.graph.add(name, (self.node,)))
         match name, arguments:
             case "dot", (xs, ys):
                 return self._op(name, *xs, *ys)

@@ -1,18 +1,20 @@
 """Run Python code on Symbols, and make sure that the graph it leaves tells the whole story.
 
 Every Value that the code can reach is state: its `.data` and `.grad` become inputs of the graph,
-and whatever they hold afterwards becomes an output. The code runs twice. If the two runs differ,
-it depends on something that compiled code would not see.
+and whatever they hold afterwards becomes an output. If there is any doubt that the `Watch` sees all
+other state, the code runs twice: runs that differ depend on something that compiled code would miss.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ..engine import Value, recording, setting
+from ..engine import Value
+from ..modes import recording, setting
 from .graph import Graph, TraceError
 from .symbol import Symbol, node_of
 from .watch import Change, Watch
@@ -22,11 +24,9 @@ T = TypeVar("T")
 # Held while outside Values hold Symbols, and by whatever copies numbers to or from them.
 values_lock = threading.RLock()
 
-_active = threading.local()
+being_traced = ContextVar("being_traced", default=False)
 
-
-def is_tracing() -> bool:
-    return getattr(_active, "graph", None) is not None
+ALWAYS_REPEATED = 20_000  # nodes: so short a trace is repeated even without a reason
 
 
 @dataclass
@@ -37,64 +37,56 @@ class Trace(Generic[T]):
     final: list[int]  # the nodes that those hold in the end, in the same order
     result: T
 
+    def outcome(self) -> object:
+        return self.graph.fingerprint(), self.final, self.result
+
 
 def trace(
-    run: Callable[[Graph, list[Value]], T],
-    roots: Sequence[object],
-    *,
-    rehearsal: Callable[[Graph, list[Value]], object] | None = None,
+    run: Callable[[Graph, list[Value]], T], roots: Sequence[object], *, is_model: bool = False
 ) -> Trace[T]:
     """Trace `run`, whose outside state can be found from `roots`.
 
-    A `rehearsal` does just the first part of `run`, to save time. It marks the code as a model,
-    which may keep its latest results in attributes as long as it never reads them back.
+    A model may keep its latest results in attributes, as long as it never reads them back.
     """
     with values_lock:
-        watch = original = Watch(roots)
+        before = Watch(roots)
         try:
-            first = _run_once(rehearsal or run, watch, original.values)
-            if any(original.changes()):  # it may only have filled a cache
-                watch = Watch(roots)
-            second = _run_once(run, watch, original.values)
-            for change in watch.changes():
-                if not (rehearsal and _holds_values(change)):
-                    raise TraceError(_python_state(change.name))
-            if original.drew_random_numbers():
+            traced = _run_once(run, before, before.values, is_model)
+            if before.drew_random_numbers():
                 raise TraceError(_RANDOM)
-            ends_alike = rehearsal or (first.final, first.result) == (second.final, second.result)
-            if not (ends_alike and second.graph.starts_with(first.graph)):
-                raise TraceError(_UNREPEATABLE)
+            changes = list(before.changes())  # harmless if the run only filled a cache
+            if changes or before.is_incomplete or len(traced.graph) < ALWAYS_REPEATED:
+                again = _run_once(run, Watch(roots) if changes else before, before.values, is_model)
+                lasting = [*again.watch.changes(), *filter(_holds_values, changes)]
+                for change in lasting:
+                    if not (is_model and _holds_values(change)):
+                        raise TraceError(_python_state(change.name))
+                if again.outcome() != traced.outcome():
+                    raise TraceError(_UNREPEATABLE)
         except BaseException:
-            _undo(original.changes())
+            _undo(before.changes())
             raise
-        if watch is not original:
-            stashed = [change for change in original.changes() if _holds_values(change)]
-            if stashed and not rehearsal:
-                _undo(original.changes())
-                raise TraceError(_python_state(stashed[0].name))
-            _undo(stashed)
-            second.watch = Watch(roots)
-        return second
+        if changes:
+            _undo(filter(_holds_values, before.changes()))
+            traced.watch = Watch(roots)
+        return traced
 
 
 def _run_once(
-    run: Callable[[Graph, list[Value]], T], watch: Watch, values: list[Value]
+    run: Callable[[Graph, list[Value]], T], watch: Watch, values: list[Value], is_model: bool
 ) -> Trace[T]:
-    graph, outer = Graph(), getattr(_active, "graph", None)
+    graph = Graph()
     saved = [value.data for value in values], [value.grad for value in values]
     try:
-        _active.graph = graph
-        for value in values:
-            value.data = Symbol(graph, graph.input())
-        for value in values:
-            value.grad = Symbol(graph, graph.input())
-        with setting(recording, True):
+        for value, node in zip(values, graph.inputs(len(values))):
+            value.data = Symbol(graph, node)
+        for value, node in zip(values, graph.inputs(len(values))):
+            value.grad = 0 if is_model else Symbol(graph, node)
+        with setting(recording, True), setting(being_traced, True):
             result = run(graph, values)
-        final = [node_of(graph, value.data) for value in values]
-        final += [node_of(graph, value.grad) for value in values]
-        return Trace(graph, watch, values, final, result)
+        final = [] if is_model else [*(v.data for v in values), *(v.grad for v in values)]
+        return Trace(graph, watch, values, [node_of(graph, x) for x in final], result)
     finally:
-        _active.graph = outer
         for value, data, grad in zip(values, *saved):
             value.data, value.grad = data, grad
 

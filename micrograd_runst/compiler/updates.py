@@ -6,7 +6,6 @@ them after everything that reads the old weights.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from ..engine import Value
@@ -31,17 +30,19 @@ def trace_step(
 
     def finish_gradients() -> None:
         for value, own, shared in zip(values, of_sample, of_penalty):
-            value.grad = shared + (own.apply("batch_sum", own) if isinstance(own, Symbol) else own)
+            value.grad = own.apply("batch_sum", own) if isinstance(own, Symbol) else own
+            if isinstance(shared, Symbol) or shared:
+                value.grad += shared
 
-    by_rule: list[tuple[Sequence[Value], tuple[int, ...]]] = []
+    owners: list[list[Value]] = []
     # A subclass, or a patched object, might not treat all its parameters alike.
     if isinstance(optimizer, Optimizer) and _is_built_in(optimizer):
         optimizer.begin_step()
         rule, shared = _trace_rule(graph, optimizer)
         finish_gradients()
-        for p, *memory in zip(optimizer.params, *optimizer.memory):
-            nodes = [node_of(graph, x) for x in (p.data, p.grad, *(m.data for m in memory))]
-            by_rule.append(([p, *memory], (*nodes, *shared)))
+        owners = [optimizer.params, *optimizer.memory]
+        columns = [[value.data.node for value in column] for column in owners]
+        columns.insert(1, [node_of(graph, p.grad) for p in optimizer.params])
     else:
         finish_gradients()
         optimizer.step()
@@ -52,8 +53,10 @@ def trace_step(
             # A bare input might be overwritten before this assignment reads it.
             assigned.append((value, node, graph.add("copy", (new,)) if new < len(values) else new))
     updates = {value: graph.add(ASSIGN, (node, new)) for value, node, new in assigned}
-    for changed, arguments in by_rule:
-        updates |= dict.fromkeys(changed, graph.add(rule, arguments))
+    if owners:
+        nodes = [graph.add(rule, (*own, *shared)) for own in zip(*columns)]
+        for column in owners:
+            updates.update(zip(column, nodes))
     return updates
 
 
@@ -72,7 +75,7 @@ def _gradients(root: Value, values: list[Value]) -> list[Number]:
 
 def _trace_rule(graph: Graph, optimizer: Optimizer) -> tuple[Update, list[int]]:
     """The rule, on a parameter, its gradient and its memory; and the shared nodes that follow."""
-    own = [graph.input() for _ in range(2 + len(optimizer.memory))]
+    own = graph.inputs(2 + len(optimizer.memory))
     p, gradient, *memory = (Value(Symbol(graph, node)) for node in own)
     p.grad = gradient.data
     optimizer.update(p, *memory)

@@ -27,19 +27,19 @@ class Change(NamedTuple):
 class Watch:
     def __init__(self, roots: Iterable[object]) -> None:
         self._reach = reach = Reach(roots)
-        self.values = reach.values
+        self.values, self.is_incomplete = reach.values, reach.met_hidden_state
         self._readers = [_reader(variable) for variable in reach.variables]
         self._readers += [_array_reader(array) for _, array in reach.arrays]
         self._readings = [reader() for reader in self._readers]
         self._containers = [container for _, container in reach.containers]
         self._copies = [copy(container) for container in self._containers]
-        self._namespaces = [namespace.copy() for namespace in reach.namespaces]
+        self._attribute_counts = list(map(len, reach.namespaces))
         self._generators = [_state_of(generator) for _, generator in reach.generators]
 
     def is_current(self) -> bool:
         """The quick test, made on each call."""
         try:
-            readings = [reader() for reader in self._readers]
+            readings = self._readers and [reader() for reader in self._readers]
             return readings == self._readings and self._containers == self._copies
         except (TypeError, ValueError):  # an array was replaced, or a variable deleted
             return False
@@ -59,9 +59,9 @@ class Watch:
         for (name, container), before in zip(reach.containers, self._copies):
             if _differ(container, before):
                 yield Change(name, container, partial(_refill, container, before))
-        for namespace, before in zip(reach.namespaces, self._namespaces):
-            if len(namespace) != len(before):
-                for name in namespace.keys() - before.keys():
+        for namespace, count in zip(reach.namespaces, self._attribute_counts):
+            if len(namespace) > count:
+                for name in list(namespace)[count:]:
                     yield Change(name, namespace[name], partial(namespace.pop, name, None))
 
 
