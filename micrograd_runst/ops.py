@@ -27,7 +27,9 @@ def _sigmoid(x: Number) -> Number:
 
 
 def _relu(x: Number) -> Number:
-    return select(x <= 0, 0.0 if type(x) is float else 0, x)  # in this order, a NaN comes through
+    if type(x) is float:
+        return 0.0 if x <= 0 else x  # in this order, a NaN comes through
+    return select(x <= 0, 0, x)
 
 
 def _pick(condition: Any, a: Any, b: Any) -> Any:
@@ -124,7 +126,7 @@ def _power_of(n: Number) -> Operation:
             return n * y / x  # x ** (n - 1) could overflow where the slope does not
         return 2 * x if n == 2 else n and n * _raised(x, n - 1)
 
-    return define_op(f"**{n}", lambda x: floats.power(x, n), slope)
+    return define_op(f"**{n}", lambda x: x * x if n == 2 else floats.power(x, n), slope)
 
 
 def _raise_to(base: Value, exponent: object) -> Any:

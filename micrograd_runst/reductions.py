@@ -60,7 +60,7 @@ def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
     xs, ys = tuple(xs), tuple(ys)
     if len(xs) != len(ys):
         raise ValueError(f"dot needs lists of the same length, but got {len(xs)} and {len(ys)}.")
-    operands = xs + ys if start is None else xs + ys + (start,)
+    operands = xs + ys if start is None else (*xs, *ys, start)
     # Networks spend their time here, so Values of floats get a short cut that makes one pass.
     try:
         if type(xs[0].data) is type(ys[0].data) is float:
