@@ -43,13 +43,12 @@ def node_box(graph: Graph, node: Value, scale: float) -> str:
 def fold_box(graph: Graph, fold: Fold) -> str:
     rows = [markup(fold.title, size=15, bold=True)]
     rows += [markup(line, size=12) for line in summary(graph, fold)]
-    grads = {node.grad for node in fold.nodes}
-    if graph.stored_gradient(graph.root) is None and grads == {0}:
+    grads = [node.grad for node in graph.graded(fold.nodes)]
+    if graph.stored_gradient(graph.root) is None and not any(grads):
         rows.append(_pair("grad", _gradient(None)))
-    else:
+    elif grads:
         rows.append(_pair("largest |grad|", markup(number(largest(grads)), size=12)))
-    numbers = grads.union(node.data for node in fold.nodes)
-    if any(x != x or abs(x) == math.inf for x in numbers):
+    if any(x - x != 0 for x in grads) or any(node.data - node.data != 0 for node in fold.nodes):
         rows.append(markup("holds NaN or inf", BROKEN, 12, bold=True))
     return _frame(_column(rows), FILLS["fold"], f'color="{FILLS["fold"]}"')
 

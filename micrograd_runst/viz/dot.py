@@ -10,7 +10,7 @@ from typing import Any
 from ..engine import Value
 from ..views import operands
 from .boxes import FOLD_SHAPE, fold_box, node_box
-from .folding import Fold, Item, fits, fold_graph, nodes_in
+from .folding import Fold, Item, as_one_fold, fits, fold_graph, nodes_in
 from .graph import Edge, Graph, edges
 from .names import callers_variables
 from .render import Picture
@@ -30,6 +30,7 @@ from .unfolding import Parts, boxes_in, unfold
 
 # Graphviz cannot be interrupted, so it is never given more than it lays out in seconds.
 MOST_BOXES, MOST_ARROWS = 400, 1200
+MOST_CURVED, MOST_STRAIGHT = 1000, 10_000  # the arrows' total length, in columns
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 
 Ids = dict[Item, str]
@@ -54,7 +55,7 @@ def draw_dot(
         raise ValueError(f"rankdir must be one of {', '.join(DIRECTIONS)}, not {rankdir!r}.")
     graph = Graph(root, callers_variables() if names is None else names)
     if fits(graph, max_nodes):
-        whole = Fold("the whole graph", graph.nodes)
+        whole = as_one_fold(graph.nodes)
         parts: Parts = {whole: [*graph.nodes]}
     else:
         whole = fold_graph(graph)
@@ -63,7 +64,7 @@ def draw_dot(
     _check_size(len(boxes), MOST_BOXES, "boxes")
 
     ids = {box: f"n{index}" for index, box in enumerate(boxes)}
-    scale = largest(x.grad for x in boxes if isinstance(x, Value) and graph.role(x) != "constant")
+    scale = largest(x.grad for x in graph.graded(box for box in boxes if isinstance(box, Value)))
     labels = {
         box: node_box(graph, box, scale) if isinstance(box, Value) else fold_box(graph, box)
         for box in boxes
@@ -110,6 +111,12 @@ def _add_arrows(picture: Picture, graph: Graph, ids: Ids) -> None:
             sources = Counter({x: n for x, n in sources.items() if x not in few})
         bundles += [(source, box, n) for source, n in sources.items()]
     _check_size(len(single) + len(bundles), MOST_ARROWS, "arrows")
+    length = _total_length(
+        [(box_of[x], node) for node, x, _ in single] + [b[:2] for b in bundles], ids
+    )
+    _check_size(length, MOST_STRAIGHT, "columns' length of arrows")
+    if length > MOST_CURVED:
+        picture.graph_attr["splines"] = "line"
 
     flows = (slope * node.grad for node, x, slope in single if graph.role(x) != "constant")
     scale = largest(flows)
@@ -123,6 +130,15 @@ def _add_arrows(picture: Picture, graph: Graph, ids: Ids) -> None:
     for source, box, n in bundles:
         style = {"label": arrow_label(f"{n:,} edges", FAINT), "penwidth": "3"} if n > 1 else {}
         picture.edge(ids[source], ids[box], **style)
+
+
+def _total_length(arrows: list[tuple[Item, Item]], ids: Ids) -> int:
+    """How many columns the arrows cross in all, which is what makes a layout slow."""
+    order = {box: index for index, box in enumerate(ids)}
+    column = dict.fromkeys(ids, 0)
+    for source, target in sorted(arrows, key=lambda arrow: -order[arrow[1]]):
+        column[source] = min(column[source], column[target] - 1)
+    return sum(abs(column[target] - column[source]) for source, target in arrows)
 
 
 def _check_size(size: int, limit: int, what: str) -> None:

@@ -12,18 +12,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count as numbers_from
-from itertools import groupby, pairwise
+from itertools import filterfalse, groupby, islice, pairwise
 from typing import TypeAlias
 
-from ..engine import Value
+from ..engine import CONSTANT, Value
 from ..views import operands
 from .graph import Graph
 from .neurons import FoundLayer, FoundNeuron
 from .text import count, symbol
 
 MOST_PARTS = 12  # a fold with more members opens into tens, hundreds, thousands...
+MOST_OUTER_PARTS = 30
 MOST_LANDMARKS = 8  # of each sort
-SMALLEST_FOLD = 3
+SMALLEST_FOLD = 4
 
 Item: TypeAlias = "Value | Fold"
 
@@ -99,29 +100,36 @@ def fold_graph(graph: Graph) -> Fold:
     layers: dict[float, list[Item]] = defaultdict(list)
     for index, layer in enumerate(graph.layers):
         layers[layer.depth].append(_fold_layer(graph, layer, f"layer {index}", placed))
+    fed = graph.layer_inputs - placed
+    inputs: list[Item] = [node for node in graph.nodes if node in fed] if fed else []
+    placed |= fed
     rest = [node for node in graph.nodes if node not in placed] if placed else graph.nodes
+    landmarks = _landmarks(graph, rest)
+    lone_leaves = {node for node in landmarks if not operands(node)}
 
-    leaves = [node for node in rest if node._left is None and not node._operands]
-    landmarks = _landmarks(graph, rest, [x for x in leaves if x not in graph.layer_inputs])
-    members = _folded("inputs", [x for x in leaves if x in graph.layer_inputs], "inputs")
-    waiting = set(leaves) - graph.layer_inputs - landmarks
-
+    members: list[Item] = [*filter(lone_leaves.__contains__, rest)]
+    members += _folded("inputs", inputs, "inputs")
     runs = (f"run {index}" for index in numbers_from())
     stretches = _between_layers(graph, rest)
     for depth in sorted({*layers, *stretches}):
-        stretch = _with_their_leaves(stretches.get(depth, []), waiting)
+        stretch = filterfalse(lone_leaves.__contains__, stretches.get(depth, []))
         for stands_alone, nodes in groupby(stretch, landmarks.__contains__):
             run: list[Item] = list(nodes)
             if not stands_alone and len(run) >= SMALLEST_FOLD:
                 run = [Fold(title := next(runs), run, f"{title}, nodes")]
             members += run
         members += layers[depth]
-    free = [x for x in leaves if x in waiting or (x in landmarks and x not in graph.layer_inputs)]
-    return Fold("the whole graph", [*free, *members], "parts", most_parts=40)
+    if len(members) > MOST_OUTER_PARTS:
+        members[:-1] = Fold("", members[:-1], "parts").parts
+    return as_one_fold(members)
+
+
+def as_one_fold(members: Sequence[Item]) -> Fold:
+    return Fold("the whole graph", members, most_parts=len(members))
 
 
 def _folded(title: str, members: list[Item], stem: str) -> list[Item]:
-    return [Fold(title, members, stem)] if len(members) > SMALLEST_FOLD else members
+    return [Fold(title, members, stem)] if len(members) >= SMALLEST_FOLD else members
 
 
 def _fold_layer(graph: Graph, layer: FoundLayer, title: str, placed: set[Value]) -> Fold:
@@ -163,14 +171,18 @@ def _note(size: str, neuron: FoundNeuron) -> str:
     return f"{size}, {activation}" + (f"\n{count(batch, 'sample')}" if batch > 1 else "")
 
 
-def _landmarks(graph: Graph, nodes: list[Value], leaves: list[Value]) -> set[Value]:
+def _landmarks(graph: Graph, nodes: list[Value]) -> set[Value]:
     """What stays in view: the last few nodes and, if they are few, the inputs and named results."""
     last = {graph.root}
     while len(last) < len(wider := last.union(*map(operands, last))) <= 4:
         last = wider
-    inputs = [leaf for leaf in leaves if graph.role(leaf) != "constant"]
-    named = [n for n in graph.named(nodes) if operands(n) and not graph.name(n).endswith("]")]
-    return last.union(*(few for few in (inputs, named) if len(few) <= MOST_LANDMARKS))
+    inputs = (n for n in nodes if n._rule is not CONSTANT and not operands(n))
+    named = (n for n in graph.named(nodes) if operands(n) and not graph.name(n).endswith("]"))
+    for sort in (inputs, named):
+        if len(few := list(islice(sort, MOST_LANDMARKS + 1))) <= MOST_LANDMARKS:
+            last.update(few)
+    pairs = (operands(node) for node in last if len(operands(node)) == 2)
+    return last | {x for pair in pairs for x in pair if x._rule is CONSTANT}
 
 
 def _between_layers(graph: Graph, nodes: list[Value]) -> dict[float, list[Value]]:
@@ -194,15 +206,3 @@ def _between_layers(graph: Graph, nodes: list[Value]) -> dict[float, list[Value]
     for node in nodes:
         stretches[needed_by[node]].append(node)
     return stretches
-
-
-def _with_their_leaves(nodes: list[Value], waiting: set[Value]) -> list[Value]:
-    """The results among `nodes`. Each leaf is taken from `waiting` just before its first use."""
-    ordered = []
-    for node in nodes:
-        if inputs := operands(node):
-            if waiting and not waiting.isdisjoint(inputs):
-                ordered += [leaf for leaf in dict.fromkeys(inputs) if leaf in waiting]
-                waiting.difference_update(inputs)
-            ordered.append(node)
-    return ordered

@@ -47,7 +47,7 @@ _SIGNS = str.maketrans("−–—×·⋅∗÷∕⁄[]{}", "---****///()()")
 _HINTS = {"|": " Write abs(x).", "\\": " Type it plainly, not in LaTeX.", "=": " Use one at most."}
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-NAME = r"[^\W\d]\w*"
+NAME = r"(?:π|[^\W\dπ][^\Wπ]*)"  # π stands alone, as in 2πr
 _TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{NAME})|(?P<sign>\*\*|[-+*/^(),])|\S")
 
 
@@ -56,9 +56,9 @@ def normalised(text: str) -> str:
     if len(text) > LONGEST:
         raise ValueError(f"The input has {len(text):,} characters, and the limit is {LONGEST:,}.")
     text = _SUPERSCRIPTS.sub(r"^(\g<0>)", text)  # before NFKC, which would read x² as x2
-    text = re.sub("[¼-¾⅐-⅞]", r" (\g<0>)", text)
+    text = re.sub("([0-9]*)([¼-¾⅐-⅞])", lambda m: f" ({m[1] and m[1] + '+'}{m[2]})", text)
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-    text = re.sub(rf"√\s*({_NUMBER}|{NAME}\b(?!\())", r"√(\1)", text).replace("√", " sqrt")
+    text = re.sub(rf"√\s*({_NUMBER}|{NAME}\b)(?![(^\d.])", r"√(\1)", text).replace("√", " sqrt")
     return "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
 
 
@@ -103,8 +103,9 @@ def _rewrite(text: str, variables: Mapping[str, Value], atoms: list[Any]) -> Ite
                 f"The comma in {printable(text)!r} does not separate a function's arguments. "
                 "In a formula, write decimals with a point (2.5) and thousands with nothing (1000)."
             )
-        elif previous and word not in ("^", "**"):
-            bracket.dividing = word == "/"
+        elif previous:
+            bracket.raising = word in ("^", "**")
+            bracket.dividing = word == "/" or (bracket.dividing and bracket.raising)
         previous = word if word == ")" else ""
         yield word.replace("^", "**")
 
@@ -114,6 +115,7 @@ class _Bracket:
     commas_allowed: bool = False
     takes_a_list: bool = False  # the function that was just named does
     dividing: bool = False  # the last operator was a division
+    raising: bool = False  # or a power
 
 
 def _check_size(tokens: list[re.Match[str]]) -> None:
@@ -140,6 +142,11 @@ def _check_product(previous: str, token: re.Match[str], bracket: _Bracket) -> No
             f"It is not clear whether {token[0]!r} is above or below the division. "
             "Use brackets, as in 1/(2x) or (1/2)x."
         )
+    if bracket.raising and token.string[token.start() - 1] not in " )":
+        raise ValueError(
+            f"It is not clear whether {token[0]!r} is part of the exponent. "
+            "Use brackets or a star, as in e^(2x) or x^2*y."
+        )
 
 
 def _number(word: str) -> float:
@@ -161,10 +168,10 @@ def _meaning(name: str, variables: Mapping[str, Value], following: str) -> Value
         raise ValueError(f"{name} is a function: put its argument in brackets, as in {name}(x).")
     name = printable(name)
     if following == "(":
-        close = difflib.get_close_matches(name.lower(), FUNCTIONS, n=1)
+        close = difflib.get_close_matches(name.lower(), FUNCTIONS, n=2)
         raise ValueError(
             f"There is no function called {name!r}. "
-            + (f"Did you mean {close[0]}? " if close else "")
+            + (f"Did you mean {' or '.join(close)}? " if close else "")
             + f"The functions are {', '.join(sorted(FUNCTIONS))}."
         )
     product = f", or write {'*'.join(name)}" if set(name) <= set(variables) else ""

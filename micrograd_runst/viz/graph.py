@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -60,8 +60,8 @@ class Graph:
     @cached_property
     def layer_inputs(self) -> set[Value]:
         """The leaves that are fed to layers."""
-        dots = (sample[0] for layer in self.layers for sample in layer.neurons[0].samples)
-        return {x for dot in dots for x in operands(dot) if not operands(x)} - self.parameters
+        fed = {x for layer in self.layers for inputs in layer.inputs for x in inputs}
+        return {x for x in fed if not operands(x)}
 
     @cached_property
     def gradients(self) -> dict[Value, Number]:
@@ -86,7 +86,7 @@ class Graph:
 
     def mention(self, node: Value) -> str:
         """What to call `node` in a sentence."""
-        kind = symbol(node) + " =" if operands(node) else self.role(node)
+        kind = symbol(node) + " gives" if operands(node) else self.role(node)
         return self.name(node) or f"[{self.describe(node) or f'{kind} {number(node.data)}'}]"
 
     def _formula(self, node: Value, depth: int) -> str:
@@ -120,8 +120,12 @@ class Graph:
             for node in sample
         }
 
-    def named(self, nodes: list[Value]) -> list[Value]:
-        return [node for node in nodes if node.label or node in self._names]
+    def named(self, nodes: list[Value]) -> Iterator[Value]:
+        return (node for node in nodes if node.label or node in self._names)
+
+    def graded(self, nodes: Iterable[Value]) -> list[Value]:
+        """Those whose gradients are worth showing: all but the constants."""
+        return [node for node in nodes if node._rule is not CONSTANT or node in self.layer_inputs]
 
     def role(self, node: Value) -> str:
         if operands(node):

@@ -135,7 +135,7 @@ def _add_weights(picture: Picture, layers: list[list[Any]], columns: list[Column
         style = line_style(weight, scale)
         if len(layers[i][j].w) <= MOST_LABELLED:
             height = columns[i][k] + ALONG * (columns[i + 1][j] - columns[i][k])
-            cell = f"<td>{markup(f'{weight:.2g}', colour_of(weight), 11)}</td>"
+            cell = f"<td>{markup(f' {weight:.2g} ', colour_of(weight), 11)}</td>"
             table = f'<table border="0" cellpadding="0" cellspacing="0" bgcolor="{PAPER}">'
             label = f"<{table}<tr>{cell}</tr></table>>"
             picture.node(f"w{i}_{k}_{j}", label, pos=_at(i + ALONG, height))

@@ -26,6 +26,7 @@ class FoundNeuron:
 class FoundLayer:
     depth: int  # the most neurons on any path from a leaf to this layer, this one included
     neurons: list[FoundNeuron] = field(default_factory=list)
+    inputs: list[Values] = field(default_factory=list)  # of each sample
 
 
 def factors(node: Value) -> tuple[Values, Values, Values] | None:
@@ -58,11 +59,12 @@ def find_layers(nodes: list[Value]) -> list[FoundLayer]:
 
     layers: list[FoundLayer] = []
     known: dict[tuple[int, Values], tuple[FoundLayer, FoundNeuron]] = {}
-    for dots in side_by_side.values():
+    for inputs, dots in side_by_side.items():
         keys = [(depth[node], sums[node][0]) for node in dots]
         layer = next((known[key][0] for key in keys if key in known), None)
         if layer is None:
             layers.append(layer := FoundLayer(depth[dots[0]]))
+        layer.inputs.append(inputs)
         for node, key in zip(dots, keys):
             if key not in known:
                 weights, _, bias = sums[node]

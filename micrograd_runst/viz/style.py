@@ -54,7 +54,7 @@ def colour_of(x: Number) -> str:
 
 def largest(numbers: Iterable[Number]) -> float:
     """The largest finite size among `numbers`: the one that bars and lines are scaled to."""
-    return max(filter(math.isfinite, (abs(real(x)) for x in numbers)), default=0.0)
+    return max(filter(math.isfinite, map(abs, map(real, numbers))), default=0.0)
 
 
 def share(x: Number, scale: float) -> float:
@@ -67,6 +67,6 @@ def line_style(x: Number, scale: float) -> dict[str, str]:
     """Thick where `x` is large; dashed where it is negative, and dotted where it is 0."""
     return {
         "color": colour_of(x),
-        "penwidth": f"{0.8 + 2.2 * share(x, scale):.2f}",
+        "penwidth": f"{0.8 + 2.2 * share(x, scale):.2f}" if x else "1.8",
         "style": "dashed" if x < 0 else "dotted" if x == 0 else "solid",
     }

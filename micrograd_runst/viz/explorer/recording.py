@@ -10,7 +10,7 @@ from typing import Any
 from ...engine import Value
 from ...floats import Number
 from ...views import operands
-from ..folding import Fold, Item, fits, fold_graph, summary
+from ..folding import Item, as_one_fold, fits, fold_graph, summary
 from ..graph import Edge, Graph, edges
 from ..neurons import factors
 from ..style import largest
@@ -23,9 +23,7 @@ SHOWN_WHOLE = 48
 def record_passes(graph: Graph) -> dict[str, Any]:
     _check_size(len(graph.nodes), MOST_NODES, "nodes")
     _check_size(sum(len(operands(node)) for node in graph.nodes), MOST_EDGES, "edges")
-    whole = Fold("the whole graph", graph.nodes, most_parts=SHOWN_WHOLE)
-    if not fits(graph, SHOWN_WHOLE):
-        whole = fold_graph(graph)
+    whole = as_one_fold(graph.nodes) if fits(graph, SHOWN_WHOLE) else fold_graph(graph)
     nodes = whole.nodes  # in this order, each fold is one stretch of each pass
     index = {node: i for i, node in enumerate(nodes)}
 
@@ -49,7 +47,7 @@ def record_passes(graph: Graph) -> dict[str, Any]:
             "lines": summary(graph, item),
             "start": index[item.nodes[0]],
             "stop": index[item.nodes[-1]] + 1,
-            "largest": number(largest(totals[node] for node in item.nodes)),
+            "largest": number(largest(totals[node] for node in graph.graded(item.nodes))),
             "parts": [outline(part) for part in item.parts],
         }
 

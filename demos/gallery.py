@@ -1,0 +1,117 @@
+"""A gallery of graph pictures, from one product to a whole network's loss.
+
+    python demos/gallery.py [DIRECTORY]
+
+Open index.html in that directory. Each graph also has a page that steps through it.
+"""
+
+import argparse
+import html
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import micrograd_runst as mg
+from micrograd_runst import Value
+from micrograd_runst.nn import MLP, Neuron
+
+# Each example returns its variables, which give the nodes their names. `y` is the result, and
+# `x` is the Value whose gradient is explained.
+Variables = dict[str, Any]
+
+
+def reuse() -> Variables:
+    """x is used twice, so its gradient is the sum of two paths."""
+    x, b = Value(2.0), Value(3.0)
+    y = x * b + x
+    return locals()
+
+
+def neuron() -> Variables:
+    """One neuron: a dot product, then tanh."""
+    n = Neuron(2, activation="tanh", seed=1)
+    x, other = Value(0.5), Value(-1.0)
+    y = n([x, other])
+    return locals()
+
+
+def dead_relu() -> Variables:
+    """A ReLU below 0 lets no gradient through."""
+    x, w, b = Value(2.0), Value(-3.0), Value(1.0)
+    y = ((w * x + b).relu() - 1) ** 2
+    return locals()
+
+
+def saturated_tanh() -> Variables:
+    """Far from 0, tanh is flat, and the gradient vanishes."""
+    x, w = Value(2.0), Value(4.0)
+    y = (w * x).tanh()
+    return locals()
+
+
+def spring() -> Variables:
+    """A thousand time steps of a spring with stiffness x, folded into a run."""
+    x, position, speed = Value(2.0), Value(1.0, label="start"), Value(0.0, label="push")
+    for _ in range(1000):
+        speed -= 0.01 * x * position
+        position += 0.01 * speed
+    y = position**2
+    return locals()
+
+
+def small_network() -> Variables:
+    """A small network folds by neuron."""
+    model = MLP(3, [4, 4, 1], activation="tanh", bias_init="uniform", seed=0)
+    x = Value(2.0)
+    y = (model([x, 3.0, -1.0]) - 1) ** 2
+    return locals()
+
+
+def log_network() -> Variables:
+    """The loss of a 1-100-50-1 network on a batch of ten folds by layer."""
+    model = MLP(1, [100, 50, 1], activation="tanh", init="xavier_uniform", seed=0)
+    y = mg.sum((model([k / 3]) - math.log(k)) ** 2 for k in range(1, 11)) / 10
+    x = model.layers[0].neurons[3].w[0]
+    return locals()
+
+
+EXAMPLES = [reuse, neuron, dead_relu, saturated_tanh, spring, small_network, log_network]
+
+
+def exhibit(example: Callable[[], Variables], directory: Path) -> str:
+    """Write an example's files, and return its section of the index."""
+    name, variables = example.__name__, example()
+    y = variables["y"]
+    y.backward()
+    pictures = {f"{name}.svg": mg.draw_dot(y, names=variables)}
+    if "model" in variables:
+        pictures[f"{name}_weights.svg"] = mg.draw_network(variables["model"])
+    for file, picture in pictures.items():
+        (directory / file).write_bytes(picture.pipe())
+    mg.explore(y, names=variables).save(directory / f"{name}.html")
+    why = mg.explain(y, variables["x"], paths=2, names=variables)
+    images = "".join(f'<p><img src="{file}" alt="{name}"></p>' for file in pictures)
+    return (
+        f"<h2>{example.__doc__}</h2>{images}<pre>{html.escape(str(why))}</pre>"
+        f'<p><a href="{name}.html">Step through it</a></p>'
+    )
+
+
+def main(directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    style = (
+        "body { font-family: sans-serif; max-width: 75rem; margin: auto; padding: 1rem }"
+        "h2 { margin-top: 3rem } img { max-width: 100% } pre { white-space: pre-wrap }"
+    )
+    sections = "\n".join(exhibit(example, directory) for example in EXAMPLES)
+    index = directory / "index.html"
+    head = f'<!doctype html><meta charset="utf-8"><title>Gallery</title><style>{style}</style>'
+    index.write_text(f"{head}<h1>A gallery of graphs</h1>\n{sections}", encoding="utf-8")
+    print(f"Wrote {index}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Write a gallery of graph pictures.")
+    parser.add_argument("directory", nargs="?", type=Path, default=Path("gallery"))
+    main(parser.parse_args().directory)

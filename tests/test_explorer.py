@@ -1,0 +1,207 @@
+import random
+import shutil
+
+import pytest
+from graphs import AWKWARD_LABELS, log_network_loss, tangle, tangles
+from hypothesis import given, settings
+from playwright.sync_api import expect, sync_playwright
+
+import micrograd_runst as mg
+from micrograd_runst import Value
+from micrograd_runst.viz.explorer.recording import record_passes
+from micrograd_runst.viz.graph import Graph
+from micrograd_runst.viz.text import number
+
+FLAGS = [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+    "--disable-component-update", "--disable-sync",
+]  # fmt: skip
+
+
+@settings(max_examples=25)
+@given(tangles(50, layers=True))
+def test_the_recording_agrees_with_backward(tangle):
+    _, root = tangle
+    graph = Graph(root, {})
+    for i, node in enumerate(graph.nodes):
+        node.label = str(i)
+    nodes = record_passes(graph)["nodes"]
+    root.backward()
+    expected = [graph.nodes[int(name)].grad for name in nodes["name"]]
+    assert list(map(float, nodes["grad"])) == pytest.approx(expected, rel=1e-3, abs=1e-9)
+
+
+def test_a_graph_past_the_limit_is_refused():
+    with pytest.raises(ValueError, match=r"400,001 edges.*limit is 400,000.*draw_dot"):
+        mg.explore(mg.sum([Value(1.0)] * 400_001))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("these tests need a browser: there is no `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=chromium, args=FLAGS))
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if a script breaks, or if it asks for anything but its file."""
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True), []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or problems.append(r.url))
+    yield page
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(explorer):
+        page.goto(explorer.save(tmp_path / "page.html").as_uri())
+        page.wait_for_selector(".box")
+
+    return show
+
+
+def small():
+    a, b = Value(2.0), Value(3.0)
+    y = a * b + a
+    return mg.explore(y)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def sums(page):
+    return page.locator(".equation").evaluate_all(
+        "all => all.map(e => [...e.children].map(c => c.firstChild.textContent.trim()).join(' '))"
+    )
+
+
+def test_stepping_forward_and_back(page, show):
+    show(small())
+    steps = [
+        (["2 × 3 = 6"], "not yet"),
+        (["6 + 2 = 8"], "not yet"),
+        (["1"], "not yet"),
+        (["1 × 1 = 1", "0 + 1 = 1"], "not yet"),
+        (["1 × 1 = 1", "0 + 1 = 1"], "▲ 1"),
+        (["1 × 3 = 3", "1 + 3 = 4"], "▲ 4"),
+        (["1 × 2 = 2", "0 + 2 = 2"], "▲ 4"),
+    ]
+    expect(button(page, "y").locator(".data")).to_have_text("not yet")
+    for key, expected in [("ArrowRight", steps), ("ArrowLeft", steps[-2::-1])]:
+        for step in expected:
+            press(page, key)
+            assert (sums(page), button(page, "a").locator(".grad").text_content()) == step
+
+
+def test_playing_pausing_and_finishing(page, show):
+    page.clock.install()
+    show(small())
+    page.clock.pause_at(4e9)
+    button(page, "Play").click()
+    page.clock.run_for(3000)
+    press(page, "Space")
+    page.clock.run_for(60_000)
+    expect(page.locator("#position")).to_have_text("step 3 of 8")
+    press(page, "Space")
+    page.clock.run_for(60_000)
+    expect(page.locator("#position")).to_have_text("step 8 of 8")
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+def test_the_inspector_lists_consumers_and_inputs(page, show):
+    show(small())
+    button(page, "a").click()
+    assert page.locator("#consumers td").all_inner_texts() == [
+        "y",
+        "1 × 1",
+        "1",
+        "a × b",
+        "1 × 3",
+        "3",
+    ]
+    button(page.locator("#consumers"), "a × b").click()
+    assert page.locator("#inputs td").all_inner_texts() == ["a", "2", "3", "b", "3", "2"]
+    press(page, "Escape")
+    expect(page.locator("#inspector")).to_be_hidden()
+
+
+def test_panning_zooming_and_themes(page, show):
+    show(small())
+    start = button(page, "a").bounding_box()
+    page.mouse.move(600, 80), page.mouse.down(), page.mouse.move(650, 80), page.mouse.up()
+    assert button(page, "a").bounding_box()["x"] == pytest.approx(start["x"] + 50, abs=1)
+    press(page, "+")
+    assert button(page, "a").bounding_box()["width"] == pytest.approx(1.25 * start["width"], abs=1)
+    press(page, "0")
+    assert button(page, "a").bounding_box() == pytest.approx(start, abs=1)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 29)")
+    press(page, "t")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_from_the_whole_network_down_to_one_product(page, show):
+    model, loss = log_network_loss()
+    explorer = mg.explore(loss)
+    assert len(explorer._repr_html_().encode()) < 8_000_000
+    show(explorer)
+    for name in [
+        "layer 1", "layer 1, neurons 0 to 9", "layer 1, neuron 3",
+        "dot in layer 1, neuron 3, sample 0", "Open its products", "products 10 to 19",
+        "product 12",
+    ]:  # fmt: skip
+        button(page, name).click()
+    press(page, "End")
+    loss.backward()
+    weight, x = model.layers[1].neurons[3].w[12], model.layers[0].neurons[12]([1 / 3])
+    assert button(page, "product 12").locator(".data").text_content() == number(
+        weight.data * x.data
+    )
+    expect(button(page, "model.layers[1].neurons[3].w[12]")).to_contain_text(number(weight.grad))
+    press(page, *["ArrowUp"] * 6)
+    expect(page.locator("#trail")).to_have_text("the whole graph")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_wandering_through_a_tangled_graph(page, show, seed):
+    rng = random.Random(seed)
+    show(mg.explore(tangle(rng, 80, layers=True)[1]))
+    trails = set()
+    for _ in range(25):
+        if (targets := page.locator(".box.fold, #inspector button")).count():
+            targets.nth(rng.randrange(targets.count())).dispatch_event("click")
+        press(page, *rng.choices(["ArrowRight", "ArrowLeft", "End", "ArrowDown", "ArrowUp"], k=2))
+        assert not {"NaN", "undefined"} & set(page.locator("body").inner_text().split())
+        assert "NaN" not in page.locator("#world").inner_html()
+        trails.add(page.locator("#trail").inner_text())
+    assert len(trails) > 3
+
+
+def test_labels_stay_text_inside_a_notebook(page, tmp_path):
+    root = mg.sum([Value(1.0, label=label) for label in AWKWARD_LABELS])
+    root.label = "</title></script>"
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(f'<meta charset="utf-8">{mg.explore(root)._repr_html_()}', "utf-8")
+    page.goto(notebook.as_uri())
+    titles = page.frame_locator("iframe").locator(".box .title")
+    expect(titles).to_have_text([*AWKWARD_LABELS, root.label])
+
+
+def test_a_lone_value_and_a_nan(page, show):
+    show(mg.explore(Value(5.0)))
+    press(page, "End")
+    expect(page.locator(".grad")).to_have_text("▲ 1")
+    show(mg.explore(Value(2.0, label="x") * float("nan")))
+    press(page, "End")
+    expect(button(page, "x").locator(".grad.broken")).to_have_text("nan")
