@@ -78,10 +78,7 @@ def _number(item: Any, place: str) -> float:
             f"{place} has {item!r:.60}, which is not a number. "
             "Convert text and categories to numbers, and fill in what is missing."
         )
-    try:
-        return float(number)
-    except OverflowError:
-        raise ValueError(f"{place} has a number too large for a float: rescale it.") from None
+    return float(number)
 
 
 def _has_items(x: Any) -> bool:
