@@ -211,7 +211,8 @@ def _call(model: Model, row: list[Any], table_name: str) -> Any:
     except (ValueError, IndexError) as error:
         hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""
         raise ValueError(
-            f"The model failed on row 0 of {table_name}, which has {len(row)} number(s): {error}{hint}"
+            f"Row 0 of {table_name} has {len(row)} number(s), and the model failed on it. "
+            f"{error}{hint}"
         ) from error
 
 

@@ -68,7 +68,7 @@ class Batches:
         self.model_outputs = nodes.model_outputs
         batch = training.batch if training else EVALUATION_BATCH
         self.program = Program(
-            graph, nodes.updates, dtype, batch=batch, rows=(nodes.inputs, nodes.outputs)
+            graph, nodes.updates, dtype, batch=batch, in_order=(nodes.inputs, nodes.outputs)
         )
         self._nodes = {value: node for node, value in enumerate(values)}
         self.reads, self.writes = self.binding(values), self.binding(nodes.changed)
@@ -77,7 +77,7 @@ class Batches:
         if graph.checks:
             tests = [node for check in graph.checks for node in (check.passed, check.index_node)]
             rows = nodes.inputs, _for_each_sample(graph, tests, nodes.inputs[-1])
-            self._checker = Program(graph, [], dtype, batch=EVALUATION_BATCH, rows=rows)
+            self._checker = Program(graph, [], dtype, batch=EVALUATION_BATCH, in_order=rows)
             self._checker_reads = Binding(self._checker, values, range(len(values)))
 
     def binding(self, values: Sequence[Value]) -> Binding:
@@ -153,5 +153,7 @@ def _trace_batch(
 
 
 def _for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:
-    """Copies that each sample has, even of a number that is the same for all."""
-    return [graph.add("select", (share, node, node)) for node in nodes]
+    """Copies that are all distinct and that each sample has, whatever the nodes are."""
+    return [
+        graph.add("select", (share, node, graph.constant(i + 0.0))) for i, node in enumerate(nodes)
+    ]

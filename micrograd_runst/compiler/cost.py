@@ -100,7 +100,8 @@ def cheapest_tile(kernel: Kernel, lanes: int, registers: int) -> dict[int, int]:
             for access in lists
         )
         each_step = max(max(rows * columns, 1.2 * loads) * OPERATION, MULTIPLY_ADD_LATENCY)
-        return steps * each_step + TILE_OVERHEAD
+        adding_up = 0 if per_register > 1 else rows * ACROSS_LANES * (lanes.bit_length() - 1)
+        return steps * each_step + adding_up + TILE_OVERHEAD
 
     def total_cost(tile: tuple[int, int]) -> float:
         pieces = [

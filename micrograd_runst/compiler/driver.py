@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .ir import INDEX, Function, Register
@@ -11,12 +11,13 @@ from .memory import Pointer
 
 
 class Feed(NamedTuple):
-    """How rows of data meet memory. `run_rows` gets the addresses: inputs, share, outputs."""
+    """Where rows go in memory. An input row is followed by its share of the batch."""
 
     batch: int
+    inputs: range  # addresses, for the first sample
+    outputs: range
     sample_stride: int
-    inputs: int
-    outputs: int
+    lanes: int
 
 
 def emit_run(kernels: Sequence[Kernel], element: str) -> Function:
@@ -42,50 +43,53 @@ def emit_run(kernels: Sequence[Kernel], element: str) -> Function:
 
 
 def emit_run_rows(feed: Feed, element: str) -> Function:
-    """void run_rows(memory, table, addresses, data, order, count, results)
+    """void run_rows(memory, table, data, order, count, results)
 
     It takes `count` rows of `data` in the given `order`, and writes a row of `results` for each.
     A short last batch is filled up with copies of its last row, whose share of the batch is 0.
     """
     function = Function(
-        f"void @run_rows({element}* %memory, i32* %table, i32* %addresses, {element}* %data, "
+        f"void @run_rows({element}* %memory, i32* %table, {element}* %data, "
         f"i64* %order, i64 %count, {element}* %results) nounwind",
         has_fma=False,
     )
     memory, data, results = (
         Pointer(function, element, n) for n in ("%memory", "%data", "%results")
     )
-    addresses, order = Pointer(function, "i32", "%addresses"), Pointer(function, "i64", "%order")
-    count = Register(function, INDEX, "%count")
+    order, count = Pointer(function, "i64", "%order"), Register(function, INDEX, "%count")
+    width = len(feed.inputs) - 1
 
-    def each(stop: Register | int, body: Callable[[Register], object], step: int = 1) -> None:
-        function.repeat(stop, step, lambda index, _: body(index) and None)  # type: ignore
+    def copy(source: Pointer, step: int, target: Pointer, target_step: int, length: int) -> None:
+        def piece(i: Register | int, lanes: int) -> None:
+            target.plus(i * target_step).store(source.plus(i * step).load(lanes))
 
-    def slot(column: Register | int, sample: Register) -> Pointer:
-        return memory.plus(addresses.plus(column).load_index() + sample * feed.sample_stride)
+        lanes = feed.lanes if step == target_step == 1 else 1
+        looped = length - length % lanes if length > 8 * lanes else 0
+        if looped:
+            function.repeat(looped, lanes, lambda i, _: piece(i, lanes))
+        for i in range(looped, length, lanes):
+            piece(i, min(lanes, length - i))
 
-    def one_batch(start: Register) -> None:
+    def one_batch(start: Register, _: object) -> None:
         size = (count - start < feed.batch).select(count - start, feed.batch)
         share = 1.0 / size.convert("sitofp", element)
 
-        def copy_in(sample: Register) -> None:
+        def copy_in(sample: Register, _: object) -> None:
             is_real = sample < size
-            row = data.plus(
-                order.plus(start + is_real.select(sample, size - 1)).load() * feed.inputs
-            )
-            each(feed.inputs, lambda column: slot(column, sample).store(row.plus(column).load()))
-            slot(feed.inputs, sample).store(is_real.select(share, 0.0))
+            row = order.plus(start + is_real.select(sample, size - 1)).load()
+            own = memory.plus(sample * feed.sample_stride)
+            copy(data.plus(row * width), 1, own.plus(feed.inputs[0]), feed.inputs.step, width)
+            own.plus(feed.inputs[-1]).store(is_real.select(share, 0.0))
 
-        def copy_out(sample: Register) -> None:
-            row = results.plus((start + sample) * feed.outputs)
-            each(
-                feed.outputs, lambda i: row.plus(i).store(slot(i + feed.inputs + 1, sample).load())
-            )
+        def copy_out(sample: Register, _: object) -> None:
+            own = memory.plus(sample * feed.sample_stride).plus(feed.outputs[0])
+            row = results.plus((start + sample) * len(feed.outputs))
+            copy(own, feed.outputs.step, row, 1, len(feed.outputs))
 
-        each(feed.batch, copy_in)
+        function.repeat(feed.batch, 1, copy_in)
         function.do(f"call void @run({memory}, i32* %table)")
-        each(size, copy_out)
+        function.repeat(size, 1, copy_out)
 
-    each(count, one_batch, feed.batch)
+    function.repeat(count, feed.batch, one_batch)
     function.do("ret void")
     return function

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from math import inf, nan
+from math import inf, nan, prod
 from typing import NamedTuple
 
 from .cost import FUNCTION, body_cost, cheapest_tile
@@ -70,15 +70,14 @@ class _KernelWriter:
         return 1 if gathers else 2
 
     def _nesting(self, axis: int) -> tuple[int, bool]:
-        """Outermost first: the axis of a fold's largest list, so that it is read only once."""
-        sizes = [0]
-        for access in self.accesses[: lists_of(self.nest.fold)]:
-            if access.moves_along(axis):
-                size = 1
-                for other, extent in enumerate(self.nest.extents):
-                    size *= extent if access.moves_along(other) else 1
-                sizes.append(size)
-        return -max(sizes), axis == self.nest.axis
+        """Outermost first: an axis of a fold's largest list, so that it is read only once."""
+        extents = self.nest.extents
+        sizes = [
+            prod(extent for other, extent in enumerate(extents) if access.moves_along(other))
+            for access in self.accesses[: lists_of(self.nest.fold)]
+            if access.moves_along(axis)
+        ]
+        return -max(sizes, default=0), axis == self.nest.axis
 
     def _sweep(self, axis: int, step: int, visit: Visit, carried: list[Register]) -> list[Register]:
         """Visit `axis` in whole steps, and then what is left over."""

@@ -38,7 +38,8 @@ def find_groups(graph: Simplified, live: list[int]) -> list[Group]:
         for node in matrix.nodes:
             kind[node] = number  # what follows different matrices stays apart
     others = [node for node in live if node not in in_matrix]
-    return matrices + _worth_a_loop(graph, _alike(graph, others, kind))
+    alike = [part for nodes in _alike(graph, others, kind) for part in _by_constant(graph, nodes)]
+    return matrices + _worth_a_loop(graph, alike)
 
 
 def _alike(graph: Simplified, nodes: list[int], kind: list[int]) -> Iterable[list[int]]:
@@ -51,6 +52,24 @@ def _alike(graph: Simplified, nodes: list[int], kind: list[int]) -> Iterable[lis
             key += (kind[arguments[1]],)  # type: ignore[assignment]
         groups[key].append(node)
     return groups.values()
+
+
+def _by_constant(graph: Simplified, nodes: list[int]) -> Iterable[list[int]]:
+    """Part `2 * x` from `3 * x`, for all the same x: they are different lines of code."""
+    first = graph.arguments[nodes[0]]
+    if (
+        len(nodes) < 2 * SMALLEST_LOOP
+        or len(first) != 2
+        or graph.constants.keys().isdisjoint(first)
+    ):
+        return [nodes]
+    side = first[1] in graph.constants
+    parts = defaultdict(list)
+    for node in nodes:
+        parts[graph.arguments[node][side]].append(node)
+    others = {graph.arguments[node][not side] for node in nodes}
+    is_repeat = len(parts) <= 4 and len(parts) * len(others) == len(nodes)
+    return parts.values() if is_repeat else [nodes]
 
 
 def _matrices(graph: Simplified, dots: list[int]) -> Iterator[Group]:

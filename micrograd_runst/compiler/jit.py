@@ -158,5 +158,5 @@ class _Call:
 
 
 def _view(program: Program, nodes: list[int]) -> np.ndarray:
-    start = int(program.addresses(nodes[:1])[0]) if nodes else 0
-    return program.memory[start : start + len(nodes)]
+    span = program.span(nodes)
+    return program.memory[span.start : span.stop]

@@ -12,6 +12,7 @@ An operand's axes are: the batch, the loop's own axes, and the terms of a fold.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil, prod
 from typing import NamedTuple, TypeAlias
 
@@ -28,6 +29,7 @@ Places: TypeAlias = Nodes
 
 UNPLACED = -2
 CACHE_LINE = 64  # bytes
+CACHE_SETS = 64
 COPY: Body = (("load", 0), ("store", 1, 0))
 
 
@@ -79,9 +81,14 @@ class Layout:
             self._place_loop(step) if isinstance(step, VectorLoop) else self._place_scalars(step)
         self._place_in_turn(np.array(roots, dtype=np.int64))
 
-    @property
+    @cached_property
     def sample_stride(self) -> int:
-        return 1 if self.batch_innermost else self._padded(self._used[1])
+        if self.batch_innermost:
+            return 1
+        lines = ceil(self._used[1] / self.line)
+        while lines > CACHE_SETS // 2 and lines % CACHE_SETS not in (13, 25, 39, 51):
+            lines += 1  # until neighbouring samples fall far apart in the cache
+        return max(lines, 1) * self.line
 
     @property
     def size(self) -> int:

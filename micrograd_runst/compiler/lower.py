@@ -115,7 +115,7 @@ def _vector_loop(loop: Loop, leaves_loop: np.ndarray) -> VectorLoop:
         else:
             values = [writer.read(operand.tobytes(), operand) for operand in operands]
             if isinstance(op, Update):
-                _write_update(writer, op, values, operands)
+                _write_update(writer, op, values)
                 continue
             value = writer.compute(op, values)
         writer.held[result.tobytes()] = value
@@ -126,15 +126,14 @@ def _vector_loop(loop: Loop, leaves_loop: np.ndarray) -> VectorLoop:
     return VectorLoop(tuple(writer.body), writer.operands, fold, loop.per_sample, shape)
 
 
-def _write_update(
-    writer: BodyWriter[Nodes], update: Update, arguments: list[int], operands: list[Nodes]
-) -> None:
+def _write_update(writer: BodyWriter[Nodes], update: Update, arguments: list[int]) -> None:
     values: dict[int, int] = {}
     for position, (op, *inputs) in enumerate(update.body):
         if op == "load":
             values[position] = arguments[inputs[0]]
         elif op == "store":
-            writer.store(operands[inputs[0]], values[inputs[1]])
+            _, operand = writer.body[arguments[inputs[0]]]  # back to where it was loaded from
+            writer.write("store", operand, values[inputs[1]])
         else:
             values[position] = writer.compute(op, [values[i] for i in inputs])
 

@@ -36,8 +36,8 @@ def float_type(dtype: DTypeLike) -> np.dtype[Any]:
 class Program:
     """The code that computes `roots`. Write inputs to `memory`, call `run`, and read results.
 
-    `in_order` lists runs of inputs that are to be contiguous. With `rows`, a pair of a sample's
-    inputs (its share of the batch last) and its outputs, `run_rows` works through a table of data.
+    `in_order` lists runs of nodes that are to be contiguous. With a `batch`, there are two: a
+    sample's inputs (its share of the batch last) and its outputs, and `run_rows` feeds them.
     """
 
     def __init__(
@@ -47,30 +47,27 @@ class Program:
         dtype: np.dtype[Any],
         *,
         in_order: Sequence[Sequence[int]] = (),
-        batch: int = 1,
-        rows: tuple[Sequence[int], Sequence[int]] | None = None,
+        batch: int | None = None,
     ) -> None:
         self.target = target = machine.host()
-        fed = [*rows[0], *rows[1]] if rows else []
-        roots = [*roots, *fed, *chain(*in_order)]
+        roots = [*roots, *chain(*in_order)]
         simple, moved = simplify(graph, roots)
         self._moved = np.array(moved, dtype=np.int64)
         roots = [moved[root] for root in roots]
         uses = simple.count_uses(roots)
         live = [node for node, arguments in enumerate(simple.arguments) if arguments and uses[node]]
-        in_order = [[moved[node] for node in nodes] for nodes in in_order]
+        runs = [[moved[node] for node in nodes] for nodes in in_order]
         groups = find_groups(simple, live)
-        steps = lower(simple, schedule(simple, live, groups, [*chain(*in_order)]), roots)
+        steps = lower(simple, schedule(simple, live, groups, [*chain(*runs)]), roots)
 
-        lanes = target.vector_bytes // dtype.itemsize
+        lanes, samples = target.vector_bytes // dtype.itemsize, batch or 1
         layouts = [
-            Layout(simple, lanes, dtype.itemsize, batch, batch_innermost)
-            for batch_innermost in ([False, True] if batch > 1 else [False])
+            Layout(simple, lanes, dtype.itemsize, samples, batch_innermost)
+            for batch_innermost in ([False, True] if samples > 1 else [False])
         ]
         for layout in layouts:
-            layout.place_all(steps, in_order, roots)
+            layout.place_all(steps, runs, roots)
         self._layout = layout = min(layouts, key=lambda layout: layout.cost)
-        self._rows_at_once = batch * (1 + int(CYCLES_AT_ONCE / (layout.cost + 100 * batch)))
         self.memory = _new_memory(layout, dtype)
         self._linked = linked = link(layout)
 
@@ -80,15 +77,16 @@ class Program:
             for number, kernel in enumerate(linked.kernels)
         ]
         functions.append(emit_run(linked.kernels, element))
-        if rows:
-            feed = Feed(batch, layout.sample_stride, len(rows[0]) - 1, len(rows[1]))
+        if batch:
+            inputs, outputs = map(self.span, in_order)
+            feed = Feed(batch, inputs, outputs, layout.sample_stride, lanes)
             functions.append(emit_run_rows(feed, element))
         self.llvm_ir = machine.module_text(functions)
         self._engine = machine.load(self.llvm_ir, target)
         self.run = self._function("run", 0)
-        if rows:
-            self._fed = self.addresses(fed).astype(np.int32)
-            self._run_rows = partial(self._function("run_rows", 5), self._fed.ctypes.data)
+        if batch:
+            self._run_rows = self._function("run_rows", 4)
+            self._rows_at_once = batch * (1 + int(CYCLES_AT_ONCE / (layout.cost + 100 * batch)))
 
     def _function(self, name: str, more_arguments: int) -> Callable[..., None]:
         # Letting other threads run costs more than a short program does.
@@ -108,6 +106,12 @@ class Program:
         """Where the traced nodes are in `memory`; negative for an input that nothing reads."""
         moved = self._moved[np.asarray(nodes, dtype=np.int64)]
         return np.where(moved < 0, -1, self._layout.addresses(self._layout.places[moved]))
+
+    def span(self, run: Sequence[int]) -> range:
+        """The addresses of one of the runs that were to be kept in order."""
+        first, *others = self.addresses(run[:2]).tolist() or [0]
+        step = others[0] - first if others else 1
+        return range(first, first + step * len(run), step)
 
     def __str__(self) -> str:
         return listing(self._linked)

@@ -31,9 +31,10 @@ from ..views import operands
 
 # Their code is taken to be fixed, and their objects' insides are not searched.
 LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "mpmath", "matplotlib"}
-STATELESS = frozenset(
-    ["builtins", "math", "operator", "_operator", "itertools", "functools", "collections", "dataclasses", "typing", "abc", "numpy"]
-)  # fmt: skip
+STATELESS = {
+    "abc", "builtins", "collections", "dataclasses", "functools", "itertools", "math", "numbers",
+    "numpy", "operator", "typing",
+}  # fmt: skip
 OWN_PACKAGE = __name__.partition(".")[0]
 ATOMS = frozenset({float, int, bool, str, bytes, type(None)})
 FINDS_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"})
@@ -206,7 +207,7 @@ def write(variable: Variable, content: object) -> None:
 
 def _may_hide_state(module: str) -> bool:
     package = str(module).partition(".")[0]
-    return package in LIBRARIES and (package not in STATELESS or "random" in module)
+    return package in LIBRARIES and (package.lstrip("_") not in STATELESS or "random" in module)
 
 
 def _package(thing: type | ModuleType) -> str:

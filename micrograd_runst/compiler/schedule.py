@@ -21,7 +21,8 @@ from .simplify import Simplified
 
 Nodes: TypeAlias = NDArray[np.int64]
 
-LONGEST_LOOP = 32  # statements
+LONGEST_LOOP = 40  # statements
+LONGEST_FOLD_ENDING = 8  # statements
 LONGEST_UNROLLED_FOLD = 8  # arguments
 
 
@@ -50,7 +51,17 @@ def schedule(
     planner = _Planner(graph, in_order)
     for item in _in_order(graph, live, groups):
         planner.add_loop(item) if isinstance(item, Group) else planner.add_scalars(item)
-    return planner.steps
+    return [part for step in planner.steps for part in _without_heavy_ending(step)]
+
+
+def _without_heavy_ending(step: Step) -> list[Step]:
+    """What follows a fold is written out for each register of a tile, so it has to be short."""
+    if isinstance(step, Loop) and step.folds:
+        fold, *ending = step.statements
+        length = sum(len(op.body) // 2 if isinstance(op, Update) else 1 for op, _, _ in ending)
+        if length > LONGEST_FOLD_ENDING or any(statement.op in FUNCTIONS for statement in ending):
+            return [Loop([fold], True, step.per_sample), Loop(ending, False, step.per_sample)]
+    return [step]
 
 
 def _in_order(
@@ -174,8 +185,6 @@ class _Planner:
         if not isinstance(loop, Loop) or len(loop.statements) >= LONGEST_LOOP:
             return False
         if loop.per_sample != self.graph.varies[statement.result.flat[0]]:
-            return False
-        if loop.folds and statement.op in FUNCTIONS:  # the accumulators leave it no registers
             return False
         for operand in statement.operands:
             if (self.made_in[operand] == step).any() and not any(

@@ -66,6 +66,7 @@ def simplify(graph: Graph, roots: Sequence[int]) -> tuple[Simplified, list[int]]
         new.varies[new_node] = node in graph.per_sample
     products: set[int] = set()  # those that a dot may swallow
     chains: dict[int, list[int]] = {}  # the terms so far, of each sum that is still growing
+    factors: dict[int, tuple[int, int]] = {}
 
     for node in live:
         op, arguments = ops[node], graph.arguments[node]
@@ -82,12 +83,14 @@ def simplify(graph: Graph, roots: Sequence[int]) -> tuple[Simplified, list[int]]
                 moved[node] = _total(new, terms, products)
         elif op == "mul" or (op == "dot" and len(arguments) == 2):
             a, b = arguments
-            if summed_by.get(node) == "batch_sum":  # the commonest case of _sum_over_batch
-                moved[node] = new.add("batch_dot", (moved[a], moved[b]))
+            if summed_by.get(node) == "batch_sum":  # a short cut for _sum_over_batch
+                factors[node] = moved[a], moved[b]
                 continue
             moved[node] = new.add("mul", (moved[a], moved[b]))
             if uses[node] == 1 or a in constants or b in constants:
                 products.add(moved[node])
+        elif op == "batch_sum" and arguments[0] in factors:
+            moved[node] = new.add("batch_dot", factors[arguments[0]])
         elif op == "batch_sum":
             moved[node] = _sum_over_batch(new, moved[arguments[0]], products)
         elif op == "constant":
@@ -145,8 +148,6 @@ def _dot(graph: Simplified, products: list[int]) -> int:
 def _sum_over_batch(graph: Simplified, node: int, products: set[int], splits: int = 8) -> int:
     """A weight's gradient is a sum of products over the batch: never store the products."""
     op, arguments = graph.ops[node], graph.arguments[node]
-    if op == "batch_dot":
-        return node
     if node in products or op == "dot":
         return graph.add("batch_dot", arguments)
     if op == "add" and splits:

@@ -1,8 +1,8 @@
 """Run Python code on Symbols, and make sure that the graph it leaves tells the whole story.
 
 Every Value that the code can reach is state: its `.data` and `.grad` become inputs of the graph,
-and whatever they hold afterwards becomes an output. If there is any doubt that the `Watch` sees all
-other state, the code runs twice: runs that differ depend on something that compiled code would miss.
+and whatever they hold afterwards becomes an output. If the `Watch` might not see all other state,
+the code runs twice: runs that differ depend on something that compiled code would miss.
 """
 
 from __future__ import annotations

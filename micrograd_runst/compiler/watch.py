@@ -39,7 +39,7 @@ class Watch:
     def is_current(self) -> bool:
         """The quick test, made on each call."""
         try:
-            readings = self._readers and [reader() for reader in self._readers]
+            readings = [reader() for reader in self._readers] if self._readers else []
             return readings == self._readings and self._containers == self._copies
         except (TypeError, ValueError):  # an array was replaced, or a variable deleted
             return False
