@@ -17,6 +17,7 @@ from . import losses
 from .arguments import as_list
 from .compiler.batches import Batches, Sampled, Training, compiled
 from .compiler.program import float_type
+from .compiler.rows import run_in_order
 from .compiler.tracing import values_lock
 from .data import as_table
 from .engine import Value, to_value
@@ -165,7 +166,7 @@ class _Run:
                 self._load()
 
     def epoch(self, order: NDArray[np.int64], number: int) -> float:
-        self._batches.program.run_rows(self._table, order, self._losses)
+        run_in_order(self._batches.program, self._table, order, self._losses)
         with np.errstate(all="ignore"):
             loss = float(np.add.reduce(self._losses, dtype=float)) / len(order)
         if not (isfinite(loss) and self._checkpoint()):

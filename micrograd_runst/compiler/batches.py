@@ -17,6 +17,7 @@ from ..engine import Value, to_value
 from .binding import Binding
 from .graph import Graph, TraceError
 from .program import Program
+from .rows import run_side_by_side
 from .symbol import Symbol, node_of
 from .tracing import trace, values_lock
 from .updates import Optimiser, trace_step
@@ -86,14 +87,14 @@ class Batches:
     def evaluate(self, table: np.ndarray) -> np.ndarray:
         with values_lock:
             self.check_indices(table)
-            self.reads.copy_in()
-            return _run_all(self.program, table, self.outputs)
+            self.reads.refresh()
+            return run_side_by_side(self.program, table, self.outputs)
 
     def check_indices(self, table: np.ndarray) -> None:
         if self._checks:
             with values_lock:
                 self._checker_reads.copy_in()
-                results = _run_all(self._checker, table, 2 * len(self._checks))
+                results = run_side_by_side(self._checker, table, 2 * len(self._checks))
             for row, which in np.argwhere(results[:, ::2] == 0)[:1]:
                 message = self._checks[which].message.format(results[row, 2 * which + 1])
                 raise IndexError(f"Row {row}: {message}")
@@ -120,12 +121,6 @@ def compiled(
         if len(_kept) > MOST_KEPT:
             _kept.popitem(last=False)
     return batches
-
-
-def _run_all(program: Program, table: np.ndarray, outputs: int) -> np.ndarray:
-    results = np.empty((len(table), outputs), table.dtype)
-    program.run_rows(table, np.arange(len(table), dtype=np.int64), results)
-    return results
 
 
 def _trace_batch(

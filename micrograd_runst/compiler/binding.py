@@ -23,9 +23,22 @@ class Binding:
         self.addresses = addresses[used]
         self._memory, self._grad = program.memory, grad
         self._pack = struct.Struct(f"{len(used)}d").pack
+        self._latest: list[float] = []
 
     def copy_in(self) -> None:
-        numbers = [v.grad for v in self.values] if self._grad else [v.data for v in self.values]
+        self._write(self._numbers())
+
+    def refresh(self) -> None:
+        """`copy_in`, made quicker for a program that never writes over what it is given."""
+        numbers = self._numbers()
+        if numbers != self._latest:
+            self._write(numbers)
+            self._latest = numbers
+
+    def _numbers(self) -> list[float]:
+        return [v.grad for v in self.values] if self._grad else [v.data for v in self.values]
+
+    def _write(self, numbers: list[float]) -> None:
         self._memory[self.addresses] = np.frombuffer(self._pack(*numbers))
 
     def copy_out(self) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import struct
-import threading
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import MethodType
@@ -14,9 +12,10 @@ import numpy as np
 from ..engine import Value
 from ..modes import recording, setting
 from .binding import Binding
+from .caller import MISSED, CallerWriter
 from .graph import Graph
 from .program import Program, float_type
-from .structure import Inputs, NotNumbersError, flatten, outline, result_reader, stand_in
+from .structure import Inputs, NotNumbersError, flatten, outline, stand_in
 from .tracing import being_traced, trace, values_lock
 
 MOST_SHAPES = 64  # that one function keeps code for
@@ -44,8 +43,11 @@ class Compiled:
         if not all(isinstance(p, Value) for p in self.params):
             raise TypeError("params must be a flat list of Values, such as model.parameters().")
         self._calls: dict[object, _Call] = {}
+        self._short_cut: Callable[[tuple[Any, ...]], Any] | None = None  # that of the last call
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._short_cut and not kwargs and (result := self._short_cut(args)) is not MISSED:
+            return result
         numbers: list[Any] = []
         arrays: list[np.ndarray] = []
         try:
@@ -55,6 +57,7 @@ class Compiled:
         call = self._calls.get(key)
         if call is None or not call.watch.is_current():
             call = self._compile(key, args, kwargs)
+        self._short_cut = call.short_cut
         return call.run(numbers, arrays)
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
@@ -105,58 +108,29 @@ class _Call:
 
         traced = trace(run, [compiled.params, compiled.function])
         inputs, outputs, plan = traced.result
-        graph, values, self.watch = traced.graph, traced.values, traced.watch
-        changed = [i for i, node in enumerate(traced.final) if node != i]
-        roots = [*outputs, *(traced.final[i] for i in changed)]
-        roots += [node for check in graph.checks for node in (check.passed, check.index_node)]
-        runs = [inputs.numbers, *inputs.arrays]
-        self.program = program = Program(graph, roots, compiled.dtype, in_order=runs)
-
-        numbers, *self._arrays = [_view(program, nodes) for nodes in runs]
-        self._pack = partial(
-            struct.Struct(f"{len(numbers)}{numbers.dtype.char}").pack_into, numbers.data, 0
+        graph, self.watch = traced.graph, traced.watch
+        changed = [node for initial, node in enumerate(traced.final) if node != initial]
+        checked = [node for check in graph.checks for node in (check.passed, check.index_node)]
+        self.program = Program(
+            graph,
+            [*outputs, *changed, *checked],
+            compiled.dtype,
+            in_order=[inputs.numbers, *inputs.arrays],
         )
-        self._read_result = result_reader(plan, program)
-        self._checks = graph.checks
-        self._passed = program.addresses([check.passed for check in graph.checks])
-        self._reads, self._writes = [], []
-        for grad in False, True:
-            own = range(grad * len(values), (grad + 1) * len(values))
-            written = [i for i in changed if i in own]
-            self._reads.append(Binding(program, values, own, grad=grad))
-            owners, results = (
-                [values[i - own.start] for i in written],
-                [traced.final[i] for i in written],
-            )
-            self._writes.append(Binding(program, owners, results, grad=grad))
-        self._reads = [binding for binding in self._reads if binding.values]
-        self._writes = [binding for binding in self._writes if binding.values]
-        self._lock = values_lock if self._reads or self._writes else threading.RLock()
-
-    def run(self, numbers: list[Any], arrays: list[np.ndarray]) -> Any:
-        with self._lock:
-            if numbers:
-                self._pack(*numbers)
-            if arrays:
-                for view, array in zip(self._arrays, arrays):
-                    view[:] = array.ravel()
-            for binding in self._reads:
-                binding.copy_in()
-            self.program.run()
-            if self._checks:
-                self._check_indices()
-            for binding in self._writes:
-                binding.copy_out()
-            return self._read_result()
-
-    def _check_indices(self) -> None:
-        memory = self.program.memory
-        if not (passed := memory[self._passed]).all():
-            check = self._checks[passed.argmin()]
-            (index,) = memory[self.program.addresses([check.index_node])]
-            raise IndexError(check.message.format(index))
+        reads, writes = _bindings(self.program, traced.values, traced.final)
+        writer = CallerWriter(self.program, inputs, plan, graph.checks, reads, writes)
+        self.run = writer.general()
+        self.short_cut = None if kwargs else writer.short_cut(args, self.watch.is_current)
 
 
-def _view(program: Program, nodes: list[int]) -> np.ndarray:
-    span = program.span(nodes)
-    return program.memory[span.start : span.stop]
+def _bindings(
+    program: Program, values: list[Value], final: list[int]
+) -> tuple[list[Binding], list[Binding]]:
+    """What to copy in before a call, and out after it."""
+    reads, writes = [], []
+    for grad in False, True:
+        initial = range(grad * len(values), (grad + 1) * len(values))
+        changed = {value: final[i] for value, i in zip(values, initial) if final[i] != i}
+        reads.append(Binding(program, values, initial, grad=grad))
+        writes.append(Binding(program, list(changed), list(changed.values()), grad=grad))
+    return [b for b in reads if b.values], [b for b in writes if b.values]

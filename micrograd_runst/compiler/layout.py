@@ -91,6 +91,10 @@ class Layout:
         return max(lines, 1) * self.line
 
     @property
+    def shared_size(self) -> int:
+        return self._padded(self._used[0] + self.line)
+
+    @property
     def size(self) -> int:
         last = int(self.addresses(np.array(2 * self._used[1] + 1)))
         return last + self.batch * self.sample_stride + 8 * self.line  # loops read past their ends
@@ -99,9 +103,7 @@ class Layout:
         """Where the places are in memory; for those that each sample has, in the first sample."""
         slots = places >> 1
         spacing = self._padded(self.batch) if self.batch_innermost else 1
-        return np.where(
-            places & 1, self._padded(self._used[0] + self.line) + slots * spacing, slots
-        )
+        return np.where(places & 1, self.shared_size + slots * spacing, slots)
 
     def _padded(self, length: int) -> int:
         """Rows start on a vector boundary, and do not crowd into a few sets of the cache."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -24,7 +24,9 @@ from .schedule import Nodes, schedule
 from .simplify import simplify
 
 MAX_NUMBERS = 2**29  # in a program's memory; addresses are 32 bits wide
-CYCLES_AT_ONCE = 5e7
+CYCLES_A_SAMPLE = 20  # to copy a row in and out
+
+_RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -83,24 +85,23 @@ class Program:
             functions.append(emit_run_rows(feed, element))
         self.llvm_ir = machine.module_text(functions)
         self._engine = machine.load(self.llvm_ir, target)
-        self.run = self._function("run", 0)
+        self.batch, self.shared_size = samples, layout.shared_size
+        self.cycles = layout.cost + CYCLES_A_SAMPLE * samples  # for one run, roughly
+
+        # Letting other threads in costs more than a short program does.
+        prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
+        run = prototype(None)(self._engine.get_function_address("run"))
+        run.argtypes = None  # type: ignore[assignment]  # ready-made pointers need no converting
+        self._table = ctypes.c_void_p(linked.table.ctypes.data)
+        self.run = partial(run, ctypes.c_void_p(self.memory.ctypes.data), self._table)
         if batch:
-            self._run_rows = self._function("run_rows", 4)
-            self._rows_at_once = batch * (1 + int(CYCLES_AT_ONCE / (layout.cost + 100 * batch)))
+            self._run_rows = _RUN_ROWS(self._engine.get_function_address("run_rows"))
 
-    def _function(self, name: str, more_arguments: int) -> Callable[..., None]:
-        # Letting other threads run costs more than a short program does.
-        kind = ctypes.CFUNCTYPE if more_arguments or self._layout.cost > 5000 else ctypes.PYFUNCTYPE
-        prototype = kind(None, *[ctypes.c_void_p] * (2 + more_arguments))
-        function = prototype(self._engine.get_function_address(name))
-        arrays = self.memory, self._linked.table
-        return partial(function, *(ctypes.c_void_p(array.ctypes.data) for array in arrays))
-
-    def run_rows(self, data: np.ndarray, order: np.ndarray, results: np.ndarray) -> None:
-        """All three are contiguous, and `order` holds valid row numbers, as int64."""
-        for start in range(0, len(order), self._rows_at_once):  # Python sees Ctrl-C in between
-            rows = order[start : start + self._rows_at_once]
-            self._run_rows(_address(data), _address(rows), len(rows), _address(results[start:]))
+    def run_rows(
+        self, memory: np.ndarray, data: np.ndarray, order: np.ndarray, results: np.ndarray
+    ) -> None:
+        start, rows, numbers, out = (array.ctypes.data for array in (memory, data, order, results))
+        self._run_rows(start, self._table, rows, numbers, len(order), out)
 
     def addresses(self, nodes: Sequence[int] | Nodes) -> Nodes:
         """Where the traced nodes are in `memory`; negative for an input that nothing reads."""
@@ -123,13 +124,13 @@ def _new_memory(layout: Layout, dtype: np.dtype[Any]) -> np.ndarray:
             f"This program needs {layout.size:,} numbers in memory at once, and the limit is "
             f"{MAX_NUMBERS:,}. Use a smaller batch_size."
         )
-    spare = np.zeros(layout.size + CACHE_LINE, dtype)
-    memory = spare[-spare.ctypes.data % CACHE_LINE // dtype.itemsize :]
+    memory = aligned_zeros(layout.size, dtype)
     with np.errstate(over="ignore"):
         for places, values in layout.constants:
             memory[layout.addresses(places)] = values
     return memory
 
 
-def _address(array: np.ndarray) -> int:
-    return array.ctypes.data
+def aligned_zeros(size: int, dtype: np.dtype[Any]) -> np.ndarray:
+    spare = np.zeros(size + CACHE_LINE, dtype)
+    return spare[-spare.ctypes.data % CACHE_LINE // dtype.itemsize :][:size]

@@ -127,6 +127,8 @@ class Reach:
     def _enter_object(self, thing: object) -> None:
         if type(thing).__module__ == "builtins":
             return
+        if isinstance(thing, tuple) and _package(type(thing)) == OWN_PACKAGE:
+            return  # a plain record, such as an op's rule
         self._find("", [type(thing)])
         if isinstance(thing, Module) and type(thing).parameters is Module.parameters:
             self._find("", thing.parameters())  # which finds them without naming them

@@ -1,9 +1,7 @@
-"""Take nested arguments apart into numbers, and put nested results together again."""
+"""Take nested arguments apart into numbers, and outline nested results."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +9,11 @@ import numpy as np
 from ..engine import Value, data_of
 from ..floats import Traced, as_number
 from .graph import Graph
-from .program import Program
 from .symbol import Symbol, node_of
 
 MAX_NESTING = 32
 
-_PLAIN = frozenset({float, int, np.float64})
+PLAIN = frozenset({float, int, np.float64})
 _SEQUENCES = (list, tuple, range)
 
 
@@ -29,7 +26,7 @@ def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0
     kind = type(x)
     if isinstance(x, _SEQUENCES):
         for item in x:
-            if type(item) not in _PLAIN:
+            if type(item) not in PLAIN:
                 break
         else:
             numbers += x
@@ -41,7 +38,7 @@ def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0
     if kind is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
         arrays.append(x)
         return x.shape
-    if kind in _PLAIN:
+    if kind in PLAIN:
         numbers.append(x)
         return float
     if isinstance(x, dict):
@@ -130,22 +127,6 @@ def _as_output(result: Any, graph: Graph) -> Output | None:
     if len(rows) < len(result) or len({row.shape for row in rows}) > 1:
         return None
     return Output((len(rows), *(rows[0].shape if rows else ())), [n for r in rows for n in r.nodes])
-
-
-def result_reader(plan: Any, program: Program) -> Callable[[], Any]:
-    """A function that builds the result that `plan` outlines, afresh, from the program's memory."""
-    if isinstance(plan, Output):
-        addresses = program.addresses(plan.nodes).reshape(plan.shape)
-        if not plan.shape:
-            return partial(program.memory.item, int(addresses))
-        return partial(program.memory.__getitem__, addresses)
-    if not isinstance(plan, (tuple, list, dict)):
-        return lambda: plan
-    readers = [result_reader(p, program) for p in (plan.values() if type(plan) is dict else plan)]
-    if isinstance(plan, dict):
-        return lambda: dict(zip(plan, [read() for read in readers]))
-    rebuild = getattr(plan, "_make", type(plan))
-    return lambda: rebuild([read() for read in readers])
 
 
 def _same_tuple(model: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:

@@ -28,9 +28,10 @@ class Watch:
     def __init__(self, roots: Iterable[object]) -> None:
         self._reach = reach = Reach(roots)
         self.values, self.is_incomplete = reach.values, reach.met_hidden_state
-        self._readers = [_reader(variable) for variable in reach.variables]
-        self._readers += [_array_reader(array) for _, array in reach.arrays]
-        self._readings = [reader() for reader in self._readers]
+        self._variables = [(_reader(variable), read(variable)) for variable in reach.variables]
+        self._arrays = [
+            (reader, reader()) for reader in (_array_reader(a) for _, a in reach.arrays)
+        ]
         self._containers = [container for _, container in reach.containers]
         self._copies = [copy(container) for container in self._containers]
         self._attribute_counts = list(map(len, reach.namespaces))
@@ -39,8 +40,13 @@ class Watch:
     def is_current(self) -> bool:
         """The quick test, made on each call."""
         try:
-            readings = [reader() for reader in self._readers] if self._readers else []
-            return readings == self._readings and self._containers == self._copies
+            for reader, before in self._variables:
+                if (now := reader()) is not before and _differ(now, before):
+                    return False
+            for reader, before in self._arrays:
+                if reader() != before:
+                    return False
+            return self._containers == self._copies
         except (TypeError, ValueError):  # an array was replaced, or a variable deleted
             return False
 
@@ -50,11 +56,11 @@ class Watch:
     def changes(self) -> Iterator[Change]:
         """The thorough test, made after tracing. It sees new attributes too."""
         reach = self._reach
-        for variable, before in zip(reach.variables, self._readings):
+        for variable, (_, before) in zip(reach.variables, self._variables):
             if _differ(now := read(variable), before):
                 yield Change(variable.name, now, partial(write, variable, before))
-        for (name, array), before in zip(reach.arrays, self._readings[len(reach.variables) :]):
-            if _differ(_array_reader(array)(), before):
+        for (name, array), (reader, before) in zip(reach.arrays, self._arrays):
+            if _differ(reader(), before):
                 yield Change(name, array, partial(_refill_array, array, before))
         for (name, container), before in zip(reach.containers, self._copies):
             if _differ(container, before):
