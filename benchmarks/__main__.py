@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import platform
-import sys
 from importlib.metadata import version
 
 from micrograd_runst.compiler.machine import host
@@ -43,7 +42,6 @@ def main() -> None:
     names = parser.parse_args().names or list(BENCHMARKS)
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"there is no benchmark {unknown[0]!r}: choose from {', '.join(BENCHMARKS)}")
-    sys.path.append(os.path.dirname(__file__))  # eager.py, a script too, imports its neighbour
     print(describe_machine())
     for name in names:
         print(f"\n## {BENCHMARKS[name]}\n", flush=True)

@@ -1,7 +1,5 @@
 """Speed with no compiler, beside micrograd 0.1.0 and a microgpt-style class.
 
-    python benchmarks/eager.py
-
 The engines take turns at the same work, with the garbage collector as Python sets it, and each
 keeps its best time. A time covers building the graph, `backward`, and freeing the graph.
 """
@@ -22,10 +20,11 @@ from typing import Any
 
 import micrograd.engine
 import micrograd.nn
-from plain_value import PlainValue
 
 import micrograd_runst as mg
 import micrograd_runst.nn
+
+from .plain_value import PlainValue
 
 Work = Callable[[], float]  # returns a number that the engines must agree on
 
@@ -133,7 +132,3 @@ def main() -> None:
         (seconds,) = best_times(partial(chain, length), rounds=3)
         print(f"| {length:,} | {seconds / length * 1e9:.0f} ns | {bytes_per_node(length):.0f} B |")
     print(f"\n`import micrograd_runst` takes {import_seconds() * 1e3:.0f} ms.")
-
-
-if __name__ == "__main__":
-    main()
