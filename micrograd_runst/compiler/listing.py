@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 
 from .kernel import Kernel, lists_of
 from .link import Linked
@@ -17,11 +18,17 @@ _SIGNS = {
 def listing(linked: Linked) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
     lines: list[str] = []
-    operations = blocks = 0
-    for number, calls in Counter(linked.calls).items():
+    arrays: dict[int, str] = {}  # by where they start
+    counts = Counter(linked.calls)
+    operations = blocks = position = 0
+    for number in linked.calls:
         kernel = linked.kernels[number]
+        starts = linked.table[position + 1 : (position := position + 1 + len(kernel.accesses))]
+        if not (calls := counts.pop(number, 0)):
+            continue
         if len(kernel.nest.extents) > 1:
-            lines += _loop(kernel, calls)
+            names = [arrays.setdefault(start, f"a{len(arrays)}") for start in starts.tolist()]
+            lines += _loop(kernel, names, calls)
         else:
             blocks += 1
             operations += calls * sum(op not in ("load", "store") for op, *_ in kernel.nest.body)
@@ -30,7 +37,7 @@ def listing(linked: Linked) -> str:
     return "\n".join(lines) or "nothing to compute"
 
 
-def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
+def _loop(kernel: Kernel, arrays: list[str], calls: int) -> Iterator[str]:
     nest = kernel.nest
     names = ["sample", *"ij"[: len(nest.extents) - 2], "k"]
 
@@ -41,7 +48,7 @@ def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
         access = kernel.accesses[number]
         indices = ", ".join(name for axis, name in enumerate(names) if access.moves_along(axis))
         indices = f"lookup({indices})" if access.table_strides else indices
-        return f"a{number}[{indices}]" if indices else f"a{number}"
+        return f"{arrays[number]}[{indices}]" if indices else arrays[number]
 
     lists = range(lists_of(nest.fold))
     shares = len(lists) == 2 and any(
@@ -55,6 +62,7 @@ def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
     yield (f"for {over}:" if over else "once:") + (f"  # {'; '.join(notes)}" if notes else "")
 
     texts: dict[int, str] = {}
+    temporaries = count()
     for position, (op, *inputs) in enumerate(nest.body):
         if op == "load":
             texts[position] = operand(inputs[0])
@@ -73,5 +81,5 @@ def _loop(kernel: Kernel, calls: int) -> Iterator[str]:
             text = f" {_SIGNS[op]} ".join(arguments)
         else:
             text = f"{op}({', '.join(arguments)})"
-        texts[position] = f"t{position}"
-        yield f"    t{position} = {text}"
+        texts[position] = f"t{next(temporaries)}"
+        yield f"    {texts[position]} = {text}"
