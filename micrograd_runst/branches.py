@@ -60,6 +60,8 @@ def take(table: Any, index: Any) -> Any:
     The entries may be numbers, Values, or rows of them. The index is any whole number, even 2.0.
     """
     index = data_of(index)
+    if not len(table):
+        raise IndexError("take needs a table with at least one entry.")
     if isinstance(index, Traced):
         position = checked_index(index, len(table), allow_negative=True)
         return _take_traced(table, select(position < 0, position + len(table), position))

@@ -1,4 +1,4 @@
-"""A model, its loss and a data set, put in the form that the compiler takes: a function of a row."""
+"""A model, its loss and a data set, in the form that the compiler takes: a function of a row."""
 
 from __future__ import annotations
 

@@ -1,5 +1,6 @@
 """`jit(f)(...)` means what `f(...)` means, or says why it cannot."""
 
+import collections
 import copy
 import functools
 import itertools
@@ -7,7 +8,6 @@ import math
 import pickle
 import random
 import types
-from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,11 +17,16 @@ from scipy.optimize import minimize, rosen, rosen_der, rosen_hess
 
 import micrograd_runst as mg
 from micrograd_runst import Value, optim
-from micrograd_runst.compiler import graph, machine
+from micrograd_runst.compiler import graph, machine, rows
 from micrograd_runst.nn import MLP
 
 SCALE = 2.0
 XS, YS = [[0.1, 0.5], [-0.3, 0.8], [0.9, -0.2], [0.4, 0.4]], [1.0, -1.0, 0.5, 0.0]
+
+
+@mg.jit
+def decorated(x):
+    return x + 1
 
 
 def rosenbrock(x):
@@ -43,7 +48,7 @@ def test_derivatives_match_scipys_and_drive_its_optimiser():
 
 
 def test_arguments_and_results_keep_their_structure():
-    Pair = namedtuple("Pair", "low high")
+    Pair = collections.namedtuple("Pair", "low high")
 
     @mg.jit
     def f(pair, table, matrix, *, mode="sum", negate=False):
@@ -106,6 +111,7 @@ def test_methods_and_pickles():
             return self.slope * x
 
     assert (Line(2).at(5), Line(3).at(5)) == (10, 15)
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
     assert pickle.loads(pickle.dumps(mg.jit(rosenbrock)))([0, 0]) == 1
 
 
@@ -273,12 +279,15 @@ def test_changed_closures_containers_arrays_and_attributes_are_seen():
         (lambda x: {1: 2}.get(x), "mg.take"),
         (lambda x: sum(range(x)), "partial"),
         (lambda x: print(f"{x:.2f}"), "print it outside"),
+        (lambda x: x & 1, "no bit operations"),
+        (lambda x: ~(x > 0), "no bit operations"),
         (lambda x: x * random.random(), "random"),
         (lambda x: x * (random.random() < 2), "random"),
         (lambda x: x * (np.random.rand() < 2), "random"),
         (lambda x, rng=np.random.default_rng(0): x * (rng.random() < 2), "random"),  # noqa: B008
-        (lambda x: x * np.random.default_rng().random(), "random"),
-        (lambda x, ticks=itertools.count(): x * next(ticks), "hidden state"),  # noqa: B008
+        (lambda x: x * np.random.default_rng().random(), "hidden state"),
+        (lambda x: mg.predict(MLP(1, [1], seed=0), [1]), "Call model"),
+        (lambda x, ticks=itertools.count(): x * (next(ticks) < 3), "iterator"),  # noqa: B008
     ],
 )
 def test_what_cannot_compile_names_the_fix(f, advice):
@@ -310,6 +319,68 @@ def test_state_in_plain_python_is_refused_and_left_as_it_was():
         assert (p.data, vars(p), momenta, calls, log, array[0]) == (1, {}, [0], 0, [], 0)
 
 
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_writing_to_an_argument_is_refused(kind):
+    def update(velocities):
+        velocities[0] *= 0.9
+
+    with pytest.raises(mg.TraceError, match="works on a copy"):
+        mg.jit(update)(kind([1.0]))
+
+
+def test_rarer_changes_are_seen(monkeypatch):
+    class Model:
+        def act(self, x):
+            return x
+
+    def helper(x):
+        return x * helper.gain
+
+    def reloaded(x):
+        return 2 * x * helper.gain
+
+    helper.gain, model, space = 1, Model(), types.SimpleNamespace()
+    frame = pd.DataFrame({"name": ["a"], "v": [1.0]})
+    table, line = collections.UserDict(k=1), np.polynomial.Polynomial([1.0])
+    monkeypatch.setattr(Value, "scaled", lambda v: v, raising=False)
+
+    @mg.jit
+    def f(x):
+        x = helper(model.act(x)) * frame["v"].sum() * table["k"] * line(0)
+        return (x * mg.exp(Value(0.0)) * getattr(space, "boost", 1)).scaled()
+
+    changes = [
+        lambda: None,
+        lambda: setattr(helper, "gain", 2),
+        lambda: setattr(helper, "__code__", reloaded.__code__),
+        lambda: setattr(model, "act", lambda x: 2 * x),
+        lambda: frame.__setitem__("v", 2.0),
+        lambda: table.update(k=2),
+        lambda: line.coef.fill(2),
+        lambda: setattr(space, "boost", 2),
+        lambda: setattr(Value, "scaled", lambda v: 2 * v),
+    ]
+    for count, change in enumerate(changes):
+        change()
+        assert f(1) == 2**count
+
+
+def test_a_change_to_an_attribute_that_the_code_never_reads_does_not_compile_again():
+    class Trainer:
+        def __init__(self):
+            self.gain, self.history = 2, []
+
+        def step(self, x):
+            return self.gain * x
+
+    trainer = Trainer()
+    step = mg.jit(trainer.step)
+    trainer.history.append(step(1))
+    loads = machine.load.cache_info()
+    assert step(2) == 4
+    assert machine.load.cache_info() == loads
+
+
 def test_filling_a_cache_is_not_state():
     cache = {}
     f = mg.jit(lambda x: x * cache.setdefault("root", math.sqrt(4)))
@@ -331,7 +402,7 @@ def test_a_model_may_keep_its_last_output_but_not_read_it_back():
 
     model = Remembering(2, [3, 1], seed=0)
     np.testing.assert_allclose(mg.predict(model, XS)[:, 0], [model(x).data for x in XS])
-    with pytest.raises(mg.TraceError, match="earlier call"):
+    with pytest.raises(mg.TraceError, match="changes `out`"):
         mg.fit(Recurrent(2, [1]), XS, YS)
 
 
@@ -352,6 +423,36 @@ def test_fit_with_a_users_own_optimiser():
         (sum((eager(x) - y) ** 2 for x, y in zip(XS, YS)) / 4).backward()
         optimizer.step()
     np.testing.assert_allclose(mg.predict(compiled, XS), mg.predict(eager, XS), atol=1e-12)
+
+
+def test_fit_reads_a_gradient_that_is_another_weight_before_that_weight_moves():
+    model = MLP(1, [1], seed=0)
+    multiplier, weight = Value(2.0), model.parameters()[0]
+    before = weight.data
+    optimizer = optim.SGD([weight, multiplier], 0.1)
+    mg.fit(model, [1], [0], optimizer=optimizer, penalty=lambda p: multiplier * p[0], epochs=1)
+    assert multiplier.data == pytest.approx(2 - 0.1 * before)
+
+
+def test_the_rows_that_fill_a_short_batch_are_silent_even_in_a_users_closure():
+    def counted(prediction, target):
+        out = Value(prediction.data, (prediction,), "counted")
+        out._backward = lambda: setattr(prediction, "grad", prediction.grad + 1)
+        return out
+
+    model = MLP(1, [1], init="zeros")
+    optimizer = optim.SGD(model.parameters(), 1)
+    mg.fit(model, [1] * 5, [0] * 5, loss=counted, optimizer=optimizer, epochs=1, batch_size=4)
+    assert [p.data for p in model.parameters()] == [-5, -5]
+
+
+def test_predict_on_several_cores(monkeypatch):
+    model = MLP(3, [32, 32, 2], activation="tanh", seed=0)
+    expected = X = np.random.default_rng(0).normal(size=(20_001, 3))
+    for layer, activation in zip(model.layers, [np.tanh, np.tanh, np.positive]):
+        expected = activation(expected @ layer.weights.T + layer.biases)
+    monkeypatch.setattr(rows, "CORES", 3)
+    np.testing.assert_allclose(mg.predict(model, X), expected, atol=1e-12)
 
 
 def test_calls_from_many_threads():

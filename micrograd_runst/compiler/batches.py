@@ -19,7 +19,7 @@ from .graph import Graph, TraceError
 from .program import Program
 from .rows import run_side_by_side
 from .symbol import Symbol, node_of
-from .tracing import trace, values_lock
+from .tracing import being_traced, trace, values_lock
 from .updates import Optimiser, trace_step
 
 MOST_KEPT = 12  # programs, each of which keeps its model alive
@@ -112,6 +112,8 @@ def compiled(
     training: Training | None = None,
 ) -> Batches:
     """The Batches for these arguments: those made earlier for `key` and `roots`, if still right."""
+    if being_traced.get():
+        raise TraceError("fit and predict cannot run inside compiled code. Call model(x) there.")
     key = key, *map(id, roots), width, dtype, training and training.batch
     with values_lock:
         batches = _kept.pop(key, None)
@@ -141,7 +143,7 @@ def _trace_batch(
     (loss,) = outputs
     penalty = to_value(training.penalty() if training.penalty else 0)
     reported = _for_each_sample(graph, [node_of(graph, loss.data + penalty.data)], share.node)
-    updates = trace_step(loss * share, penalty, graph, values, training.optimizer)
+    updates = trace_step(loss, share, penalty, values, training.optimizer)
     return _Nodes(
         inputs, reported, list(dict.fromkeys(updates.values())), list(updates), model_outputs
     )

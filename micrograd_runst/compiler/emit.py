@@ -48,6 +48,7 @@ class _KernelWriter:
         nest = self.nest
         self.accumulates = nest.fold not in (None, "take")
         if self.accumulates:
+            self.function.float_flags = " contract"  # so `w - rate * total` is one instruction
             self.tile = cheapest_tile(kernel, self.lanes, target.registers)
         else:
             self.tile = {nest.axis: self.lanes * self._interleaving()}

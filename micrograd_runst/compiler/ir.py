@@ -44,6 +44,7 @@ class Function:
 
     def __init__(self, header: str, *, has_fma: bool) -> None:
         self.has_fma = has_fma  # whether `Register.fma` rounds once or twice
+        self.float_flags = ""
         self.lines = [f"define {header} {{", "entry:"]
         self.declarations: set[str] = set()
         self.block = "entry"
@@ -128,7 +129,7 @@ class Function:
 
 def _arithmetic(on_floats: str, on_integers: str) -> Callable[[Register, Operand], Register]:
     def method(self: Register, other: Operand) -> Register:
-        name = on_floats if self.type.is_float else on_integers
+        name = f"{on_floats}{self.function.float_flags}" if self.type.is_float else on_integers
         return self.function.let(self.type, f"{name} {self}, {self.like(other).name}")
 
     return method

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import MethodType
@@ -13,9 +14,9 @@ from ..engine import Value
 from ..modes import recording, setting
 from .binding import Binding
 from .caller import MISSED, CallerWriter
-from .graph import Graph
+from .graph import Graph, TraceError
 from .program import Program, float_type
-from .structure import Inputs, NotNumbersError, flatten, outline, stand_in
+from .structure import Inputs, NotNumbersError, contents, flatten, outline, stand_in
 from .tracing import being_traced, trace, values_lock
 
 MOST_SHAPES = 64  # that one function keeps code for
@@ -62,7 +63,7 @@ class Compiled:
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
         """The loops that the compiler finds for these arguments, as text. Nothing is run."""
-        return str(self._compile(_key(args, kwargs, [], []), args, kwargs).program)
+        return self._compile(_key(args, kwargs, [], []), args, kwargs).program.listing()
 
     def _compile(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
         with values_lock:
@@ -80,7 +81,10 @@ class Compiled:
         bound = Compiled(MethodType(self.function, instance), self.params, self.dtype.name)
         return vars(instance).setdefault(self.function.__name__, bound)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:  # a decorated function
+            return name
         return Compiled, (self.function, self.params, self.dtype.name)  # native code stays behind
 
 
@@ -102,8 +106,14 @@ class _Call:
         def run(graph: Graph, _: list[Value]) -> tuple[Inputs, list[int], Any]:
             inputs, outputs = Inputs([], []), list[int]()
             positional, named = stand_in((args, kwargs), graph, inputs)
+            given = contents((positional, named))
             with setting(recording, is_recording):
                 result = compiled.function(*positional, **named)
+            if contents((positional, named)) != given:
+                raise TraceError(
+                    "This function writes to a list or array that it was given, but compiled code "
+                    "works on a copy. Copy it first (w = w - step, not w -= step), and return it."
+                )
             return inputs, outputs, outline(result, graph, outputs)
 
         traced = trace(run, [compiled.params, compiled.function])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 
-from .kernel import Kernel, lists_of
+from .kernel import Access, Kernel, lists_of
 from .link import Linked
 
 _SIGNS = {
@@ -15,7 +15,13 @@ _SIGNS = {
 }  # fmt: skip
 
 
-def listing(linked: Linked) -> str:
+class Text(str):
+    """Shows itself unquoted at a prompt or in a notebook."""
+
+    __repr__ = str.__str__
+
+
+def listing(linked: Linked, constants: dict[int, float]) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
     lines: list[str] = []
     arrays: dict[int, str] = {}  # by where they start
@@ -27,14 +33,21 @@ def listing(linked: Linked) -> str:
         if not (calls := counts.pop(number, 0)):
             continue
         if len(kernel.nest.extents) > 1:
-            names = [arrays.setdefault(start, f"a{len(arrays)}") for start in starts.tolist()]
+            names = [
+                f"{constants[start]:g}"
+                if start in constants
+                and calls == 1
+                and access == Access((0,) * len(access.strides))
+                else arrays.setdefault(start, f"a{len(arrays)}")
+                for start, access in zip(starts.tolist(), kernel.accesses)
+            ]
             lines += _loop(kernel, names, calls)
         else:
             blocks += 1
             operations += calls * sum(op not in ("load", "store") for op, *_ in kernel.nest.body)
     if blocks:
-        lines.append(f"scalar code: {operations:,} operations, in {blocks:,} distinct block(s)")
-    return "\n".join(lines) or "nothing to compute"
+        lines.append(f"scalar code: {operations:,} operation(s), in {blocks:,} distinct block(s)")
+    return Text("\n".join(lines) or "nothing to compute")
 
 
 def _loop(kernel: Kernel, arrays: list[str], calls: int) -> Iterator[str]:

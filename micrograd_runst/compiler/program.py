@@ -114,8 +114,11 @@ class Program:
         step = others[0] - first if others else 1
         return range(first, first + step * len(run), step)
 
-    def __str__(self) -> str:
-        return listing(self._linked)
+    def listing(self) -> str:
+        constants: dict[int, float] = {}
+        for places, values in self._layout.constants:
+            constants.update(zip(self._layout.addresses(places).flat, values.flat))
+        return listing(self._linked, constants)
 
 
 def _new_memory(layout: Layout, dtype: np.dtype[Any]) -> np.ndarray:

@@ -7,42 +7,47 @@ functions that it finds, and those attributes of objects whose names appear in a
 from __future__ import annotations
 
 import dis
+import gc
 import random
 import sys
 from argparse import Namespace
+from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from functools import lru_cache, partial
 from types import (
-    CellType,
     CodeType,
     FunctionType,
     MemberDescriptorType,
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..engine import Value
 from ..nn import Module
 from ..views import operands
+from .variables import Variable
 
 # Their code is taken to be fixed, and their objects' insides are not searched.
-LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "mpmath", "matplotlib"}
+LIBRARIES = sys.stdlib_module_names | {
+    "jax", "matplotlib", "mpmath", "numpy", "pandas", "scipy", "sklearn", "torch", "tqdm",
+}  # fmt: skip
 STATELESS = {
     "abc", "builtins", "collections", "dataclasses", "functools", "itertools", "math", "numbers",
     "numpy", "operator", "typing",
 }  # fmt: skip
 OWN_PACKAGE = __name__.partition(".")[0]
+CONTAINERS = (list, dict, set, deque, bytearray, array)
+# These name every attribute of an object, but seldom run once it exists.
+CONSTRUCTORS = frozenset({"__init__", "__post_init__"})
+BOOKKEEPING = CONSTRUCTORS | {"__repr__", "__str__", "__eq__", "__getstate__", "__setstate__"}
 ATOMS = frozenset({float, int, bool, str, bytes, type(None)})
-FINDS_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"})
-
-
-class Variable(NamedTuple):
-    name: str
-    holder: Any  # a dict, a closure's cell, a class, or an object with slots
+FINDS_ANY_ATTRIBUTE = frozenset(
+    {"getattr", "hasattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+)
 
 
 class Reach:
@@ -53,8 +58,7 @@ class Reach:
         self.containers: list[tuple[str, Any]] = []
         self.arrays: list[tuple[str, Any]] = []
         self.generators: list[tuple[str, Any]] = []
-        self.namespaces: list[dict[str, Any]] = []  # all the attributes of each object
-
+        self.namespaces: list[Any] = []  # the attributes of each object and class, but not Value
         self.met_hidden_state = False  # something whose insides may change unseen
 
         self._names = {"__call__"}
@@ -67,6 +71,8 @@ class Reach:
             while self._found:
                 self._enter(*self._found.popleft())
             self._follow_attributes()
+        if self._follows_every_name:  # getattr(p, "m", 0) may find one that is not there yet
+            self.namespaces += map(vars, self.values)
 
     def _find(self, name: str, things: Iterable[object]) -> None:
         for thing in things:
@@ -79,8 +85,8 @@ class Reach:
             self._enter_value(thing)
         elif isinstance(thing, FunctionType):
             self._enter_function(thing)
-        elif isinstance(thing, (list, dict, set, deque, bytearray, tuple, frozenset)):
-            if not isinstance(thing, (tuple, frozenset)):
+        elif isinstance(thing, (*CONTAINERS, tuple, frozenset)):
+            if isinstance(thing, CONTAINERS):
                 self.containers.append((name, thing))
             self._find(name, thing)
             self._find(name, thing.values() if isinstance(thing, dict) else ())
@@ -94,31 +100,42 @@ class Reach:
             self.met_hidden_state |= _may_hide_state(thing.__module__)
             if _package(thing) not in LIBRARIES:
                 self._find(name, thing.__bases__)
-                self._unfollowed.append((thing, set(vars(thing))))
+                self._unfollowed.append((thing, set(vars(thing)) - BOOKKEEPING))
+                self.namespaces += [vars(thing)] if _package(thing) != OWN_PACKAGE else []
         elif isinstance(thing, partial):
             self._find(name, (thing.func, thing.args, thing.keywords))
         elif isinstance(thing, property):
             self._find(name, (thing.fget, thing.fset))
-        elif hasattr(type(thing), "__array__") and _package(type(thing)) in LIBRARIES:
-            if (array := np.asarray(thing)).dtype == object:
-                self._find(name, array.flat)
-            if isinstance(thing, np.ndarray) or not (array.dtype == object or np.isscalar(thing)):
-                self.arrays.append((name, thing))
         elif _package(type(thing)) in LIBRARIES and not isinstance(
             thing, (SimpleNamespace, Namespace)
         ):
-            origin = getattr(thing, "__module__", None) or type(thing).__module__
-            self.met_hidden_state |= isinstance(thing, Iterator) or _may_hide_state(origin)
-            links = "__self__", "__func__", "__wrapped__", "pyfunc"  # methods and decorators
-            self._find(name, [getattr(thing, link, None) for link in links])
+            self._enter_library_object(name, thing)
         else:
             self._enter_object(thing)
+
+    def _enter_library_object(self, name: str, thing: Any) -> None:
+        if hasattr(type(thing), "__array__"):
+            thing = thing.detach() if hasattr(thing, "requires_grad") else thing  # same memory
+            if (items := np.asarray(thing)).dtype == object:
+                self._find(name, items.flat)
+            if not np.isscalar(thing):
+                self.arrays.append((name, thing))
+            return
+        origin = getattr(thing, "__module__", None) or type(thing).__module__
+        self.met_hidden_state |= isinstance(thing, Iterator) or _may_hide_state(origin)
+        if isinstance(thing, Iterator):
+            self.generators.append((name, thing))
+        links = "__self__", "__func__", "__wrapped__", "pyfunc"  # methods and decorators
+        self._find(name, [getattr(thing, link, None) for link in links])
+        if isinstance(thing, (Mapping, MappingView)) and not hasattr(thing, "__dict__"):
+            self._find(name, gc.get_referents(thing))  # the dict behind a view
+        elif not hasattr(thing, "__name__") and (callable(thing) or hasattr(thing, "__getitem__")):
+            self._find(name, [getattr(thing, "__dict__", None)])  # a polynomial, a sparse matrix
 
     def _enter_value(self, value: Value) -> None:
         self.values.append(value)
         if earlier := operands(value):  # a backward pass would reach these too
             self._find("", earlier)
-        self.namespaces.append(vars(value))
         if vars(value):
             self._unfollowed.append((vars(value), set(vars(value))))
         if id(type(value)) not in self._seen:
@@ -132,16 +149,15 @@ class Reach:
         self._find("", [type(thing)])
         if isinstance(thing, Module) and type(thing).parameters is Module.parameters:
             self._find("", thing.parameters())  # which finds them without naming them
-        inherited = {k: v for base in type(thing).__mro__[:-1] for k, v in vars(base).items()}
-        slots = {name for name, v in inherited.items() if isinstance(v, MemberDescriptorType)}
+        inherited = (item for base in type(thing).__mro__[:-1] for item in vars(base).items())
+        slots = {name for name, member in inherited if isinstance(member, MemberDescriptorType)}
         self._unfollowed.append((thing, slots))
         if hasattr(thing, "__dict__"):
-            # An attribute of the object would hide one of its class, so it is watched for too.
-            defaults = {
-                k for k, v in inherited.items() if k[:2] != "__" and not hasattr(v, "__get__")
-            }
-            self.namespaces.append(vars(thing))
-            self._unfollowed.append((vars(thing), defaults | set(vars(thing))))
+            self._enter_namespace(vars(thing))
+
+    def _enter_namespace(self, attributes: dict[str, Any]) -> None:
+        self.namespaces.append(attributes)
+        self._unfollowed.append((attributes, set(attributes)))
 
     def _enter_function(self, function: FunctionType) -> None:
         code = function.__code__
@@ -156,6 +172,8 @@ class Reach:
             self._names |= names
             if is_users:
                 self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
+                self._enter_namespace(vars(function))
+                self.variables.append(Variable("__code__", function))  # %autoreload swaps it
                 self._find("", map(sys.modules.get, imports))
                 for name in global_names:
                     self._add_variable(name, function.__globals__)
@@ -166,45 +184,30 @@ class Reach:
             wanted = names & self._names
             if is_class:  # Python calls these without their being named
                 wanted |= {n for n in names if n[:2] == "__" and callable(vars(holder)[n])}
-                wanted -= {"__init__"} if _package(holder) == OWN_PACKAGE else set()
             elif self._follows_every_name and not is_module:
                 wanted = set(names)
             names -= wanted
             is_fixed = (is_module or is_class) and _package(holder) in LIBRARIES | {OWN_PACKAGE}
             for name in sorted(wanted):
-                if not is_fixed:
+                item = vars(holder)[name] if is_fixed else None
+                if not is_fixed or (is_class and _is_users(item)):  # as after Value.cube = ...
                     self._add_variable(name, vars(holder) if is_module else holder)
-                elif is_class or callable(item := vars(holder)[name]) or type(item) is ModuleType:
-                    self._find(name, [vars(holder)[name]])
+                elif is_class or callable(item) or type(item) is ModuleType:
+                    self._find(name, [item])
 
     def _add_variable(self, name: str, holder: object, can_change: bool = True) -> None:
+        variable = Variable(name, holder)
         if can_change:
-            self.variables.append(Variable(name, holder))
-        self._find(name, [read(Variable(name, holder))])
+            self.variables.append(variable)
+        self._find(name, [content := variable.reader()()])
+        if isinstance(content, type):  # the code may make one
+            self._find(name, [vars(base).get(c) for base in content.__mro__ for c in CONSTRUCTORS])
 
 
-MISSING = object()
-
-
-def read(variable: Variable) -> Any:
-    name, holder = variable
-    if isinstance(holder, (dict, type)):
-        return (vars(holder) if isinstance(holder, type) else holder).get(name, MISSING)
-    try:
-        return holder.cell_contents if isinstance(holder, CellType) else getattr(holder, name)
-    except (ValueError, AttributeError):
-        return MISSING
-
-
-def write(variable: Variable, content: object) -> None:
-    name, holder = variable
-    if not isinstance(holder, dict):
-        name = "cell_contents" if isinstance(holder, CellType) else name
-        delattr(holder, name) if content is MISSING else setattr(holder, name, content)
-    elif content is MISSING:
-        del holder[name]
-    else:
-        holder[name] = content
+def _is_users(function: object) -> bool:
+    module = str(getattr(function, "__module__", OWN_PACKAGE))
+    package = module.partition(".")[0]
+    return isinstance(function, FunctionType) and package not in LIBRARIES | {OWN_PACKAGE}
 
 
 def _may_hide_state(module: str) -> bool:

@@ -47,18 +47,18 @@ def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0
         ]
     if isinstance(x, (Value, Traced)):
         raise NotNumbersError
-    if x is None or isinstance(x, (bool, str)):
+    if x is None or isinstance(x, (bool, np.bool_, str)):
         return repr(x)
     if (number := as_number(x)) is not None:
         return flatten(float(number), numbers, arrays)
-    if hasattr(x, "__array__"):
+    if hasattr(x, "__array__") and not isinstance(x, (np.ma.MaskedArray, np.matrix)):
         array = np.asarray(x)
         if array.dtype == object and any(isinstance(item, (Value, Traced)) for item in array.flat):
             raise NotNumbersError
         if array.dtype.kind in "fiubO":
             return flatten(array.astype(float), numbers, arrays)
     raise TypeError(
-        f"A compiled function takes numbers, lists and arrays of real numbers, not {x!r:.60}. "
+        f"A compiled function takes numbers, lists and plain arrays of real numbers, not {x!r:.60}. "
         "Fix any other argument first: jit(functools.partial(f, name=...))."
     )
 
@@ -83,7 +83,7 @@ def stand_in(x: Any, graph: Graph, inputs: Inputs) -> Any:
         return _same_tuple(x, items) if isinstance(x, tuple) else items
     if isinstance(x, dict):
         return {key: stand_in(item, graph, inputs) for key, item in x.items()}
-    if x is None or isinstance(x, (bool, str)):
+    if x is None or isinstance(x, (bool, np.bool_, str)):
         return x
     if not np.shape(x):
         inputs.numbers.append(graph.inputs(1)[0])
@@ -91,6 +91,14 @@ def stand_in(x: Any, graph: Graph, inputs: Inputs) -> Any:
     inputs.arrays.append(list(graph.inputs(np.size(x))))
     symbols = [Symbol(graph, node) for node in inputs.arrays[-1]]
     return np.array(symbols, dtype=object).reshape(np.shape(x))
+
+
+def contents(x: Any) -> list[object]:
+    """Everything in a stand-in, to tell whether the function wrote to it."""
+    if not isinstance(x, (list, tuple, dict, np.ndarray)):
+        return [x.node if isinstance(x, Symbol) else repr(x)]
+    items = x.values() if isinstance(x, dict) else x.flat if isinstance(x, np.ndarray) else x
+    return [leaf for item in items for leaf in contents(item)]
 
 
 class Output(NamedTuple):
@@ -123,6 +131,8 @@ def _as_output(result: Any, graph: Graph) -> Output | None:
     if not isinstance(result, (list, tuple)) and not getattr(result, "ndim", 0):
         number = as_number(data_of(result))
         return None if number is None else Output((), [node_of(graph, number)])
+    if isinstance(result, np.ndarray) and not result.size:
+        return Output(result.shape, [])
     rows = [row for item in result if (row := _as_output(item, graph)) is not None]
     if len(rows) < len(result) or len({row.shape for row in rows}) > 1:
         return None

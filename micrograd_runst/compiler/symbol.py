@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partialmethod
 from math import inf, nan
+from numbers import Real
 from typing import Any, NoReturn
 
 from ..floats import Number, Traced, as_number
@@ -17,17 +18,26 @@ from .graph import Check, Graph, TraceError
 
 LARGEST_UNROLLED_POWER = 16
 
+CONDITIONS = frozenset({"less", "at_most", "equal", "unequal", "and", "or", "not"})
+
+_ONLY_CONDITIONS = (
+    "Compiled code has no bit operations: & and | join conditions, as in (x > 0) & (flag != 0). "
+    "For `not`, write (condition == 0), and for the bits of a number, use % and //."
+)
 _UNKNOWN = "a number that is not known until the compiled function is called"
+
+
+class LeftoverError(TraceError):
+    """A Symbol has outlived its own trace."""
 
 
 def node_of(graph: Graph, number: Number) -> int:
     if not isinstance(number, Symbol):
         return graph.constant(float(number))
     if number.graph is not graph:
-        raise TraceError(
-            "This code uses a number that an earlier call left in plain Python state (a list, an "
-            "attribute, a global), which compiled code would not keep up to date. Keep such a "
-            "number in a Value, change its .data, and list that Value in params."
+        raise LeftoverError(
+            "This code uses a number that an earlier call left in plain Python state, which "
+            "compiled code would not keep up to date. Keep it in a Value, and change its .data."
         )
     return number.node
 
@@ -46,6 +56,20 @@ def _binary(op: str, *, swap: bool = False) -> Callable[[Symbol, Any], Any]:
         else:
             node = graph.constant(float(other))
         return Symbol(graph, graph.add(op, (node, self.node) if swap else (self.node, node)))
+
+    return method
+
+
+def _logical(op: str) -> Callable[[Symbol, Any], Any]:
+    combine = _binary(op)
+
+    def method(self: Symbol, other: Any) -> Any:
+        for x in self, as_number(other):
+            if not (
+                x.graph.ops[x.node] in CONDITIONS if isinstance(x, Symbol) else type(x) is bool
+            ):
+                raise TraceError(_ONLY_CONDITIONS)
+        return combine(self, other)
 
     return method
 
@@ -73,8 +97,8 @@ class Symbol(Traced):
     __lt__, __gt__ = _binary("less"), _binary("less", swap=True)
     __le__, __ge__ = _binary("at_most"), _binary("at_most", swap=True)
     __eq__, __ne__ = _binary("equal"), _binary("unequal")
-    __and__, __rand__ = _binary("and"), _binary("and", swap=True)
-    __or__, __ror__ = _binary("or"), _binary("or", swap=True)
+    __and__ = __rand__ = _logical("and")
+    __or__ = __ror__ = _logical("or")
     __rpow__ = _binary("pow", swap=True)
     _any_power = _binary("pow")
 
@@ -83,6 +107,8 @@ class Symbol(Traced):
 
     def __pos__(self) -> Symbol:
         return self
+
+    conjugate = item = __pos__  # as on a NumPy float
 
     def __abs__(self) -> Symbol:
         return self._op("abs", self)
@@ -99,6 +125,9 @@ class Symbol(Traced):
 
     def __floordiv__(self, other: Number) -> Symbol:
         return ((self - self % other) / other + 0.5).__floor__()
+
+    def __divmod__(self, other: Number) -> tuple[Symbol, Symbol]:
+        return self // other, self % other
 
     def __rmod__(self, other: Number) -> Symbol:
         return Symbol(self.graph, node_of(self.graph, other)) % self
@@ -146,16 +175,19 @@ class Symbol(Traced):
 
     __bool__ = _refusal(
         f"Python cannot branch (if, while, and, or, max, min, sorted) on {_UNKNOWN}. "
-        "Use mg.where(condition, a, b), mg.maximum or mg.minimum, and & or | between conditions."
+        "Use mg.where(condition, a, b), mg.maximum or mg.minimum, and & or | between conditions. "
+        "NumPy's comparisons, maximum, clip and where branch too: go element by element."
     )
     __float__ = __int__ = __round__ = __trunc__ = _refusal(
-        f"Cannot make a float or an int from {_UNKNOWN}. Leave out the conversion, and use "
-        "this library's functions (mg.sin(x), not math.sin(x))."
+        f"Cannot make a float or an int from {_UNKNOWN}. Use this library's functions "
+        "(mg.sin(x), not math.sin(x)), leave out float() and int(), and collect such numbers in "
+        "a list or np.zeros_like(argument), not in an array of floats."
     )
     __index__ = __hash__ = _refusal(
         f"Cannot index or count with {_UNKNOWN}. For a look-up, use mg.take(table, index). "
         "For a size or a count, fix it first: jit(functools.partial(f, n=10))."
     )
+    __invert__ = __xor__ = __rxor__ = __lshift__ = __rshift__ = _refusal(_ONLY_CONDITIONS)
     __str__ = __format__ = _refusal(
         f"Cannot print or format {_UNKNOWN}. Return it, and print it outside."
     )
@@ -167,6 +199,7 @@ class Symbol(Traced):
         return self
 
 
+Real.register(Symbol)
 # NumPy computes np.exp(array of objects) by calling each object's method.
 for _name, _function in {**FUNCTIONS, "arctan": FUNCTIONS["atan"]}.items():
     setattr(Symbol, _name, partialmethod(_function))

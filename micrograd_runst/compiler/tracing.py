@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar
 from ..engine import Value
 from ..modes import recording, setting
 from .graph import Graph, TraceError
-from .symbol import Symbol, node_of
+from .symbol import LeftoverError, Symbol, node_of
 from .watch import Change, Watch
 
 T = TypeVar("T")
@@ -52,11 +52,17 @@ def trace(
         before = Watch(roots)
         try:
             traced = _run_once(run, before, before.values, is_model)
-            if before.drew_random_numbers():
+            if before.drew_numbers():
                 raise TraceError(_RANDOM)
             changes = list(before.changes())  # harmless if the run only filled a cache
             if changes or before.is_incomplete or len(traced.graph) < ALWAYS_REPEATED:
-                again = _run_once(run, Watch(roots) if changes else before, before.values, is_model)
+                try:
+                    watch = Watch(roots) if changes else before
+                    again = _run_once(run, watch, before.values, is_model)
+                except LeftoverError:
+                    if changes:
+                        raise TraceError(_python_state(changes[0].name)) from None
+                    raise
                 lasting = [*again.watch.changes(), *filter(_holds_values, changes)]
                 for change in lasting:
                     if not (is_model and _holds_values(change)):
@@ -108,14 +114,15 @@ def _undo(changes: Iterable[Change]) -> None:
 def _python_state(name: str) -> str:
     return (
         f"This code changes `{name}`, which is plain Python state, so compiled code would not "
-        "repeat the change. Keep a number that lasts between calls in a Value, change its .data, "
-        "and list it in params. Or pass it in as an argument and return its new value."
+        "repeat the change. Keep a number that lasts between calls in a Value that is made "
+        "beforehand, and change its .data. Or pass it in as an argument and return its new value."
     )
 
 
 _RANDOM = (
-    "This code draws random numbers, and compiled code would use the same ones on every call. "
-    "Draw them outside, and pass them in as arguments (for fit, as columns of X)."
+    "This code draws random numbers or advances an iterator, and compiled code would use the "
+    "same numbers on every call. Draw them outside, and pass them in as arguments (for fit, as "
+    "columns of X)."
 )
 _UNREPEATABLE = (
     "This code did something different when it was run again on the same arguments, so it has "

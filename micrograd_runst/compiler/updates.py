@@ -6,10 +6,12 @@ them after everything that reads the old weights.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
-from ..engine import Value
-from ..floats import Number
+from ..engine import Value, inner_nodes, operands
+from ..floats import Number, select
 from ..optim import SGD, Adam, AdamW, Optimizer
 from .graph import Graph, Update
 from .lower import BodyWriter
@@ -23,10 +25,19 @@ class Optimiser(Protocol):
 
 
 def trace_step(
-    loss: Value, penalty: Value, graph: Graph, values: list[Value], optimizer: Optimiser
+    loss: Value, share: Symbol, penalty: Value, values: list[Value], optimizer: Optimiser
 ) -> dict[Value, int]:
-    """Descend on the batch's sum of `loss`, plus `penalty`. Gives each changed Value's update."""
-    of_sample, of_penalty = _gradients(loss, values), _gradients(penalty, values)
+    """Descend on the batch's mean `loss`, plus `penalty`. Gives each changed Value's update."""
+    graph = share.graph
+    for node in set(inner_nodes(loss)).difference(values):
+        if node._custom_step:
+            node._custom_step = partial(_only_for_real_samples, node, node._custom_step, share)
+    of_sample, of_penalty = _gradients(loss * share, values), _gradients(penalty, values)
+
+    def settled(number: Number) -> int:
+        """A bare input might be overwritten by one update before another reads it."""
+        node = node_of(graph, number)
+        return graph.add("copy", (node,)) if node < len(values) else node
 
     def finish_gradients() -> None:
         for value, own, shared in zip(values, of_sample, of_penalty):
@@ -42,22 +53,27 @@ def trace_step(
         finish_gradients()
         owners = [optimizer.params, *optimizer.memory]
         columns = [[value.data.node for value in column] for column in owners]
-        columns.insert(1, [node_of(graph, p.grad) for p in optimizer.params])
+        columns.insert(1, [settled(p.grad) for p in optimizer.params])
     else:
         finish_gradients()
         optimizer.step()
 
-    assigned = []
-    for node, value in enumerate(values):
-        if (new := node_of(graph, value.data)) != node:
-            # A bare input might be overwritten before this assignment reads it.
-            assigned.append((value, node, graph.add("copy", (new,)) if new < len(values) else new))
-    updates = {value: graph.add(ASSIGN, (node, new)) for value, node, new in assigned}
+    changed = [(n, value) for n, value in enumerate(values) if node_of(graph, value.data) != n]
+    assigned = {value: (node, settled(value.data)) for node, value in changed}
+    updates = {value: graph.add(ASSIGN, arguments) for value, arguments in assigned.items()}
     if owners:
         nodes = [graph.add(rule, (*own, *shared)) for own in zip(*columns)]
         for column in owners:
             updates.update(zip(column, nodes))
     return updates
+
+
+def _only_for_real_samples(node: Value, step: Callable[[], None], share: Symbol) -> None:
+    """A short batch is filled up with samples whose gradient is 0, which a closure may ignore."""
+    before = {operand: operand.grad for operand in operands(node)}
+    step()
+    for operand, grad in before.items():
+        operand.grad = select(share, operand.grad, grad)
 
 
 def _is_built_in(optimizer: Optimizer) -> bool:

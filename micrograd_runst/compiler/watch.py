@@ -7,15 +7,17 @@ made by the function itself is an error, because compiled code would not repeat 
 from __future__ import annotations
 
 import random
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
-from types import CellType
+from itertools import chain
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .reach import MISSING, Reach, Variable, read, write
+from .reach import Reach
 
 
 class Change(NamedTuple):
@@ -28,13 +30,14 @@ class Watch:
     def __init__(self, roots: Iterable[object]) -> None:
         self._reach = reach = Reach(roots)
         self.values, self.is_incomplete = reach.values, reach.met_hidden_state
-        self._variables = [(_reader(variable), read(variable)) for variable in reach.variables]
+        self._variables = [(read, read()) for read in (each.reader() for each in reach.variables)]
         self._arrays = [
             (reader, reader()) for reader in (_array_reader(a) for _, a in reach.arrays)
         ]
         self._containers = [container for _, container in reach.containers]
         self._copies = [copy(container) for container in self._containers]
-        self._attribute_counts = list(map(len, reach.namespaces))
+        self._namespaces = [(attributes, len(attributes)) for attributes in reach.namespaces]
+        self._value_sizes = [len(vars(value)) for value in reach.values]
         self._generators = [_state_of(generator) for _, generator in reach.generators]
 
     def is_current(self) -> bool:
@@ -46,45 +49,41 @@ class Watch:
             for reader, before in self._arrays:
                 if reader() != before:
                     return False
+            for attributes, size in self._namespaces:
+                if len(attributes) != size:
+                    return False
             return self._containers == self._copies
         except (TypeError, ValueError):  # an array was replaced, or a variable deleted
             return False
 
-    def drew_random_numbers(self) -> bool:
+    def drew_numbers(self) -> bool:
         return self._generators != [_state_of(generator) for _, generator in self._reach.generators]
 
     def changes(self) -> Iterator[Change]:
         """The thorough test, made after tracing. It sees new attributes too."""
         reach = self._reach
-        for variable, (_, before) in zip(reach.variables, self._variables):
-            if _differ(now := read(variable), before):
-                yield Change(variable.name, now, partial(write, variable, before))
+        for variable, (reader, before) in zip(reach.variables, self._variables):
+            if _differ(now := reader(), before):
+                yield Change(variable.name, now, partial(variable.write, before))
         for (name, array), (reader, before) in zip(reach.arrays, self._arrays):
             if _differ(reader(), before):
                 yield Change(name, array, partial(_refill_array, array, before))
         for (name, container), before in zip(reach.containers, self._copies):
             if _differ(container, before):
                 yield Change(name, container, partial(_refill, container, before))
-        for namespace, count in zip(reach.namespaces, self._attribute_counts):
-            if len(namespace) > count:
+        of_values = zip(map(vars, reach.values), self._value_sizes)
+        for namespace, count in chain(self._namespaces, of_values):
+            if len(namespace) > count and isinstance(namespace, dict):
                 for name in list(namespace)[count:]:
                     yield Change(name, namespace[name], partial(namespace.pop, name, None))
 
 
-def _reader(variable: Variable) -> Callable[[], object]:
-    """`read`, without its tests for the kind of holder where that can be done."""
-    name, holder = variable
-    if isinstance(holder, dict):
-        return partial(holder.get, name, MISSING)
-    if isinstance(holder, CellType) and read(variable) is not MISSING:
-        return partial(getattr, holder, "cell_contents")
-    return partial(read, variable)
-
-
 def _array_reader(array: Any) -> Callable[[], object]:
-    if not isinstance(array, np.ndarray):
-        return lambda: np.asarray(array).tobytes()
-    return array.tolist if array.dtype == object else array.tobytes
+    if isinstance(array, np.ndarray):
+        return array.tolist if array.dtype == object else array.tobytes
+    if np.asarray(array).dtype == object:  # a data frame with text in it
+        return lambda: repr(np.asarray(array).tolist())
+    return lambda: np.asarray(array).tobytes()
 
 
 def _differ(a: object, b: object) -> bool:
@@ -101,11 +100,17 @@ def _refill_array(array: Any, content: Any) -> None:
 
 
 def _refill(container: Any, content: Any) -> None:
-    container.clear()
-    (container.update if isinstance(container, (dict, set)) else container.extend)(content)
+    if isinstance(container, (dict, set, deque)):
+        container.clear()
+        (container.extend if isinstance(container, deque) else container.update)(content)
+    else:
+        container[:] = content
 
 
 def _state_of(generator: Any) -> object:
+    if isinstance(generator, Iterator):
+        frame = getattr(generator, "gi_frame", None)
+        return repr(generator), length_hint(generator), frame and repr(frame.f_locals)
     if isinstance(generator, random.SystemRandom):  # it has none
         return None
     if isinstance(generator, random.Random):
