@@ -31,6 +31,7 @@ def loss_curves(curves: Mapping[str, Sequence[float]]) -> Figure:
     if all(loss > 0 for losses in curves.values() for loss in losses):
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(LogFormatter())  # draws much sooner than typeset powers
+        axes.yaxis.set_minor_formatter(LogFormatter())
     axes.set(xlabel="epoch", ylabel="loss")
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
     axes.grid(alpha=0.3)

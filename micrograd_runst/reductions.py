@@ -11,10 +11,12 @@ from . import floats
 from .arrays import is_scalar
 from .branches import where
 from .define import apply
-from .engine import Rule, data_of, record
-from .floats import Number
+from .engine import CONSTANT, Rule, Value, data_of, record
+from .floats import Number, Traced
 from .modes import setting, warning_is_on
 from .ops import exp
+from .views import local_slopes
+from .views import operands as operands_of
 
 SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
 
@@ -75,7 +77,20 @@ def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
                 return record(total, DOT, operands, tuple(x_slopes + y_slopes))
     except (AttributeError, IndexError, TypeError):
         pass  # not all of them are Values
-    return _reduce(DOT, _dot_value, operands)
+    node = _reduce(DOT, _dot_value, operands)
+    if isinstance(node, Value) and isinstance(node.data, Traced) and operands_of(node):
+        return _without_constants(node, len(xs))
+    return node
+
+
+def _without_constants(node: Value, n: int) -> Value:
+    """Nobody can ask for a constant's gradient, and tracing those of a layer's inputs is slow."""
+    inputs, slopes = operands_of(node), local_slopes(node)
+    ys = inputs[n : 2 * n]
+    if any(y._rule is not CONSTANT for y in ys):
+        return node
+    rule = Rule("dot", lambda *others: (*ys, 1)[: len(others) - 1])
+    return record(node.data, rule, inputs[:n] + inputs[2 * n :], slopes[:n] + slopes[2 * n :])
 
 
 def _shift(logits: Sequence[Any]) -> Number:

@@ -11,7 +11,7 @@ from . import losses
 from .arguments import as_list
 from .compiler.batches import Batches, Sampled, Training, compiled
 from .data import as_table
-from .engine import Value
+from .engine import Value, to_value
 
 Model = Any  # called on a list of Values, and with a `parameters()` method
 Table = NDArray[Any]
@@ -62,7 +62,7 @@ class Samples:
 
 def call_model(model: Model, row: list[Any], table_name: str) -> Any:
     try:
-        return model([Value(x) for x in row])
+        return model(list(map(to_value, row)))
     except (ValueError, IndexError) as error:
         hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""
         raise ValueError(

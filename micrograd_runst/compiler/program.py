@@ -117,7 +117,7 @@ class Program:
     def listing(self) -> str:
         constants: dict[int, float] = {}
         for places, values in self._layout.constants:
-            constants.update(zip(self._layout.addresses(places).flat, values.flat))
+            constants.update(zip(self._layout.addresses(places).ravel().tolist(), values.flat))
         return listing(self._linked, constants)
 
 

@@ -58,7 +58,7 @@ def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0
         if array.dtype.kind in "fiubO":
             return flatten(array.astype(float), numbers, arrays)
     raise TypeError(
-        f"A compiled function takes numbers, lists and plain arrays of real numbers, not {x!r:.60}. "
+        f"A compiled function takes numbers, and lists and plain arrays of them, not {x!r:.60}. "
         "Fix any other argument first: jit(functools.partial(f, name=...))."
     )
 
