@@ -8,11 +8,12 @@ stays zero whatever it is multiplied by.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from .arrays import elementwise, is_scalar
-from .engine import Rule, Value, data_of, record, to_value
+from .engine import Rule, Value, data_of, operands, record, to_value
 from .floats import Number, Traced, select
 
 
@@ -50,7 +51,7 @@ def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
         chosen = to_value(a if condition else b)
         return record(chosen.data, Choice(name), (chosen,), (1,))
     a, b = to_value(a), to_value(b)
-    gates = (_gate(condition), _gate(condition.apply("not", condition)))
+    gates = tuple(c.apply("gate", c) for c in (condition, condition.apply("not", condition)))
     return record(select(condition, a.data, b.data), Choice(name), (a, b), gates)
 
 
@@ -64,7 +65,10 @@ def take(table: Any, index: Any) -> Any:
         raise IndexError("take needs a table with at least one entry.")
     if isinstance(index, Traced):
         position = checked_index(index, len(table), allow_negative=True)
-        return _take_traced(table, select(position < 0, position + len(table), position))
+        position = select(position < 0, position + len(table), position)
+        return _take_traced(
+            table, position, cache(lambda name, i: position.apply(name, position == i))
+        )
     return table[checked_index(index, len(table), allow_negative=True)]
 
 
@@ -79,11 +83,11 @@ def checked_index(index: Number, size: int, *, allow_negative: bool, what: str =
     return int(index)
 
 
-def _take_traced(table: Sequence[Any], index: Number) -> Any:
+def _take_traced(table: Sequence[Any], index: Number, slope: Callable[[str, int], Number]) -> Any:
     if hasattr(table[0], "__len__"):
         if len(set(map(len, table))) > 1:
             raise ValueError("To compile take(), give all the rows of its table the same length.")
-        row = [_take_traced(column, index) for column in zip(*table)]
+        row = [_take_traced(column, index, slope) for column in zip(*table)]
         if hasattr(table[0], "shape"):
             import numpy as np
 
@@ -92,9 +96,6 @@ def _take_traced(table: Sequence[Any], index: Number) -> Any:
     data = index.apply("take", [data_of(entry) for entry in table], index)
     if not any(isinstance(entry, Value) for entry in table):
         return data
-    gates = tuple(_gate(index == position) for position in range(len(table)))
-    return record(data, Choice("take"), tuple(map(to_value, table)), gates)
-
-
-def _gate(condition: Number) -> Number:
-    return condition.apply("gate", condition, 1)
+    entries = tuple(map(to_value, table))
+    gates = tuple(slope("gate" if operands(x) else "last_gate", i) for i, x in enumerate(entries))
+    return record(data, Choice("take"), entries, gates)

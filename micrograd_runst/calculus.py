@@ -11,7 +11,6 @@ which keeps inner and outer ones apart. Nothing here changes anybody's `.grad`.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 from .arrays import array_like, flatten, is_scalar, lists_like
@@ -19,12 +18,10 @@ from .branches import Choice
 from .define import one_for_each
 from .engine import Value, inner_nodes, record, to_value
 from .floats import as_number
-from .modes import recording, setting, warning_is_on
+from .modes import inside_derivative, recording, setting, warning_is_on
 from .views import local_slopes, operands
 
 Function = Callable[..., Any]
-
-_inside_derivative = ContextVar("inside_derivative", default=False)
 
 
 def value_and_grad(f: Function) -> Function:
@@ -62,11 +59,11 @@ def _differentiate(
     f: Function, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Any]:
     given = flatten(x, "The first argument")
-    nested = _inside_derivative.get() or any(isinstance(item, Value) for item in given)
+    nested = inside_derivative.get() or any(isinstance(item, Value) for item in given)
     as_values = nested and recording.get()
     with setting(recording, True):
         variables = list(map(_fresh_variable, given))
-        with setting(_inside_derivative, True):
+        with setting(inside_derivative, True):
             result = f(lists_like(x, variables), *args, **kwargs)
         outputs = flatten(result, "The function's result")
         with setting(warning_is_on, False):

@@ -10,6 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 recording = ContextVar("recording", default=True)
+inside_derivative = ContextVar("inside_derivative", default=False)
 warning_is_on = ContextVar("warning_is_on", default=True)
 
 

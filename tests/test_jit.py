@@ -98,6 +98,7 @@ def test_whole_number_arithmetic():
 def test_inside_another_transformation_it_is_the_plain_function():
     cube = mg.jit(lambda x: x**3)
     assert mg.grad(cube)(2.0) == 12
+    assert mg.grad(lambda a: mg.jit(lambda x: a * a * x)(3.0) * a)(2.0) == 36
     assert mg.jit(lambda x: cube(x) + cube(2))(3) == 35
 
 
@@ -110,7 +111,12 @@ def test_methods_and_pickles():
         def at(self, x):
             return self.slope * x
 
-    assert (Line(2).at(5), Line(3).at(5)) == (10, 15)
+    class Raised(Line):
+        def at(self, x):
+            return super().at(x) + 1
+
+    raised = Raised(3)
+    assert (Line(2).at(5), raised.at(5), raised.at(5)) == (10, 16, 16)
     assert pickle.loads(pickle.dumps(decorated)) is decorated
     assert pickle.loads(pickle.dumps(mg.jit(rosenbrock)))([0, 0]) == 1
 
@@ -326,6 +332,41 @@ def test_writing_to_an_argument_is_refused(kind):
 
     with pytest.raises(mg.TraceError, match="works on a copy"):
         mg.jit(update)(kind([1.0]))
+
+
+def test_compiling_again_and_again_gives_a_warning_that_names_the_cause():
+    rate = 0
+    f = mg.jit(lambda x: rate * x)
+    with pytest.warns(RuntimeWarning, match="`rate`"):
+        for rate in range(25):
+            assert f(2) == 2 * rate
+
+
+def test_numpy_scalars_and_arrays_meet_traced_numbers():
+    def f(x):
+        return np.True_ == (x > 0), np.float64(0) < x, np.arange(2.0) * x, x - np.arange(2.0)
+
+    np.testing.assert_equal(mg.jit(f)(3.0), f(3.0))
+
+
+def test_fit_trains_an_embedding():
+    class Embedding(mg.nn.Module):
+        def __init__(self):
+            self.rows = [[Value(0.0) for _ in range(9)] for _ in range(12)]
+
+        def __call__(self, tokens):
+            return mg.dot(range(9), mg.take(self.rows, tokens[0]))
+
+    model = Embedding()
+    optimizer = optim.SGD(model.parameters(), 1)
+    mg.fit(model, [3, 5, 3, -1], [1, 2, 3, 8], optimizer=optimizer, epochs=1)
+    expected = np.zeros(12)
+    expected[[3, 5, 11]] = 2, 1, 4
+    np.testing.assert_allclose(
+        [[v.data for v in r] for r in model.rows], np.outer(expected, range(9))
+    )
+    with pytest.raises(IndexError, match="Row 1: The index 12 "):
+        mg.fit(model, [0, 12], [0, 0])
 
 
 def test_rarer_changes_are_seen(monkeypatch):

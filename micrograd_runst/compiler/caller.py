@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ..modes import recording
+from ..modes import inside_derivative, recording
 from .binding import Binding
 from .graph import Check
 from .program import Program
@@ -78,8 +78,17 @@ class CallerWriter:
                 arrays.append(f"a{i}" if argument.ndim == 1 else f"a{i}.ravel()")
             else:
                 return None
-        self._scope |= {"MISSED": MISSED, "recording": recording, "being_traced": being_traced}
-        tests += [f"recording.get() is {recording.get()}", "not being_traced.get()"]
+        self._scope |= {
+            "MISSED": MISSED,
+            "recording": recording,
+            "being_traced": being_traced,
+            "inside_derivative": inside_derivative,
+        }
+        tests += [
+            f"recording.get() is {recording.get()}",
+            "not being_traced.get()",
+            "not inside_derivative.get()",
+        ]
         tests.append(f"{self._name('is_current', is_current)}()")
         opening = [
             f"if len(args) != {len(args)}: return MISSED",

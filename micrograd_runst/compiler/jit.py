@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..engine import Value
-from ..modes import recording, setting
+from ..modes import inside_derivative, recording, setting
 from .binding import Binding
 from .caller import MISSED, CallerWriter
 from .graph import Graph, TraceError
@@ -19,7 +20,11 @@ from .program import Program, float_type
 from .structure import Inputs, NotNumbersError, contents, flatten, outline, stand_in
 from .tracing import being_traced, trace, values_lock
 
-MOST_SHAPES = 64  # that one function keeps code for
+K = TypeVar("K")
+T = TypeVar("T")
+
+MOST_KEPT = 64  # shapes of arguments, or objects that a method is bound to
+RECOMPILES_TO_WARN = 20
 
 
 def jit(
@@ -44,6 +49,8 @@ class Compiled:
         if not all(isinstance(p, Value) for p in self.params):
             raise TypeError("params must be a flat list of Values, such as model.parameters().")
         self._calls: dict[object, _Call] = {}
+        self._bound: dict[int, Compiled] = {}
+        self._recompiles = 0
         self._short_cut: Callable[[tuple[Any, ...]], Any] | None = None  # that of the last call
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -68,18 +75,25 @@ class Compiled:
     def _compile(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
         with values_lock:
             call = self._calls.pop(key, None)
-            if call is None or not call.watch.is_current():  # another thread may have been first
-                call = _Call(self, args, kwargs)
-            self._calls[key] = call
-            if len(self._calls) > MOST_SHAPES:
-                del self._calls[next(iter(self._calls))]
-            return call
+            if call is not None and not call.watch.is_current():  # unless another thread was first
+                self._note_recompile(call)
+                call = None
+            return _keep(self._calls, key, call or _Call(self, args, kwargs))
+
+    def _note_recompile(self, stale: _Call) -> None:
+        self._recompiles += 1
+        if self._recompiles == RECOMPILES_TO_WARN:
+            names = ", ".join(f"`{change.name}`" for change in stale.watch.changes())
+            message = f"jit keeps compiling again, because {names} changes. Make it an argument."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        bound = Compiled(MethodType(self.function, instance), self.params, self.dtype.name)
-        return vars(instance).setdefault(self.function.__name__, bound)
+        if bound := self._bound.get(id(instance)):  # it keeps the instance alive, and so its id
+            return bound
+        method = MethodType(self.function, instance)
+        return _keep(self._bound, id(instance), Compiled(method, self.params, self.dtype.name))
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
@@ -88,8 +102,15 @@ class Compiled:
         return Compiled, (self.function, self.params, self.dtype.name)  # native code stays behind
 
 
+def _keep(latest: dict[K, T], key: K, item: T) -> T:
+    latest[key] = item
+    if len(latest) > MOST_KEPT:
+        del latest[next(iter(latest))]
+    return item
+
+
 def _key(args: object, kwargs: dict[str, Any], numbers: list[Any], arrays: list[Any]) -> object:
-    if being_traced.get():
+    if being_traced.get() or inside_derivative.get():
         raise NotNumbersError
     key = flatten(args, numbers, arrays)
     if kwargs or not recording.get():

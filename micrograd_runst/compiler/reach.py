@@ -33,7 +33,7 @@ from .variables import Variable
 
 # Their code is taken to be fixed, and their objects' insides are not searched.
 LIBRARIES = sys.stdlib_module_names | {
-    "jax", "matplotlib", "mpmath", "numpy", "pandas", "scipy", "sklearn", "torch", "tqdm",
+    "jax", "jaxlib", "matplotlib", "mpmath", "numpy", "pandas", "scipy", "sklearn", "torch", "tqdm",
 }  # fmt: skip
 STATELESS = {
     "abc", "builtins", "collections", "dataclasses", "functools", "itertools", "math", "numbers",
@@ -114,8 +114,9 @@ class Reach:
             self._enter_object(thing)
 
     def _enter_library_object(self, name: str, thing: Any) -> None:
-        if hasattr(type(thing), "__array__"):
-            thing = thing.detach() if hasattr(thing, "requires_grad") else thing  # same memory
+        package = _package(type(thing))
+        if hasattr(type(thing), "__array__") and not package.startswith("jax"):  # JAX's are fixed
+            thing = thing.detach().cpu() if package == "torch" else thing  # the same memory
             if (items := np.asarray(thing)).dtype == object:
                 self._find(name, items.flat)
             if not np.isscalar(thing):
@@ -129,7 +130,9 @@ class Reach:
         self._find(name, [getattr(thing, link, None) for link in links])
         if isinstance(thing, (Mapping, MappingView)) and not hasattr(thing, "__dict__"):
             self._find(name, gc.get_referents(thing))  # the dict behind a view
-        elif not hasattr(thing, "__name__") and (callable(thing) or hasattr(thing, "__getitem__")):
+        elif not hasattr(thing, "__name__") and (
+            callable(thing) or hasattr(thing, "__getitem__") or package in ("scipy", "sklearn")
+        ):
             self._find(name, [getattr(thing, "__dict__", None)])  # a polynomial, a sparse matrix
 
     def _enter_value(self, value: Value) -> None:
@@ -227,7 +230,11 @@ def _names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
     named = [(step.opname, step.argval) for step in steps if isinstance(step.argval, str)]
     return (
         {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname},
-        list(dict.fromkeys(name for opname, name in named if opname.endswith("_GLOBAL"))),
+        list(
+            dict.fromkeys(
+                name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME"))
+            )
+        ),
         [name for opname, name in named if opname == "IMPORT_NAME"],
     )
 

@@ -85,6 +85,7 @@ class Symbol(Traced):
     """A node of a graph, acting as a float. A comparison gives 1.0 or 0.0."""
 
     __slots__ = ("graph", "node")
+    __array_priority__ = -1  # NumPy's scalars leave comparisons to us; its arrays still broadcast
 
     def __init__(self, graph: Graph, node: int) -> None:
         self.graph = graph
@@ -152,6 +153,12 @@ class Symbol(Traced):
         return half * half * self if n % 2 else half * half
 
     def apply(self, name: str, *arguments: Any) -> Number:
+        if name == "last_gate" and self.graph.per_sample:
+            # It leads straight to a weight, and in `fit` any NaN there ends the run. So a plain
+            # 0 or 1 will do, which makes an embedding's gradient a matrix product.
+            return self
+        if name in ("gate", "last_gate"):
+            return self._gated(1)
         if len(arguments) == 1 and arguments[0] is self:
             return Symbol(self.graph, self.graph.add(name, (self.node,)))
         match name, arguments:
@@ -161,13 +168,14 @@ class Symbol(Traced):
                 return self._op(name, *xs)
             case "take", (table, index):
                 return self._op(name, *table, index)
-            case "gate", (condition, number):
-                return Gate(condition, number, self._op("select", condition, number, 0))
             case "checked_index", (index, low, size, message):
                 passed = (index >= low) & (index < size) & (index == index.__floor__())
                 self.graph.checks.append(Check(passed.node, index.node, message))
                 return self._op("select", passed, index, nan)
         return self._op(name, *arguments)
+
+    def _gated(self, number: Number) -> Gate:
+        return Gate(self, number, self._op("select", self, number, 0))
 
     def _op(self, op: str, *arguments: Number) -> Symbol:
         graph = self.graph
@@ -175,7 +183,7 @@ class Symbol(Traced):
 
     __bool__ = _refusal(
         f"Python cannot branch (if, while, and, or, max, min, sorted) on {_UNKNOWN}. "
-        "Use mg.where(condition, a, b), mg.maximum or mg.minimum, and & or | between conditions. "
+        "Use mg.where(condition, a, b), mg.maximum or mg.softmax, and & or | between conditions. "
         "NumPy's comparisons, maximum, clip and where branch too: go element by element."
     )
     __float__ = __int__ = __round__ = __trunc__ = _refusal(
@@ -224,13 +232,13 @@ class Gate(Symbol):
             both = other.condition
             if both.node != self.condition.node:
                 both = both & self.condition
-            return self.apply("gate", both, self.number * other.number)
+            return both._gated(self.number * other.number)
         if as_number(other) is None:
             return NotImplemented
         if not isinstance(other, Symbol) and other == 1:
             return self
         if not isinstance(self.number, Symbol):
-            return self.apply("gate", self.condition, other * self.number)
+            return self.condition._gated(other * self.number)
         # Masking each factor, and not the product, leaves sums of products to be found later.
         masked = self._op("mul", self._op("select", self.condition, other, 0), self)
         return Gate(self.condition, other * self.number, masked)
@@ -239,14 +247,14 @@ class Gate(Symbol):
         return self * other
 
     def __neg__(self) -> Symbol:
-        return self.apply("gate", self.condition, -self.number)
+        return self.condition._gated(-self.number)
 
     def __add__(self, other: Any) -> Any:
         total = Symbol.__add__(self, other)
         if not isinstance(other, Gate):
             return total
         if self.condition.node == other.condition.node:
-            return self.apply("gate", self.condition, self.number + other.number)
+            return self.condition._gated(self.number + other.number)
         either = self._either(self.condition.node, other.condition.node)
         return total if either is None else Gate(Symbol(self.graph, either), total, total)
 
