@@ -51,7 +51,7 @@ def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
         chosen = to_value(a if condition else b)
         return record(chosen.data, Choice(name), (chosen,), (1,))
     a, b = to_value(a), to_value(b)
-    gates = tuple(c.apply("gate", c) for c in (condition, condition.apply("not", condition)))
+    gates = (_gate(condition), _gate(condition.apply("not", condition)))
     return record(select(condition, a.data, b.data), Choice(name), (a, b), gates)
 
 
@@ -66,9 +66,8 @@ def take(table: Any, index: Any) -> Any:
     if isinstance(index, Traced):
         position = checked_index(index, len(table), allow_negative=True)
         position = select(position < 0, position + len(table), position)
-        return _take_traced(
-            table, position, cache(lambda name, i: position.apply(name, position == i))
-        )
+        slope = cache(lambda kind, i: _gate(position == i, kind))  # the columns share them
+        return _take_traced(table, position, slope)
     return table[checked_index(index, len(table), allow_negative=True)]
 
 
@@ -99,3 +98,7 @@ def _take_traced(table: Sequence[Any], index: Number, slope: Callable[[str, int]
     entries = tuple(map(to_value, table))
     gates = tuple(slope("gate" if operands(x) else "last_gate", i) for i, x in enumerate(entries))
     return record(data, Choice("take"), entries, gates)
+
+
+def _gate(condition: Number, kind: str = "gate") -> Number:
+    return condition.apply(kind, condition)

@@ -54,7 +54,7 @@ class Run:
             raise FloatingPointError(
                 f"Training diverged in epoch {number}: the loss or a weight became NaN or "
                 "infinite. The model has the weights from the start of that epoch. Lower the "
-                "learning rate, or rescale the data. An index that moved out of range also does this."
+                "learning rate, or rescale the data. An index out of range also does this."
             )
         return loss
 
