@@ -11,7 +11,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
+import zlib
+from itertools import groupby, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, overload
@@ -21,10 +24,18 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from .names import find_names
 from .nn import ACTIVATIONS, MLP, Layer, Module, Neuron, linear
 
 FORMAT_VERSION = 1
 METADATA_KEY = "micrograd_runst"
+# How the files begin that turn up in a model's place after a download or a transfer.
+LOOKALIKES = {
+    b"version https://git-lfs": "it is a Git LFS pointer. Fetch the model with `git lfs pull`",
+    b"<!doctype html": "it is a web page. Download the raw file",
+    b"pk\x03\x04": "it is a zip archive. If it holds the model, unpack it first",
+    b"\x1f\x8b\x08": "it is compressed with gzip. Unpack it first",
+}
 
 Description = dict[str, Any]
 Shapes = dict[str, list[int]]
@@ -38,10 +49,9 @@ def save(model: Module, path: str | os.PathLike[str]) -> None:
         name: np.array([value.data for value in values.flat], dtype=float).reshape(values.shape)
         for name, values in _places(model, description).items()
     }
-    header = json.dumps({"format_version": FORMAT_VERSION, "model": description})
-    _write_atomically(
-        Path(path).expanduser(), safetensors.numpy.save(tensors, {METADATA_KEY: header})
-    )
+    header = {"format_version": FORMAT_VERSION, "model": description, "crc32": _checksum(tensors)}
+    content = safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(header)})
+    _write_atomically(Path(path).expanduser(), content)
 
 
 @overload
@@ -53,8 +63,9 @@ def load(path: str | os.PathLike[str], *, into: Module | None = None) -> Module:
     description, tensors = _read(Path(path).expanduser())
     model = _build(description, path) if into is None else into
     if (found := _describe(model)) != description:
+        saved, here = _first_difference(description, found)
         raise ValueError(
-            f"{path} holds {json.dumps(description)}, but this model is {json.dumps(found)}. "
+            f"{path} holds {saved:.300}, but this model is {here:.300}. "
             "Build the model as it was built before saving."
         )
     for name, values in _places(model, description).items():
@@ -67,12 +78,32 @@ def _describe(model: Module) -> Description:
     if not hasattr(model, "parameters"):
         raise TypeError(f"Expected a model, not a {type(model).__name__}: save(model, path).")
     if type(model) is not MLP or not _is_as_built(model):
-        return {"kind": "Module", "parameters": len(list(model.parameters()))}
+        return _describe_module(model)
     layers = [
         {"width": len(layer.neurons), "activation": _activation_name(layer)}
         for layer in model.layers
     ]
     return {"kind": "MLP", "inputs": len(model.layers[0].neurons[0].w), "layers": layers}
+
+
+def _describe_module(model: Module) -> Description:
+    """Where each parameter is kept, so that none is loaded into another's place."""
+    names, _ = find_names({"model": model})
+    homes = [re.sub(r"\[\d+\]$", "", names.get(p, "")) for p in model.parameters()]
+    layout = [[home, len(list(run))] for home, run in groupby(homes)]
+    return {"kind": "Module", "parameters": len(homes), "layout": layout}
+
+
+def _first_difference(saved: Description, found: Description) -> tuple[str, str]:
+    if saved["kind"] == found["kind"] == "Module":
+        for a, b in zip_longest(saved["layout"], found["layout"], fillvalue=["what follows", 0]):
+            if a != b:
+                return f"{a[1]} number(s) for {a[0]}", f"built with {b[1]} for {b[0]}"
+    return json.dumps(saved), json.dumps(found)
+
+
+def _checksum(tensors: dict[str, NDArray[Any]]) -> int:
+    return zlib.crc32(b"".join(tensors[name].astype("<f8").tobytes() for name in sorted(tensors)))
 
 
 def _is_as_built(model: MLP) -> bool:
@@ -102,6 +133,8 @@ def _activation_name(layer: Layer) -> str | None:
 def _shapes(description: Description) -> Shapes:
     """The tensors that a file with this description holds."""
     if description["kind"] == "Module":
+        if sum(count for _, count in description["layout"]) != description["parameters"]:
+            raise ValueError("its description of the model is damaged")
         return {"parameters": [description["parameters"]]}
     if description["kind"] != "MLP" or not description["layers"]:
         raise ValueError("it describes no known model")
@@ -144,15 +177,22 @@ def _build(description: Description, path: object) -> MLP:
 
 
 def _read(path: Path) -> tuple[Description, dict[str, NDArray[Any]]]:
-    path.open("rb").close()  # for Python's own errors, which name the path and the cause
+    with path.open("rb") as raw:  # Python's own errors name the path and the cause
+        beginning = raw.read(100).lstrip().lower()
     try:
         with safe_open(path, framework="numpy") as file:
             slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
             held = {name: (part.get_dtype(), part.get_shape()) for name, part in slices.items()}
-            description = _checked_description(file.metadata() or {}, held)
-            return description, {name: file.get_tensor(name) for name in held}
+            header = _checked_header(file.metadata() or {}, held)
+            tensors = {name: file.get_tensor(name) for name in held}
+        if "crc32" not in header or header["crc32"] == _checksum(tensors):
+            return header["model"], tensors
+        cause = "its weights are damaged: they do not match the checksum that was saved with them"
     except SafetensorError as error:
-        cause = f"it is truncated, damaged or not a safetensors file ({error})"
+        cause = next(
+            (cause for start, cause in LOOKALIKES.items() if beginning.startswith(start)),
+            f"it is truncated, damaged or not a safetensors file ({error})",
+        )
     except (KeyError, TypeError, RecursionError, json.JSONDecodeError):
         cause = "its description of the model is damaged"
     except ValueError as error:
@@ -160,7 +200,7 @@ def _read(path: Path) -> tuple[Description, dict[str, NDArray[Any]]]:
     raise ValueError(f"Cannot load {path}: {cause}.")
 
 
-def _checked_description(metadata: dict[str, str], held: dict[str, Any]) -> Description:
+def _checked_header(metadata: dict[str, str], held: dict[str, Any]) -> dict[str, Any]:
     """Compare the description with the tensors before building: a small file can claim any size."""
     if METADATA_KEY not in metadata:
         raise ValueError("it is a safetensors file, but not one written by micrograd_runst")
@@ -179,7 +219,7 @@ def _checked_description(metadata: dict[str, str], held: dict[str, Any]) -> Desc
                 f"it declares {declared.get(name, 'nothing')} for the tensor {name!r}, "
                 f"but holds {held.get(name, 'nothing')}"
             )
-    return header["model"]
+    return header
 
 
 def _write_atomically(path: Path, content: bytes) -> None:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import pickle
@@ -20,6 +21,12 @@ VERSION_1 = Path(__file__).parent / "fixtures" / "version_1.safetensors"
 class Scaled(Module):
     def __init__(self, seed, width=2):
         self.inner, self.scale = MLP(1, [width, 1], seed=seed), Value(seed + 0.1)
+
+
+def holding(**attributes):
+    module = Module()
+    vars(module).update(attributes)
+    return module
 
 
 def bits(model):
@@ -103,6 +110,11 @@ def test_a_model_with_code_of_its_own_loads_into_a_new_one(path, build):
     [
         (Scaled(0), Scaled(1, width=3)),
         (MLP(3, [1]), MLP(1, [2])),
+        (Layer(3, 1), Layer(1, 2)),
+        (Subclass(3, [1]), Subclass(1, [2])),
+        (holding(scale=Value(2.0), shift=Value(1.0)), holding(shift=Value(0), scale=Value(0))),
+        (holding(w=[Value(1.0)]), holding(w=[Value(0)], b=Value(0))),
+        (Scaled(0), MLP(1, [2, 1])),
         (MLP(1, [2, 1]), MLP(1, [2, 1], activation="tanh")),
     ],
 )
@@ -112,6 +124,16 @@ def test_loading_into_a_different_model_changes_nothing(path, saved, other):
     with pytest.raises(ValueError, match="but this model is"):
         mg.load(path, into=other)
     assert bits(other) == before
+
+
+def test_a_changed_byte_never_gives_other_weights(path):
+    model = MLP(2, [2, 1], seed=0)
+    mg.save(model, path)
+    content = path.read_bytes()
+    for place in range(len(content) - 8 * len(model.parameters()), len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(ValueError, match="weights are damaged"):
+            mg.load(path)
 
 
 def test_every_truncation_is_refused(path):
@@ -128,8 +150,11 @@ def test_every_truncation_is_refused(path):
         (pickle.dumps(MLP(1, [1])), "not a safetensors file"),
         (b"x,y\n1,2\n3,4\n", "not a safetensors file"),
         (safetensors.numpy.save({"w": np.zeros(2)}), "not one written by micrograd_runst"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"\n\n<!DOCTYPE html>\n<html>", "web page"),
+        (gzip.compress(VERSION_1.read_bytes()), "Unpack"),
     ],
-    ids=["pickle", "text", "safetensors"],
+    ids=["pickle", "text", "safetensors", "pointer", "page", "gzip"],
 )
 def test_foreign_files(path, content, message):
     path.write_bytes(content)

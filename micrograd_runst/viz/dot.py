@@ -8,11 +8,11 @@ from itertools import chain
 from typing import Any
 
 from ..engine import Value
+from ..names import callers_variables
 from ..views import operands
 from .boxes import FOLD_SHAPE, fold_box, node_box
 from .folding import Fold, Item, as_one_fold, fits, fold_graph, nodes_in
 from .graph import Edge, Graph, edges
-from .names import callers_variables
 from .render import Picture
 from .style import (
     FAINT,

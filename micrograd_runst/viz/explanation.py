@@ -10,10 +10,10 @@ from typing import Any
 
 from ..engine import Value
 from ..floats import Number
+from ..names import callers_variables
 from ..views import operands
 from .causes import find_causes
 from .graph import Graph, checked
-from .names import callers_variables
 from .neurons import factors
 from .paths import Path, Routes
 from .text import count, number, real, symbol
@@ -26,7 +26,7 @@ ENDS = 5  # a long path is shown by this many steps from each end
 class Explanation:
     gradient: Number
     paths: list[Path]  # the strongest, largest first
-    path_count: float  # of all paths; a float, as there may be more than 1e308
+    path_count: int | float  # of all paths: exact up to 2**53, then a float, and at last inf
     rest: Number  # what the other paths add up to
     causes: list[str]
     text: str
@@ -103,6 +103,6 @@ def _ends(items: Sequence[Any]) -> Sequence[Any]:
 
 
 def _paths(n: float) -> str:
-    if n < 2**53:
-        return count(int(n), "path")
+    if isinstance(n, int):
+        return count(n, "path")
     return f"about {n:.3g} paths" if n < math.inf else "more than 1e308 paths"

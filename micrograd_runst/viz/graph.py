@@ -9,8 +9,8 @@ from typing import Any
 
 from ..engine import CONSTANT, Value, topological_order
 from ..floats import Number
+from ..names import find_names
 from ..views import local_slopes, operands
-from .names import find_names
 from .neurons import FoundLayer, FoundNeuron, find_layers
 from .text import number, printable, symbol, written_out
 

@@ -40,7 +40,8 @@ class Routes:
                 self.edges[node] = useful
                 self._best[node] = max(map(self._strength, useful))
                 counts[node] = sum([counts[operand] for _, operand, _ in useful])
-        self.count = counts.get(self.root, 0.0)
+        total = counts.get(self.root, 0.0)
+        self.count = int(total) if total < 2**53 else total
 
     def strongest(self) -> Iterator[Path]:
         """The paths by the size of their products, largest first.

@@ -12,8 +12,8 @@ from itertools import pairwise
 from typing import Any
 
 from ..engine import Value
+from ..names import is_model
 from .folding import Fold, Item, nodes_in
-from .names import is_model
 from .text import printable
 
 NARROW = 6  # a fold with this few members is never opened in part

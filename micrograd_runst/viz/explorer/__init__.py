@@ -15,8 +15,8 @@ from string import Template
 from typing import Any
 
 from ...engine import Value
+from ...names import callers_variables
 from ..graph import Graph
-from ..names import callers_variables
 from .recording import record_passes
 
 MOST_BYTES = 7_900_000  # under the 8 MB that some notebooks allow an output

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ..engine import Value
+from .engine import Value
 
 DEEPEST = 12
 MOST_ITEMS = 100_000  # in one variable that is not a model: it may well be a data set
