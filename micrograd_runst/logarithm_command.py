@@ -10,6 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
+from .modes import setting, warning_is_on
+from .viz.assignments import number_from
+
 if TYPE_CHECKING:
     from .history import History
     from .logarithm import Recipe
@@ -118,10 +121,12 @@ def _writable_folder(folder: Path) -> Path:
 
 def _positive(text: str) -> float:
     try:
-        x = float(text)
+        with setting(warning_is_on, False):
+            x = number_from(text.removeprefix("x=").rstrip(",;"))
     except ValueError:
         raise ArgumentTypeError(
-            f"{text!r} is not a number. Write values like 2.5 or 1e3, with spaces between them."
+            f"{text!r} is not a number. Write values like 2.5, 1e3 or e^2, with spaces between "
+            "them and no comma inside one."
         ) from None
     if not 0 < x < math.inf:
         raise ArgumentTypeError(f"ln x needs a finite x above 0, not {text}.")

@@ -40,6 +40,11 @@ def value_of(formula):
         ("[x + 1]·{y}\u200b", (X + 1) * Y),
         ("max(x,2) + abs(y) + sum(x, y, 1)", 4.5),
         ("lambda θ₁", 12),
+        ("θ₁x + 1_000", 4 * X + 1000),
+        ("-(x*y + 4).tanh()^2 + 2x.exp().log()y", 2 * X * Y - math.tanh(1) ** 2),
+        ("math.exp(x) + np.sin(y) * np.pi", math.exp(X) + math.sin(Y) * math.pi),
+        ("'x + 1'", X + 1),
+        ("$x^{2}$", X**2),
         ("x" + "+x" * 249, 250 * X),
         ("-" * 498 + "x", X),
         ("1" + "^1" * 249, 1),
@@ -56,6 +61,8 @@ def test_formulas_as_people_type_them(formula, expected):
         ("tahn(x)", "no function called 'tahn'. Did you mean .*tanh\\?"),
         ("x + z", "'z' has no value"),
         ("xy", r"write x\*y"),
+        ("√x²", "sqrt is a function"),
+        ("x.tahn()", "no function called 'tahn'"),
         ("sin x", "sin is a function"),
         ("2,5*x", "decimals with a point"),
         ("sin(2,5)", "decimals with a point"),
@@ -89,7 +96,12 @@ def test_a_tower_of_powers_overflows_at_once():
 
 
 @settings(max_examples=400)
-@given(st.lists(st.sampled_from([*"xy20.,+-*/^()² ", "sin(", "max(", "sum(", "**"]), max_size=9))
+@given(
+    st.lists(
+        st.sampled_from([*"xy20.,+-*/^()² ", "sin(", "max(", "sum(", "**", ".exp()", ".e()", "₁"]),
+        max_size=9,
+    )
+)
 def test_any_text_gives_a_number_or_a_message(pieces):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
@@ -154,3 +166,11 @@ def test_a_nan_is_drawn_with_a_plain_warning(tmp_path, capsys):
 def test_a_mistake_in_an_option_is_named(capsys, extra, message):
     assert main(["draw", "x", "x=1", *extra]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["θ₁", "w_{1}", "w[0]", "xᵢ"])
+def test_a_subscript_is_drawn_as_typed(tmp_path, capsys, name):
+    out = tmp_path / "g.dot"
+    main(["draw", f"3{name}", f"{name}=2", "--explain", name, "-o", str(out)])
+    assert f"d(result)/d({name}) = 3" in capsys.readouterr().out
+    assert name in out.read_text("utf-8")

@@ -4,12 +4,13 @@ import json
 import math
 import subprocess
 import sys
+from argparse import ArgumentParser
 
 import numpy as np
 import pytest
 
 import micrograd_runst as mg
-from micrograd_runst import logarithm
+from micrograd_runst import logarithm, logarithm_command
 from micrograd_runst.cli import main
 from micrograd_runst.r_random import RRandom
 
@@ -111,3 +112,10 @@ def test_an_unusable_folder_is_refused_before_training(tmp_path, capsys, monkeyp
     (tmp_path / "file").touch()
     assert main(["log", "--out", str(tmp_path / "file")]) == 2
     assert "--out" in capsys.readouterr().err
+
+
+def test_values_of_x_as_people_type_them():
+    parser = ArgumentParser()
+    logarithm_command.add_arguments(parser)
+    typed = ["2,", "x=3", "1/4", "e", "10^3", "1_000", "1E-2"]
+    assert parser.parse_args(typed).x == [2, 3, 0.25, math.e, 1000, 1000, 0.01]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from ..engine import Value
-from .formula import NAME, build, normalised
+from .formula import NAME, build, normalised, plain
 from .text import printable
 
 
 def read_assignments(text: str) -> dict[str, Value]:
-    """A labelled leaf for each name."""
+    """A labelled leaf for each name, under its plain spelling."""
     stray, *pieces = re.split(rf"(?<![\w.])({NAME})\s*=", normalised(text))
     if stray.strip(" ,;"):
         raise ValueError(
@@ -19,10 +19,17 @@ def read_assignments(text: str) -> dict[str, Value]:
         )
     variables: dict[str, Value] = {}
     for name, typed in zip(pieces[::2], pieces[1::2]):
-        if name in variables:
+        if plain(name) in variables:
             raise ValueError(f"The variable {name!r} is given twice.")
-        variables[name] = Value(_number(name, typed.strip().rstrip(" ,;")), label=name)
+        variables[plain(name)] = Value(_number(name, typed.strip().rstrip(" ,;")), label=name)
     return variables
+
+
+def number_from(typed: str) -> float:
+    """A number, or a formula with no variables."""
+    if re.fullmatch(r"[-+]?(inf|nan)", typed, re.IGNORECASE):
+        return float(typed)
+    return build(typed, {}).data
 
 
 def _number(name: str, typed: str) -> float:
@@ -31,12 +38,10 @@ def _number(name: str, typed: str) -> float:
             f"The comma in {name}={typed} could mark decimals or thousands. "
             f"Write {typed.replace(',', '.')} or {typed.replace(',', '')}."
         )
-    if re.fullmatch(r"[-+]?(inf|nan)", typed, re.IGNORECASE):
-        return float(typed)
     if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", typed):
         typed = typed.replace(",", ".")
     try:
-        return build(typed, {}).data
+        return number_from(typed)
     except ValueError:
         raise ValueError(
             f"The value of {name!r} must be a number, such as 2.5 or pi/2, "

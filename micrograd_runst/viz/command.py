@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..engine import Value
 from .assignments import read_assignments
-from .formula import NAME, build, normalised
+from .formula import NAME, build, normalised, plain
 from .text import number
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         warnings.simplefilter("always")
         variables = read_assignments(" ".join(arguments.values))
         root = _graph(arguments.formula, variables)
-    wrt = normalised(arguments.explain or "")
+    wrt = plain(normalised(arguments.explain or ""))
     if wrt and wrt not in variables:
         known = ", ".join(variables) or "none"
         raise ValueError(f"Cannot explain {wrt!r}: the variables are {known}.")
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     root.backward()
     if out:
-        _write(root, out, arguments)
+        _write(root, out.expanduser(), arguments)
     print(explain(root, variables[wrt], names={}) if wrt else _results(root, variables))
     if out:
         print(f"Wrote {out}")
@@ -71,7 +71,7 @@ def _graph(formula: str, variables: dict[str, Value]) -> Value:
 
 
 def _results(root: Value, variables: dict[str, Value]) -> str:
-    slopes = (f"d({root.label})/d({name}) = {number(x.grad)}" for name, x in variables.items())
+    slopes = (f"d({root.label})/d({x.label}) = {number(x.grad)}" for x in variables.values())
     return "\n".join([f"{root.label} = {number(root.data)}", *slopes])
 
 

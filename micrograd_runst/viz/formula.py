@@ -44,11 +44,19 @@ _OPERATORS = {
     ast.Pow: operator.pow,
 }
 _SIGNS = str.maketrans("−–—×·⋅∗÷∕⁄[]{}", "---****///()()")
+_WRAPPERS = " '\"‘’“”`$"  # quotes that no shell took off, and Markdown's marks
 _HINTS = {"|": " Write abs(x).", "\\": " Type it plainly, not in LaTeX.", "=": " Use one at most."}
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-NAME = r"(?:π|[^\W\dπ][^\Wπ]*)"  # π stands alone, as in 2πr
-_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{NAME})|(?P<sign>\*\*|[-+*/^(),])|\S")
+_NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_LOWERED = "₀-₉ₐ-ₜᵢ-ᵥⱼ"
+_SUBSCRIPT = rf"[{_LOWERED}]+|(?<=_)\{{\w+\}}|(?<=[^\W\d])\[[0-9]+\]"  # x₁, x_{1}, x[1]
+# π stands alone, as in 2πr, and a subscript ends a name, as in w₁x₁.
+NAME = rf"(?:π|[^\W\dπ{_LOWERED}][^\Wπ{_LOWERED}]*(?:{_SUBSCRIPT})?)"
+_LIBRARY = r"(?:(?:math|mg|np|numpy|torch)\.)?"
+_TOKEN = re.compile(
+    rf"(?P<number>{_NUMBER})|{_LIBRARY}(?P<name>{NAME})|\.(?P<method>{NAME})\(\s*\)"
+    r"|(?P<sign>\*\*|[-+*/^(),])|\S"
+)
 
 
 def normalised(text: str) -> str:
@@ -57,9 +65,16 @@ def normalised(text: str) -> str:
         raise ValueError(f"The input has {len(text):,} characters, and the limit is {LONGEST:,}.")
     text = _SUPERSCRIPTS.sub(r"^(\g<0>)", text)  # before NFKC, which would read x² as x2
     text = re.sub("([0-9]*)([¼-¾⅐-⅞])", lambda m: f" ({m[1] and m[1] + '+'}{m[2]})", text)
-    text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-    text = re.sub(rf"√\s*({_NUMBER}|{NAME}\b)(?![(^\d.])", r"√(\1)", text).replace("√", " sqrt")
-    return "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
+    pieces = re.split(f"({_SUBSCRIPT})", text)  # subscripts stay as typed, for the labels
+    pieces[::2] = [unicodedata.normalize("NFKC", piece).translate(_SIGNS) for piece in pieces[::2]]
+    text = "".join(pieces)
+    text = re.sub(rf"√\s*({_NUMBER}|{NAME}\b)(?![(^\d.])", r"√(\1)", text).replace("√", " sqrt ")
+    return "".join(c for c in text if unicodedata.category(c) != "Cf").strip().strip(_WRAPPERS)
+
+
+def plain(name: str) -> str:
+    """One spelling for a variable: x₁ is x1, and x_{1} is x_1."""
+    return re.sub("[{}]", "", unicodedata.normalize("NFKC", name))
 
 
 def build(formula: str, variables: Mapping[str, Value]) -> Value:
@@ -81,9 +96,15 @@ def _rewrite(text: str, variables: Mapping[str, Value], atoms: list[Any]) -> Ite
     brackets = [_Bracket()]
     previous = ""  # the last token, if it ended an operand
     for token, following in zip(tokens, [*(token[0] for token in tokens[1:]), ""]):
-        word, kind, bracket = token[0], token.lastgroup, brackets[-1]
+        kind, bracket = token.lastgroup, brackets[-1]
+        word = token[kind or 0]
         if kind is None:
             raise ValueError(f"A formula cannot contain {word!r}.{_HINTS.get(word, '')}")
+        if kind == "method":  # (a + b).tanh()
+            yield f"._{len(atoms)}"
+            atoms.append(_meaning(word, {}, "("))
+            previous = ")"
+            continue
         if previous and (kind != "sign" or word == "("):  # 2x, 2(x + 1), (a)(b)
             _check_product(previous, token, bracket)
             yield "*"
@@ -160,8 +181,8 @@ def _meaning(name: str, variables: Mapping[str, Value], following: str) -> Value
     is_function = name.lower() in FUNCTIONS
     if is_function and following == "(":
         return name.lower()
-    if name in variables:
-        return variables[name]
+    if plain(name) in variables:
+        return variables[plain(name)]
     if name in CONSTANTS:
         return CONSTANTS[name]
     if is_function:
@@ -188,6 +209,8 @@ def _build(tree: ast.expr, atoms: list[Any]) -> Any:
             return -value if isinstance(sign, ast.USub) else value
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
             return _OPERATORS[type(sign)](_as_node(_build(left, atoms)), _build(right, atoms))
+        case ast.Attribute(value=operand, attr=place) if isinstance(atoms[int(place[1:])], str):
+            return _build(ast.Call(ast.Name(place), [operand], []), atoms)
         case ast.Call(func=ast.Name(id=place), args=arguments, keywords=[]):
             function, wanted = FUNCTIONS[name := atoms[int(place[1:])]]
             if len(arguments) != (wanted or len(arguments) or 1):
