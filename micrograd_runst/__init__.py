@@ -123,3 +123,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = found = getattr(import_module(_LAZY[name], __name__), name)
     return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})  # so that tab completion offers what has yet to load

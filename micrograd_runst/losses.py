@@ -74,7 +74,7 @@ def hinge(prediction: Any, target: Any) -> Value:
 def binary_cross_entropy(prediction: Any, target: Any) -> Value:
     """For a logit (no sigmoid on the output) and a target from 0 to 1."""
     pairs = [(logit, PROBABILITIES.check(t)) for logit, t in _pairs(prediction, target)]
-    return _mean([softplus(-logit) * t + softplus(logit) * (1 - t) for logit, t in pairs])
+    return _mean([_expected([softplus(-x), softplus(x)], [t, 1 - t]) for x, t in pairs])
 
 
 def cross_entropy(prediction: Any, target: Any) -> Value:
@@ -88,9 +88,7 @@ def cross_entropy(prediction: Any, target: Any) -> Value:
         return logsumexp(logits) - take(logits, label)
     _check_lengths(len(logits), len(targets))
     TOTALS.check(sum(data_of(PROBABILITIES.check(t)) for t in targets))
-    # A class with probability 0 adds nothing, even if its logit is -inf.
-    logs = [where(data_of(t) == 0, 0.0, log) for t, log in zip(targets, log_softmax(logits))]
-    return -dot(logs, targets)
+    return -_expected(log_softmax(logits), targets)
 
 
 LOSSES: dict[str, Loss] = {
@@ -126,6 +124,12 @@ def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:
     predictions, targets = as_list(prediction), as_list(target)
     _check_lengths(len(predictions), len(targets))
     return list(zip(map(to_value, predictions), targets))
+
+
+def _expected(terms: list[Value], probabilities: list[Any]) -> Value:
+    """A class with probability 0 adds nothing, even if its term is infinite."""
+    kept = [where(data_of(p) == 0, 0.0, term) for term, p in zip(terms, probabilities)]
+    return dot(kept, probabilities)
 
 
 def _mean(terms: list[Value]) -> Value:

@@ -182,7 +182,8 @@ class MLP(Module):
         if not widths:
             raise ValueError("An MLP needs at least one layer: MLP(2, [16, 1]) has two.")
         hidden = look_up("activation", activation, ACTIVATIONS)
-        activations = [*[hidden] * (len(widths) - 1), output_activation]
+        last = look_up("activation", output_activation, ACTIVATIONS)
+        activations = [*[hidden] * (len(widths) - 1), last]
         self.layers = [
             Layer(fan_in, width, activation=chosen, init=init, bias_init=bias_init, seed=rng)
             for fan_in, width, chosen in zip([nin, *widths], widths, activations)

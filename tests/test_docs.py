@@ -40,3 +40,8 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/api.md").read_text("utf-8")
     assert [name for name in mg.__all__ if not re.search(rf"`{name}\b", reference)] == []
+
+
+def test_tab_completion_offers_names_that_have_yet_to_load(monkeypatch):
+    monkeypatch.delitem(vars(mg), "grade", raising=False)
+    assert set(mg.__all__) <= set(dir(mg))

@@ -99,3 +99,11 @@ def test_other_mistakes():
         losses.cross_entropy(Value(1.0), 0)
     with pytest.raises(ValueError, match="delta"):
         losses.huber(1, 2, delta=0)
+
+
+@pytest.mark.parametrize(("logit", "target"), [(float("-inf"), 0), (float("inf"), 1)])
+def test_an_infinite_binary_logit_on_the_right_side_costs_nothing(logit, target):
+    x = Value(logit)
+    loss = losses.binary_cross_entropy(x, target)
+    loss.backward()
+    assert (loss.data, x.grad) == (0, 0)

@@ -193,3 +193,9 @@ def test_an_initialiser_gets_the_layers_own_fans():
     model = MLP(2, [3, 5], init=lambda fan_in, fan_out, rng: 10 * fan_in + fan_out)
     assert [set(layer.weights.flat) for layer in model.layers] == [{23}, {35}]
     assert not MLP(2, [3], init=init.zeros).layers[0].weights.any()
+
+
+@pytest.mark.parametrize("keyword", ["activation", "output_activation"])
+def test_none_is_not_taken_for_relu(keyword):
+    with pytest.raises(ValueError, match="one of: linear"):
+        mg.nn.MLP(2, [2, 1], **{keyword: None})
