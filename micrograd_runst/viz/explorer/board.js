@@ -42,6 +42,7 @@ class Board {
     const arrows = scene.arrows.map((arrow) => this.drawArrow(arrow));
     this.parts = [...arrows, ...scene.boxes.map((box) => this.drawBox(box))];
     byId("world").replaceChildren(
+      ...this.parts.map((part) => part.halo), // underneath, so that they hide no arrow
       ...this.parts.map((part) => part.element),
       ...arrows.map((a) => a.label),
     );
@@ -79,17 +80,18 @@ class Board {
     );
     const bar = svg("rect", { x: left, y: height - 7, height: 3.5 });
     const activate = () => (isNode ? this.onChoose(box.node) : this.onOpen(box));
+    const transform = `translate(${box.x - width / 2} ${box.y - height / 2})`;
+    const halo = rectangle("halo", 7, { rx: 12, transform });
     const element = svg(
       "g",
       {
-        transform: `translate(${box.x - width / 2} ${box.y - height / 2})`,
+        transform,
         tabindex: 0,
         role: "button",
         "aria-label": face.name,
         onclick: (event) => event.detail < 2 && activate(), // a double click opens only one fold
         onkeydown: (event) => event.key === "Enter" && activate(),
       },
-      rectangle("halo", 7, { rx: 12 }),
       box.place && rectangle("frame", 0, { x: 4, y: -4 }), // a stack: there is more inside
       rectangle("frame", 0),
       face.op && rectangle("operation", -1.5, { width: left - PAD - 1.5, rx: 6 }),
@@ -109,15 +111,13 @@ class Board {
     };
     const update = (step, chosen) => {
       element.setAttribute("class", `box ${face.style}`);
-      element.classList.toggle(
-        "now",
-        step.box === box || (isNode && this.isTouched(box.node, step)),
-      );
+      const now = step.box === box || (isNode && this.isTouched(box.node, step));
+      halo.classList.toggle("now", now);
       element.classList.toggle("waiting", step.time < box.computedAt);
       element.classList.toggle("chosen", isNode && box.node === chosen);
       words.forEach(({ row }, k) => row && showRow(texts[k], row, step.time));
     };
-    return { element, update };
+    return { halo, element, update };
   }
 
   isTouched(node, { phase, edges = [] }) {
@@ -134,7 +134,8 @@ class Board {
     const back = tip.x > points[0].x ? -10 : 10;
     const line = svg("path", { class: "line", d });
     const head = svg("path", { class: "head", d: `M${tip.x} ${tip.y} l${back} -5 v10 z` });
-    const element = svg("g", {}, svg("path", { class: "halo", d }), line, head);
+    const halo = svg("path", { class: "halo", d });
+    const element = svg("g", {}, line, head);
     const words =
       edge !== null
         ? recording.edges.slope[edge]
@@ -154,14 +155,12 @@ class Board {
       const carries =
         step.edges?.length === 1 ? edges.includes(step.edges[0]) : step.box === arrow.to;
       const now = carries || (step.box === arrow.from && arrow.from.part);
-      element.setAttribute(
-        "class",
-        `arrow ${flow === null ? "" : signOf(flow)} ${now ? "now" : ""}`,
-      );
+      element.setAttribute("class", `arrow ${flow === null ? "" : signOf(flow)}`);
+      halo.classList.toggle("now", Boolean(now));
       line.setAttribute("stroke-width", edges.length > 1 ? 3.5 : 1.4 + 2.6 * this.flowShare(flow));
       label.style.visibility = edge !== null && step.time < arrow.to.computedAt ? "hidden" : "";
     };
-    return { element, label, update };
+    return { halo, element, label, update };
   }
 }
 
