@@ -20,7 +20,15 @@ X86 = {
     "avx2": Target(HOST.triple, "x86-64", "+avx,+avx2,+fma"),
     "baseline": Target(HOST.triple, "x86-64", "+sse2"),
 }
-RUNNABLE = {"host": HOST} | {
+
+
+class PlannedAsAvx512(Target):
+    """The widths and tiles of AVX-512 on any host: LLVM splits the vectors to fit."""
+
+    vector_bytes, registers = 64, 32
+
+
+RUNNABLE = {"host": HOST, "wide": PlannedAsAvx512(HOST.triple, HOST.cpu, HOST.features)} | {
     name: target
     for name, target in X86.items()
     if all(HOST.has(feature[1:]) for feature in target.features.split(","))

@@ -24,10 +24,10 @@ Visit = Callable[[Index, int, list[Register]], list[Register]]
 
 
 class Piece(NamedTuple):
-    """`count` neighbouring results, from `point` on along the vector axis."""
+    """`size` neighbouring results, from `point` on along the vector axis."""
 
     point: Point
-    count_: int
+    size: int
 
 
 def emit_kernel(name: str, kernel: Kernel, element: str, target: Target) -> Function:
@@ -211,14 +211,14 @@ class _KernelWriter:
     def _take(self, operands: Operands, piece: Piece, lanes: int) -> Register:
         """Look up operand 1 in the table, operand 0. An index out of range reads nothing."""
         axis, entries = self.nest.axis, len(self.nest.extents) - 1
-        index = operands.load(1, piece.point, axis, piece.count_, lanes)
+        index = operands.load(1, piece.point, axis, piece.size, lanes)
         in_range = (index >= 0.0) & (index < self.nest.extents[entries])
         safe = in_range.select(index, 0.0).convert("fptosi", "i64")
         found = [
             operands.pointer(
                 0, at(moved(piece.point, axis, i), entries, Index(safe.lane(i)))
             ).load()
-            for i in range(piece.count_)
+            for i in range(piece.size)
         ]
         return in_range.select(self.function.vector(found + found[-1:] * (lanes - len(found))), nan)
 
