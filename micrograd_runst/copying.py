@@ -65,16 +65,20 @@ def _reduce(node: Value) -> tuple[Any, ...]:
             first = (done := _Pickled(),)
             _this_thread.pickled = weakref.ref(done)
         done.add(id(node))
-        first += tuple(x for x in _ancestors(node, done) if operands(x))
+        if any(id(x) not in done and operands(x) for x in inputs):
+            first += tuple(x for x in _ancestors(node, done) if operands(x))
     # A function of slopes may not pickle. It is for nodes made inside mg.grad, so no copy needs it.
     rule = _NAMES_OF_RULES.get(id(node._rule)) or (node._rule.name,)
-    state = (first, node.data, node.grad, rule, inputs, *_slopes_and_extras(node))
-    return _blank, (type(node),), state
+    slopes, extras = _slopes_and_extras(node)
+    # A pickler keeps each tuple that it meets, and the collector rescans them all: so make few.
+    state = (first, node.data, node.grad, rule, extras, *inputs, *slopes)
+    return _blank, () if type(node) is Value else (type(node),), state
 
 
 def _set_state(node: Value, state: State) -> None:
-    _, data, grad, rule, *rest = state
-    _fill(node, data, grad, _SHARED_RULES.get(rule) or Rule(*rule), *rest)
+    (_, data, grad, rule, extras), links = state[:5], state[5:]
+    n = len(links) // 2
+    _fill(node, data, grad, _SHARED_RULES.get(rule) or Rule(*rule), links[:n], links[n:], extras)
 
 
 def _ancestors(root: Value, done: Container[int]) -> list[Value]:
@@ -94,6 +98,8 @@ def _ancestors(root: Value, done: Container[int]) -> list[Value]:
 
 def _slopes_and_extras(node: Value) -> tuple[Any, Any]:
     """The local slopes, and the attributes that users added: a label, `p.m`, a subclass's slots."""
+    if type(node) is Value and not vars(node):
+        return local_slopes(node), None
     extras = dict(vars(node))
     extras.pop("_custom_step", None)
     for name in _added_slots(type(node)):  # type: ignore[arg-type]
@@ -108,7 +114,7 @@ def _added_slots(cls: type) -> list[str]:
     return [name for name, member in members if isinstance(member, MemberDescriptorType)]
 
 
-def _blank(cls: type[Value]) -> Value:
+def _blank(cls: type[Value] = Value) -> Value:
     return object.__new__(cls)
 
 
