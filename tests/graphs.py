@@ -47,6 +47,7 @@ def tangle(rng, size, *, layers=False):
             lambda a, b: rng.choice(reused)([a, b]),
             lambda a, b: rng.choice(reused)([a, 0.5]),
             lambda a, b: [a * rng.choice(rng.choice(reused).parameters())],
+            lambda a, b: [sum((w * x for w, x in zip(leaves, (a, b, 2))), rng.choice(leaves))],
             lambda a, b: [mg.dot([rng.choice(leaves), rng.choice(leaves)], [a, b], leaves[0])],
         ]
     for _ in range(size):

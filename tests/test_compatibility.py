@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+from graphs import closure_cube
 
 import micrograd_runst as mg
 from micrograd_runst.engine import Value, topological_order
@@ -99,18 +100,8 @@ def test_backpropagation_by_hand():
     assert (x.grad, w.grad, b.grad) == (-1.5, 1.0, 0.5)
 
 
-def cube(self):
-    out = Value(self.data**3, (self,), "cube")
-
-    def _backward():
-        self.grad += 3 * self.data**2 * out.grad
-
-    out._backward = _backward
-    return out
-
-
 def test_a_students_op(monkeypatch):
-    monkeypatch.setattr(Value, "cube", cube, raising=False)
+    monkeypatch.setattr(Value, "cube", closure_cube, raising=False)
     x = Value(2.0)
     y = (x * 1).cube() * 2 + x
     y.backward()
@@ -121,7 +112,7 @@ def test_a_students_op(monkeypatch):
 
 def test_a_students_subclass():
     class Mine(Value):
-        cube = cube
+        cube = closure_cube
 
         def __init__(self, data):
             super().__init__(data)

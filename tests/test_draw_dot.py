@@ -176,7 +176,13 @@ def test_a_layout_that_would_take_minutes_is_refused():
 
 @given(tangles(60, layers=True))
 def test_folds_hold_each_node_once_and_in_order(tangle):
-    graph = Graph(tangle[1], {})
+    leaves, root = tangle
+    model = mg.nn.Module()
+    model.weights = leaves
+    assert_folds_in_order(Graph(root, {"model": model}))
+
+
+def assert_folds_in_order(graph):
     nodes = fold_graph(graph).nodes
     assert len(nodes) == len(set(nodes)) == len(graph.nodes)
     place = {node: i for i, node in enumerate(nodes)}
@@ -235,3 +241,27 @@ def test_the_network_view_says_what_it_leaves_out(network):
         mg.draw_network(network[0], max_neurons=100)
     with pytest.raises(TypeError, match="use draw_dot"):
         mg.draw_network(network[1])
+
+
+@pytest.mark.parametrize("as_input", [float, Value])
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda n, x: sum((w * xi for w, xi in zip(n.w, x)), n.b),
+        lambda n, x: sum(xi * w for w, xi in zip(n.w, x)) + n.b,
+        lambda n, x: mg.sum([n.b, *(w * xi for w, xi in zip(n.w, x))]),
+    ],
+)
+def test_neurons_written_as_sums_of_products_fold_by_layer(total, as_input):
+    model = mg.nn.MLP(3, [8, 7, 1], seed=0)
+
+    def forward(x):
+        for layer in model.layers:
+            x = [total(neuron, x).tanh() for neuron in layer.neurons]
+        return x[0]
+
+    loss = sum(forward([as_input(x) for x in (k, 2, -1)]) ** 2 for k in range(4))
+    picture = mg.draw_dot(loss, open="layer 0, neuron 2")
+    assert {"7 neurons, tanh", "4 samples", "63 parameters"} <= set(box(picture, "layer 1"))
+    assert box(picture, "model.layers[0].neurons[2].b")
+    assert_folds_in_order(Graph(loss, {"model": model}))

@@ -10,8 +10,8 @@ from ..engine import Value
 from ..floats import Number
 from ..views import operands
 from .graph import Edge, Graph
-from .neurons import factors
 from .paths import Path, Routes
+from .sums import factors
 from .text import count, number, real, symbol, written_out
 
 VANISHING = 1e-3  # a smaller gradient is worth a reason

@@ -14,8 +14,8 @@ from ..names import callers_variables
 from ..views import operands
 from .causes import find_causes
 from .graph import Graph, checked
-from .neurons import factors
 from .paths import Path, Routes
+from .sums import factors
 from .text import count, number, real, symbol
 
 MOST_PATHS = 1000

@@ -146,14 +146,15 @@ def _fold_neuron(neuron: FoundNeuron, title: str, placed: set[Value]) -> Fold:
     weights = _claim(neuron.weights, placed)  # tied weights stay with their first neuron
     members = _folded(f"{title}, weights", weights, f"{title}, weights")
     members += _claim(neuron.bias, placed)
-    placed.update(*neuron.samples)
-    samples: list[Item] = [
-        Fold(f"{title}, sample {index}", sample, note=f"dot, then {symbol(sample[1])}")
-        if len(sample) > 1
-        else sample[0]
-        for index, sample in enumerate(neuron.samples)
-    ]
-    members += neuron.samples[0]  # the first sample stands for the others
+    placed.update(*neuron.samples, *neuron.terms)
+    samples: list[Item] = []
+    for index, (sample, terms) in enumerate(zip(neuron.samples, neuron.terms)):
+        name = f"{title}, sample {index}"
+        steps = [*_folded(f"{name}, terms", [*terms], f"{name}, terms"), *sample]
+        note = ", then ".join(["sum" if terms else "dot", *map(symbol, sample[1:])])
+        samples.append(Fold(name, steps, note=note) if len(steps) > 1 else steps[0])
+        if index == 0:  # the first sample stands for the others
+            members += steps
     if len(samples) > 1:
         members.append(Fold("", samples, f"{title}, samples").piece(1, len(samples)))
     return Fold(title, members, note=_note(count(len(neuron.weights), "input"), neuron))

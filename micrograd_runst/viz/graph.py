@@ -43,15 +43,16 @@ class Graph:
     def __init__(self, root: Value, variables: Mapping[str, Any]) -> None:
         self.root = checked(root)
         self.nodes = topological_order(root)
-        self._names, self._in_models = find_names(variables)
+        self._names, in_models = find_names(variables)
+        self._kept_in_models = {value for value in in_models if not operands(value)}
 
     @cached_property
     def layers(self) -> list[FoundLayer]:
-        return find_layers(self.nodes)
+        return find_layers(self.nodes, self._kept_in_models)
 
     @cached_property
     def parameters(self) -> set[Value]:
-        found = {value for value in self._in_models if not operands(value)}
+        found = set(self._kept_in_models)
         for layer in self.layers:
             for neuron in layer.neurons:
                 found.update(neuron.weights, neuron.bias)

@@ -1,25 +1,26 @@
-"""Recognise neurons and layers from the shape of a graph alone.
+"""Recognise neurons and layers from the shape of a graph.
 
-A neuron is a `dot` whose first factors are leaves, its weights. Dots with the same weights are
-one neuron at work on several samples. Dots with the same inputs are in one layer.
+A neuron is a weighted sum whose weights are leaves. Sums with the same weights are one neuron at
+work on several samples. Sums with the same inputs are in one layer.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..engine import CONSTANT, Value
+from ..engine import Value
 from ..views import operands
-
-Values = tuple[Value, ...]
+from .sums import Values, weighted_sums
 
 
 @dataclass
 class FoundNeuron:
     weights: Values
     bias: Values  # one Value, or none
-    samples: list[list[Value]] = field(default_factory=list)  # a dot, then any activation
+    samples: list[list[Value]] = field(default_factory=list)  # a sum, then any activation
+    terms: list[Sequence[Value]] = field(default_factory=list)  # of each sample, if not a dot
 
 
 @dataclass
@@ -29,18 +30,9 @@ class FoundLayer:
     inputs: list[Values] = field(default_factory=list)  # of each sample
 
 
-def factors(node: Value) -> tuple[Values, Values, Values] | None:
-    """For a dot, its first factors, its second factors and its start. Otherwise None."""
-    if node._rule.name != "dot" or node._rule.slopes is None:  # not a user's op of that name
-        return None
-    inputs = operands(node)
-    n = len(inputs) // 2
-    return inputs[:n], inputs[n : 2 * n], inputs[2 * n :]
-
-
-def find_layers(nodes: list[Value]) -> list[FoundLayer]:
+def find_layers(nodes: list[Value], parameters: set[Value]) -> list[FoundLayer]:
     """The layers among `nodes`, which are in topological order, from the inputs onwards."""
-    sums = _weighted_sums(nodes)
+    sums = weighted_sums(nodes, parameters)
     if not sums:
         return []
     depth: dict[Value, int] = {}
@@ -54,36 +46,22 @@ def find_layers(nodes: list[Value]) -> list[FoundLayer]:
             activations[inputs[0]] = node
 
     side_by_side: dict[Values, list[Value]] = defaultdict(list)
-    for node, (_, inputs, _) in sums.items():
-        side_by_side[inputs].append(node)
+    for node, total in sums.items():
+        side_by_side[total.inputs].append(node)
 
     layers: list[FoundLayer] = []
     known: dict[tuple[int, Values], tuple[FoundLayer, FoundNeuron]] = {}
-    for inputs, dots in side_by_side.items():
-        keys = [(depth[node], sums[node][0]) for node in dots]
+    for inputs, totals in side_by_side.items():
+        keys = [(depth[node], sums[node].weights) for node in totals]
         layer = next((known[key][0] for key in keys if key in known), None)
         if layer is None:
-            layers.append(layer := FoundLayer(depth[dots[0]]))
-        layer.inputs.append(inputs)
-        for node, key in zip(dots, keys):
+            layers.append(layer := FoundLayer(depth[totals[0]]))
+        layer.inputs.append(tuple(x for x in inputs if isinstance(x, Value)))
+        for node, key in zip(totals, keys):
             if key not in known:
-                weights, _, bias = sums[node]
-                known[key] = layer, FoundNeuron(weights, bias)
+                known[key] = layer, FoundNeuron(sums[node].weights, sums[node].bias)
                 layer.neurons.append(known[key][1])
             activated = node in activations and uses[node] == 1
             known[key][1].samples.append([node, activations[node]] if activated else [node])
+            known[key][1].terms.append(sums[node].terms)
     return sorted(layers, key=lambda layer: layer.depth)
-
-
-def _weighted_sums(nodes: list[Value]) -> dict[Value, tuple[Values, Values, Values]]:
-    dots = {node: found for node in nodes if node._rule.name == "dot" and (found := factors(node))}
-    sharing = Counter(inputs for _, inputs, _ in dots.values())
-    checked: dict[Values, bool] = {}
-    sums = {}
-    for node, (weights, inputs, bias) in dots.items():
-        if (leaves := weights + bias) not in checked:
-            checked[leaves] = not any(operands(x) or x._rule is CONSTANT for x in leaves)
-        # With no bias and no neighbour, it is just a dot product: a weight penalty, say.
-        if weights and checked[leaves] and (bias or sharing[inputs] > 1):
-            sums[node] = weights, inputs, bias
-    return sums

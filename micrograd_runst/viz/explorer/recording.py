@@ -12,8 +12,8 @@ from ...floats import Number
 from ...views import operands
 from ..folding import Item, as_one_fold, fits, fold_graph, summary
 from ..graph import Edge, Graph, edges
-from ..neurons import factors
 from ..style import largest
+from ..sums import factors
 from ..text import number, symbol, written_out
 
 MOST_NODES, MOST_EDGES = 100_000, 400_000
