@@ -265,3 +265,10 @@ def test_neurons_written_as_sums_of_products_fold_by_layer(total, as_input):
     assert {"7 neurons, tanh", "4 samples", "63 parameters"} <= set(box(picture, "layer 1"))
     assert box(picture, "model.layers[0].neurons[2].b")
     assert_folds_in_order(Graph(loss, {"model": model}))
+
+
+def test_a_neuron_fed_back_through_many_steps_folds_as_runs():
+    neuron, state = Neuron(1, activation="tanh", seed=0), Value(0.3)
+    for _ in range(1500):
+        state = neuron([state])
+    assert box(mg.draw_dot(state), "run 0")

@@ -4,6 +4,7 @@ import _thread
 import copy
 import pickle
 import re
+import signal
 import threading
 from functools import partial
 
@@ -244,6 +245,15 @@ def test_divergence_names_the_epoch_and_leaves_the_last_finite_weights(dtype):
     assert weights(diverged) == weights(stopped) and np.isfinite(weights(diverged)).all()
 
 
+@pytest.fixture
+def keyboard():
+    """A job that a shell starts in the background ignores Ctrl-C, and would train for hours."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("keyboard")
 def test_ctrl_c_leaves_a_usable_model():
     model, timer = network(), threading.Timer(0.02, _thread.interrupt_main)
     before = mg.predict(model, X)

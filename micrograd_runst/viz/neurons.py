@@ -14,6 +14,8 @@ from ..engine import Value
 from ..views import operands
 from .sums import Values, weighted_sums
 
+DEEPEST = 1000  # more layers than this are a loop through time, which folds sooner as runs
+
 
 @dataclass
 class FoundNeuron:
@@ -41,6 +43,8 @@ def find_layers(nodes: list[Value], parameters: set[Value]) -> list[FoundLayer]:
     for node in nodes:
         inputs = operands(node)
         depth[node] = max(map(depth.__getitem__, inputs), default=0) + (node in sums)
+        if depth[node] > DEEPEST:
+            return []
         uses.update(sums.keys() & inputs)
         if len(inputs) == 1 and inputs[0] in sums and not node._rule.name.startswith("**"):
             activations[inputs[0]] = node
