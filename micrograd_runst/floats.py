@@ -45,11 +45,11 @@ def to_number(x: object) -> Number:
     """Like `as_number`, but anything else is an error."""
     number = as_number(x)
     if number is None:
-        advice = (
-            "Use it as it is, or take its .data."
-            if hasattr(x, "detach") and not hasattr(x, "__len__")
-            else "For several numbers, make a list of Values: [Value(x) for x in numbers]."
-        )
+        advice = "Convert it with float(x)."
+        if hasattr(x, "__iter__") and not isinstance(x, (str, bytes)):
+            advice = "For several numbers, make a list of Values: [Value(x) for x in numbers]."
+        elif hasattr(x, "detach"):
+            advice = "Use it as it is, or take its .data."
         raise TypeError(
             f"A Value holds one real number, such as 2.5, not a {type(x).__name__}. {advice}"
         )

@@ -292,3 +292,11 @@ def test_importing_and_training_load_no_heavy_library():
         "print({'numpy', 'llvmlite', 'graphviz', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("thing", "advice"), [("2.5", r"float\(x\)"), ((1, 2), "list of Values"), (Value(1), r"\.data")]
+)
+def test_the_advice_suits_what_was_given_for_a_number(thing, advice):
+    with pytest.raises(TypeError, match=advice):
+        Value(thing)
