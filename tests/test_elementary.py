@@ -173,5 +173,7 @@ def test_builds_as_vector_code_for_aarch64(name, element):
     assert "fmla" in machine.assembly(module(name, Type(element, 4), arm), arm)
 
 
+# mpmath 1.4 wants a keyword that 1.3 lacks, and PyTorch, among the peers, brings in 1.3.
+@pytest.mark.filterwarnings("ignore:Descending .* order of polynomial:DeprecationWarning")
 def test_the_coefficients_are_those_that_the_script_derives():
     assert Path(coefficients.__file__).read_text(encoding="utf-8") == fit_coefficients.source()
