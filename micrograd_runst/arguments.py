@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any, TypeVar
 
 from .engine import Value
@@ -20,6 +21,12 @@ def look_up(kind: str, choice: str | Function, known: Mapping[str, Function]) ->
             f"Unknown {kind} {choice!r}. Pass a function or one of: {', '.join(known)}."
         )
     return known[choice]
+
+
+def as_count(count: int, name: str, least: int = 1) -> int:
+    if not isinstance(count, Integral) or count < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {count!r}.")
+    return int(count)
 
 
 def as_list(x: Any) -> list[Any]:

@@ -12,12 +12,11 @@ from __future__ import annotations
 import operator
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from . import init as initialisers
 from . import ops
-from .arguments import as_list, look_up
+from .arguments import as_count, as_list, look_up
 from .engine import Value, to_value
 from .init import Initialiser
 from .reductions import dot, log_softmax, softmax
@@ -70,7 +69,7 @@ class Neuron(Module):
         fan_out: int = 1,
     ) -> None:
         """Without an `activation`, `nonlin` chooses between ReLU and none, as in micrograd."""
-        nin, rng = _size(nin, "inputs"), _generator(seed)
+        nin, rng = as_count(nin, "The number of inputs"), _generator(seed)
         self.nonlin = nonlin
         if activation is not None:
             self.activation = look_up("activation", activation, ACTIVATIONS)
@@ -117,7 +116,7 @@ class Layer(Module):
         seed: Seed = None,
         **kwargs: Any,
     ) -> None:
-        nout, rng = _size(nout, "neurons"), _generator(seed)
+        nout, rng = as_count(nout, "The number of neurons"), _generator(seed)
         if activation is not None:
             activation = look_up("activation", activation, ACTIVATIONS)
         if activation in JOINT_ACTIVATIONS.values():
@@ -222,14 +221,6 @@ def _contents(thing: Any) -> Iterable[Any]:
     if getattr(thing, "dtype", None) == "object":  # a NumPy array of Values
         return getattr(thing, "flat", ())
     return thing if isinstance(thing, (list, tuple)) else ()
-
-
-def _size(count: int, of_what: str) -> int:
-    if not isinstance(count, Integral) or count < 1:
-        raise ValueError(
-            f"The number of {of_what} must be a whole number from 1 up, not {count!r}."
-        )
-    return int(count)
 
 
 def _generator(seed: Seed) -> Any:

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from . import floats
+from .arguments import as_count
 from .engine import Value
 from .floats import Number, Traced
 
@@ -20,7 +21,8 @@ class Optimizer:
 
     def __init__(self, params: Iterable[Value], lr: float, *, slots: int = 0) -> None:
         """`slots` is how many Values of memory `update` needs for each parameter."""
-        self.params = list(dict.fromkeys(params))  # a shared weight is updated once
+        # Without repeats, so that a shared weight is updated once.
+        self.params = list(dict.fromkeys(params)) if isinstance(params, Iterable) else []
         if not self.params or not all(isinstance(p, Value) for p in self.params):
             raise ValueError("An optimiser needs a list of Values: pass model.parameters().")
         self.memory = [[Value(0.0) for _ in self.params] for _ in range(slots)]
@@ -146,6 +148,9 @@ class CosineDecay:
     lr: float
     epochs: int
     final_lr: float = 0.0
+
+    def __post_init__(self) -> None:
+        as_count(self.epochs, "epochs")
 
     def __call__(self, epoch: int) -> float:
         remaining = (1 + math.cos(math.pi * min(epoch / self.epochs, 1))) / 2

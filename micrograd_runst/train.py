@@ -6,14 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import losses
-from .arguments import as_list
+from .arguments import as_count, as_list
 from .compiler.batches import Sampled, Training, compiled
 from .compiler.program import float_type
 from .data import as_table
@@ -60,14 +59,15 @@ def fit(
     sets its rate. `penalty(parameters)` is added to the loss of each batch. `callback(history)`
     runs after each epoch, and stops the run by returning True.
     """
-    _check_count("epochs", epochs, least=0)
-    _check_count("batch_size", batch_size, least=1)
+    epochs, batch_size = as_count(epochs, "epochs", least=0), as_count(batch_size, "batch_size")
+    seed = None if seed is None else as_count(seed, "seed", least=0)
+    _check_functions(schedule=schedule, callback=callback, penalty=penalty)
     optimizer = Adam(model.parameters()) if optimizer is None else optimizer
     _check_ownership(optimizer, model)
     data = Samples(model, losses.get(loss), X, y, float_type(dtype))
     held_out = None if validation is None else data.held_out(validation)
     penalise = None if penalty is None else lambda: penalty(model.parameters())
-    training = Training(optimizer, penalise, min(int(batch_size), len(data.table)))
+    training = Training(optimizer, penalise, min(batch_size, len(data.table)))
     run = Run(partial(data.compiled, training, optimizer, penalty), data.table)
     if held_out:
         held_out.mean_loss()  # so that any fault in it shows before training
@@ -121,9 +121,10 @@ def _progress_bar(wanted: bool | None, epochs: int) -> Iterator[Callable[[float]
         yield advance
 
 
-def _check_count(name: str, count: int, least: int) -> None:
-    if not isinstance(count, Integral) or count < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {count!r}.")
+def _check_functions(**given: object) -> None:
+    for name, function in given.items():
+        if function is not None and not callable(function):
+            raise TypeError(f"{name} must be one function, not {function!r}: see help(mg.fit).")
 
 
 def _check_ownership(optimizer: Any, model: Model) -> None:

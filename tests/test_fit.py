@@ -293,6 +293,7 @@ def spoilt(table, row, number):
         ({"epochs": -1}, "epochs"),
         ({"dtype": "int32"}, "float32"),
         ({"shuffle": lambda n: range(1, n + 1)}, "shuffle"),
+        ({"seed": -1}, "seed"),
         ({"optimizer": plain_sgd(network().parameters())}, "optimi[sz]er"),
     ],
 )
@@ -337,3 +338,9 @@ def test_a_history_plots_itself(tmp_path):
     assert mg.History([1, 0, -1]).plot().axes[0].get_yscale() == "linear"
     with pytest.raises(ValueError, match="nothing to plot"):
         mg.History().plot()
+
+
+@pytest.mark.parametrize("name", ["schedule", "penalty", "callback", "validation"])
+def test_a_number_in_the_place_of_a_function_or_a_table(name):
+    with pytest.raises(TypeError, match=name):
+        mg.fit(nn.MLP(1, [1]), [1], [1], **{name: 0.1})
