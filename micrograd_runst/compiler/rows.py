@@ -13,7 +13,7 @@ from .program import Program, aligned_zeros
 CORES = os.cpu_count() or 1
 LONGEST_PIECE = 5e7  # cycles
 WORTH_A_THREAD = 6e5  # cycles
-PIECES_A_THREAD = 6  # several, so that a thread that starts late does not hold up the rest
+PIECES_A_THREAD = 3  # so that a thread which starts late does not hold up the rest
 
 
 def run_in_order(
