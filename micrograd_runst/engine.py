@@ -178,12 +178,14 @@ def inner_nodes(root: Value) -> list[Value]:
     set of them. A leaf's stamp is infinite, so no sort stops for it.
     """
     order: list[Value] = []
-    stack: list[Any] = [root]  # not recursion: a graph can be a million nodes deep
+    stack: list[Any] = [None, root]  # not recursion: a graph can be a million nodes deep
     with _one_sort_at_a_time:
         now = next(_sort_numbers)
-        while stack:
+        while True:  # Python 3.11 would not optimise a `while stack:` until its ninth call
             node = stack.pop()
             if node is None:  # the marker under a node's operands: they are all in place now
+                if not stack:
+                    return order
                 order.append(stack.pop())
             elif node._last_sort < now:
                 node._last_sort = now
@@ -198,7 +200,6 @@ def inner_nodes(root: Value) -> list[Value]:
                         stack.append(node._right)
                     if node._left._last_sort < now:
                         stack.append(node._left)
-    return order
 
 
 def pass_gradients_on(nodes: Iterable[Value]) -> None:

@@ -80,7 +80,7 @@ class Neuron(Module):
         self.b = Value(draw_bias(nin, fan_out, rng))
 
     def __call__(self, x: Any) -> Value:
-        x = as_list(x)
+        x = x if type(x) is list else as_list(x)
         if len(x) != len(self.w):
             raise ValueError(f"This neuron takes {len(self.w)} input(s), but it got {len(x)}.")
         return self.activation(dot(self.w, x, self.b))
@@ -129,7 +129,7 @@ class Layer(Module):
     def __call__(self, x: Any) -> Any:
         """A list of Values or, from a layer of one neuron, a bare Value."""
         x = list(map(to_value, as_list(x)))  # once, so that the neurons share these nodes
-        out = [neuron(x) for neuron in self.neurons]
+        out = [neuron.__call__(x) for neuron in self.neurons]  # quicker than neuron(x)
         if self.joint_activation:
             out = self.joint_activation(out)
         return out[0] if len(out) == 1 else out

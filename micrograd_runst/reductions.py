@@ -59,22 +59,24 @@ DOT = Rule("dot", _dot_slopes)
 
 def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
     """start + x0*y0 + x1*y1 + ...: with a bias for `start`, the whole sum of a neuron."""
-    xs, ys = tuple(xs), tuple(ys)
+    if type(xs) is not list or type(ys) is not list:
+        xs, ys = list(xs), list(ys)
     if len(xs) != len(ys):
         raise ValueError(f"dot needs lists of the same length, but got {len(xs)} and {len(ys)}.")
-    operands = xs + ys if start is None else (*xs, *ys, start)
+    operands = (*xs, *ys) if start is None else (*xs, *ys, start)
     # Networks spend their time here, so Values of floats get a short cut that makes one pass.
     try:
         if type(xs[0].data) is type(ys[0].data) is float:
-            total, x_slopes, y_slopes = 0.0 if start is None else start.data, [], []
+            total, slopes, y_slopes = 0.0 if start is None else start.data, [], []
             for x, y in zip(xs, ys):
                 total += x.data * y.data
-                x_slopes.append(y.data)
+                slopes.append(y.data)
                 y_slopes.append(x.data)
+            slopes += y_slopes
             if start is not None:
-                y_slopes.append(1)
+                slopes.append(1)
             if type(total) is float and isfinite(total):
-                return record(total, DOT, operands, tuple(x_slopes + y_slopes))
+                return record(total, DOT, operands, tuple(slopes))
     except (AttributeError, IndexError, TypeError):
         pass  # not all of them are Values
     node = _reduce(DOT, _dot_value, operands)
