@@ -24,7 +24,7 @@ class Text(str):
 def listing(linked: Linked, constants: dict[int, float]) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
     lines: list[str] = []
-    arrays: dict[int, str] = {}  # by where they start
+    arrays: dict[tuple[int, bool], str] = {}  # by where they start
     counts = Counter(linked.calls)
     operations = blocks = position = 0
     for number in linked.calls:
@@ -38,7 +38,7 @@ def listing(linked: Linked, constants: dict[int, float]) -> str:
                 if start in constants
                 and calls == 1
                 and access == Access((0,) * len(access.strides))
-                else arrays.setdefault(start, f"a{len(arrays)}")
+                else arrays.setdefault((start, bool(access.table_strides)), f"a{len(arrays)}")
                 for start, access in zip(starts.tolist(), kernel.accesses)
             ]
             lines += _loop(kernel, names, calls)
