@@ -1,4 +1,4 @@
-"""Stage 8, emit: write one kernel as an LLVM function.
+"""Stage 9, emit: write one kernel as an LLVM function.
 
 Every kernel is the same nest. Outer loops walk over tiles of results. Within a tile, a fold's
 inner loop keeps the whole tile in registers; then the body runs on each vector of the tile.

@@ -1,4 +1,4 @@
-"""Stage 6, lay out: choose each loop's vector axis, and give every number a place in memory.
+"""Stage 7, lay out: choose each loop's vector axis, and give every number a place in memory.
 
 The two choices are one: a loop is fast along an axis where its operands lie side by side. So a
 number is placed by the first loop that touches it, in the order that suits that loop. What differs
@@ -171,7 +171,7 @@ class Layout:
             bool((self.places[nodes] == UNPLACED).all())
             and not self._is_constant[nodes].any()
             and np.ptp(self._varies[nodes]) == 0
-            and np.unique(nodes).size == nodes.size
+            and bool(np.diff(np.sort(nodes, axis=None)).all())  # no node is there twice
         )
 
     def _place_along(self, nodes: Nodes, axis: int) -> Places:

@@ -1,4 +1,4 @@
-"""Stage 7, link: split the program into kernels, and a table that says where each call works.
+"""Stage 8, link: split the program into kernels, and a table that says where each call works.
 
 The table holds, for each step, a kernel's number and its operands' addresses, and then END.
 After that come the lists of addresses for operands that have no steady stride.

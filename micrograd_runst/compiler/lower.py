@@ -1,4 +1,4 @@
-"""Stage 5, lower: write each step as a short body of loads, arithmetic and stores.
+"""Stage 6, lower: write each step as a short body of loads, arithmetic and stores.
 
 Scalar code is cut into blocks. The cuts depend only on the operations nearby, so they fall in the
 same places in each round of a time-stepping loop, and the rounds share one compiled body. If the

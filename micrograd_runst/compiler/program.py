@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import machine
+from .balance import balance
 from .driver import Feed, emit_run, emit_run_rows
 from .emit import emit_kernel
 from .graph import Graph, TraceError
@@ -60,7 +61,8 @@ class Program:
         live = [node for node, arguments in enumerate(simple.arguments) if arguments and uses[node]]
         runs = [[moved[node] for node in nodes] for nodes in in_order]
         groups = find_groups(simple, live)
-        steps = lower(simple, schedule(simple, live, groups, [*chain(*runs)]), roots)
+        scheduled = schedule(simple, live, groups, [*chain(*runs)])
+        steps = lower(simple, balance(simple, scheduled, uses), roots)
 
         lanes, samples = target.vector_bytes // dtype.itemsize, batch or 1
         layouts = [
@@ -100,7 +102,7 @@ class Program:
     def run_rows(
         self, memory: np.ndarray, data: np.ndarray, order: np.ndarray, results: np.ndarray
     ) -> None:
-        start, rows, numbers, out = (array.ctypes.data for array in (memory, data, order, results))
+        start, rows, numbers, out = [array.ctypes.data for array in (memory, data, order, results)]
         self._run_rows(start, self._table, rows, numbers, len(order), out)
 
     def addresses(self, nodes: Sequence[int] | Nodes) -> Nodes:

@@ -14,7 +14,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .elementary import FUNCTIONS
 from .graph import BATCH_FOLDS, DOTS, FOLDS, Op, Update
 from .group import Group
 from .simplify import Simplified
@@ -22,7 +21,6 @@ from .simplify import Simplified
 Nodes: TypeAlias = NDArray[np.int64]
 
 LONGEST_LOOP = 40  # statements
-LONGEST_FOLD_ENDING = 8  # statements
 LONGEST_UNROLLED_FOLD = 8  # arguments
 
 
@@ -51,17 +49,7 @@ def schedule(
     planner = _Planner(graph, in_order)
     for item in _in_order(graph, live, groups):
         planner.add_loop(item) if isinstance(item, Group) else planner.add_scalars(item)
-    return [part for step in planner.steps for part in _without_heavy_ending(step)]
-
-
-def _without_heavy_ending(step: Step) -> list[Step]:
-    """What follows a fold is written out for each register of a tile, so it has to be short."""
-    if isinstance(step, Loop) and step.folds:
-        fold, *ending = step.statements
-        length = sum(len(op.body) // 2 if isinstance(op, Update) else 1 for op, _, _ in ending)
-        if length > LONGEST_FOLD_ENDING or any(statement.op in FUNCTIONS for statement in ending):
-            return [Loop([fold], True, step.per_sample), Loop(ending, False, step.per_sample)]
-    return [step]
+    return planner.steps
 
 
 def _in_order(
