@@ -57,7 +57,7 @@ def adam(lr: float, layers: Any, memory: Any, grads: Any) -> Any:
 
 def run_epochs(job: Job, state: Any, X: Any, y: Any, orders: Any) -> Any:
     update = {"SGD": sgd, "Adam": adam}[job.optimizer]
-    unroll = 4 if max(job.widths) <= 32 else 1  # it pays only where a step is tiny
+    unroll = 4 if job.batch <= 32 else 1  # it pays only where a step is short
 
     def step(state: Any, batch: Any) -> Any:
         layers, memory = state
