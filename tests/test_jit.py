@@ -535,3 +535,11 @@ def test_limits(monkeypatch):
     endless.append(endless)
     with pytest.raises(ValueError, match="nested"):
         mg.jit(len)(endless)
+
+
+def test_nested_branches_may_be_chosen_by_plain_numbers():
+    def f(x, outer, inner):
+        return mg.where(outer, mg.where(inner, x * x, 3 * x), -x)
+
+    slope = mg.jit(mg.grad(f))
+    assert [slope(2.0, *flags) for flags in [(1, 2), (5, 0), (0, 1)]] == [4, 3, -1]

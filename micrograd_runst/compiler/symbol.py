@@ -231,7 +231,7 @@ class Gate(Symbol):
         if isinstance(other, Gate):
             both = other.condition
             if both.node != self.condition.node:
-                both = both & self.condition
+                both = self._op("and", both, self.condition)  # any number can be a condition
             return both._gated(self.number * other.number)
         if as_number(other) is None:
             return NotImplemented
