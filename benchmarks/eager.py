@@ -25,6 +25,7 @@ import micrograd_runst as mg
 import micrograd_runst.nn
 
 from .plain_value import PlainValue
+from .tables import header, row
 
 Work = Callable[[], float]  # returns a number that the engines must agree on
 
@@ -43,8 +44,8 @@ def sums_of_products(value: Any) -> float:
     """100,000 operations, in a graph shallow enough for the recursive sorts."""
     xs = [value(1 / (i + 1)) for i in range(250)]
     total = value(0.0)
-    for row in range(200):
-        weight = value(0.01 * row)
+    for i in range(200):
+        weight = value(0.01 * i)
         total = total + sum((weight * x for x in xs), weight)
     total.backward()
     return xs[0].grad
@@ -66,7 +67,7 @@ def training(nn: Any, sizes: list[int], batch: int, steps: int) -> Work:
 
     def train() -> float:
         for _ in range(steps):
-            loss = sum((model(row) - row[0]) ** 2 for row in rows) * (1 / batch)
+            loss = sum((model(xs) - xs[0]) ** 2 for xs in rows) * (1 / batch)
             model.zero_grad()
             loss.backward()
             for p in model.parameters():
@@ -111,24 +112,23 @@ def import_seconds() -> float:
 
 
 def main() -> None:
-    print("| Work | Time | Against micrograd | Against the microgpt style |\n|---|---|---|---|")
+    header("Work", "Time", "Against micrograd", "Against the microgpt style")
     engines = (mg.Value, micrograd.engine.Value, PlainValue)
     for name, work in [
         ("a ten-op expression, 2,000 times", ten_operations),
         ("a graph of 100,000 `+` and `*`", sums_of_products),
     ]:
         ours, original, plain = best_times(*(partial(work, value) for value in engines))
-        print(f"| {name} | {ours * 1e3:.1f} ms | {original / ours:.1f}x | {plain / ours:.1f}x |")
+        row(name, f"{ours * 1e3:.1f} ms", f"{original / ours:.1f}x", f"{plain / ours:.1f}x")
     for sizes, batch, steps in [([2, 16, 16, 1], 100, 3), ([1, 100, 50, 1], 10, 2)]:
         loops = (training(nn, sizes, batch, steps) for nn in (micrograd_runst.nn, micrograd.nn))
         ours, original = best_times(*loops, rounds=3)
         name = f"a training step of {'-'.join(map(str, sizes))}, batch {batch}"
-        print(f"| {name} | {ours / steps * 1e3:.1f} ms | {original / ours:.1f}x | |")
+        row(name, f"{ours / steps * 1e3:.1f} ms", f"{original / ours:.1f}x", "")
 
-    print(
-        "\n| Nodes in a chain | Time a node | Peak memory a node, with `backward` |\n|---|---|---|"
-    )
+    print()
+    header("Nodes in a chain", "Time a node", "Peak memory a node, with `backward`")
     for length in (100_000, 1_000_000):
         (seconds,) = best_times(partial(chain, length), rounds=3)
-        print(f"| {length:,} | {seconds / length * 1e9:.0f} ns | {bytes_per_node(length):.0f} B |")
+        row(f"{length:,}", f"{seconds / length * 1e9:.0f} ns", f"{bytes_per_node(length):.0f} B")
     print(f"\n`import micrograd_runst` takes {import_seconds() * 1e3:.0f} ms.")

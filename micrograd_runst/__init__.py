@@ -7,7 +7,8 @@ from . import copying, init, losses, nn, optim, views  # noqa: F401  (copying, v
 from .branches import maximum, minimum, take, where
 from .calculus import grad, hessian, jacobian, value_and_grad
 from .define import define_op
-from .engine import Value, no_grad
+from .engine import Value
+from .modes import no_grad
 from .ops import (
     atan,
     cos,

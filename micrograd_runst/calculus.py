@@ -16,10 +16,10 @@ from typing import Any
 from .arrays import array_like, flatten, is_scalar, lists_like
 from .branches import Choice
 from .define import one_for_each
-from .engine import Value, inner_nodes, record, to_value
+from .engine import Value, inner_nodes, operands, record, to_value
 from .floats import as_number
 from .modes import inside_derivative, recording, setting, warning_is_on
-from .views import local_slopes, operands
+from .views import local_slopes
 
 Function = Callable[..., Any]
 

@@ -15,9 +15,9 @@ from functools import cache
 from types import MemberDescriptorType
 from typing import Any
 
-from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value
+from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value, operands
 from .reductions import DOT
-from .views import local_slopes, operands, rebuild
+from .views import local_slopes, rebuild
 
 State = tuple[Any, ...]
 

@@ -18,10 +18,8 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .floats import Number, as_number, to_number
-from .modes import no_grad, recording, setting
+from .modes import recording
 from .nonfinite import vetted
-
-__all__ = ["Value", "no_grad", "recording", "setting"]
 
 Slopes = tuple[Number, ...]
 

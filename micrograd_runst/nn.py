@@ -17,10 +17,9 @@ from typing import TYPE_CHECKING, Any
 from . import init as initialisers
 from . import ops
 from .arguments import as_count, as_list, look_up
-from .engine import Value, to_value
+from .engine import Value, operands, to_value
 from .init import Initialiser
 from .reductions import dot, log_softmax, softmax
-from .views import operands
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

@@ -12,11 +12,11 @@ from .arrays import is_scalar
 from .branches import where
 from .define import apply
 from .engine import CONSTANT, Rule, Value, data_of, record
+from .engine import operands as operands_of
 from .floats import Number, Traced
 from .modes import setting, warning_is_on
 from .ops import exp
 from .views import local_slopes
-from .views import operands as operands_of
 
 SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
 

@@ -1,6 +1,6 @@
 """Look inside a node, and micrograd's names for what is there.
 
-`operands` and `local_slopes` serve pictures and higher derivatives. The properties `_prev`, `_op`
+`local_slopes` serves pictures and higher derivatives. The properties `_prev`, `_op`
 and `_backward` are what courses teach with, and what students assign to when they add an op.
 """
 
@@ -11,10 +11,9 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
-from .engine import ADD, Rule, Value, operands, pass_gradients_on, recording
+from .engine import ADD, Rule, Value, operands, pass_gradients_on
 from .floats import Number
-
-__all__ = ["gradients_set_to", "local_slopes", "operands", "rebuild"]
+from .modes import recording
 
 
 def local_slopes(node: Value) -> tuple[Number, ...]:

@@ -10,8 +10,8 @@ import pytest
 
 import micrograd_runst as mg
 from micrograd_runst import Value, copying
-from micrograd_runst.engine import CONSTANT, topological_order
-from micrograd_runst.views import local_slopes, operands
+from micrograd_runst.engine import CONSTANT, operands, topological_order
+from micrograd_runst.views import local_slopes
 
 
 @pytest.fixture(params=["deepcopy", 0, pickle.HIGHEST_PROTOCOL])

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import micrograd_runst as mg
 from micrograd_runst import Value
+from micrograd_runst.engine import operands
 from micrograd_runst.nn import MLP, Neuron
-from micrograd_runst.views import operands
 from micrograd_runst.viz.folding import fold_graph
 from micrograd_runst.viz.graph import Graph
 

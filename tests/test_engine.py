@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.engine import topological_order
-from micrograd_runst.views import operands
+from micrograd_runst.engine import operands, topological_order
 
 INF = math.inf
 

@@ -6,8 +6,9 @@ from hypothesis import given
 
 import micrograd_runst as mg
 from micrograd_runst import Value
+from micrograd_runst.engine import operands
 from micrograd_runst.nn import MLP
-from micrograd_runst.views import local_slopes, operands
+from micrograd_runst.views import local_slopes
 
 
 def every_product(node, wrt):

@@ -6,7 +6,6 @@ optimiser's rule is traced for one parameter only. So tracing takes the same tim
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from ..engine import Value, to_value
 from .binding import Binding
 from .graph import Graph, TraceError
 from .program import Program
+from .recent import keep
 from .rows import run_side_by_side
 from .symbol import Symbol, node_of
 from .tracing import being_traced, trace, values_lock
@@ -76,8 +76,7 @@ class Batches:
 
         self._checks = graph.checks
         if graph.checks:
-            tests = [node for check in graph.checks for node in (check.passed, check.index_node)]
-            rows = nodes.inputs, _for_each_sample(graph, tests, nodes.inputs[-1])
+            rows = nodes.inputs, _for_each_sample(graph, graph.checked_nodes(), nodes.inputs[-1])
             self._checker = Program(graph, [], dtype, batch=EVALUATION_BATCH, in_order=rows)
             self._checker_reads = Binding(self._checker, values, range(len(values)))
 
@@ -100,7 +99,7 @@ class Batches:
                 raise IndexError(f"Row {row}: {message}")
 
 
-_kept: OrderedDict[Hashable, Batches] = OrderedDict()
+_kept: dict[Hashable, Batches] = {}
 
 
 def compiled(
@@ -119,10 +118,7 @@ def compiled(
         batches = _kept.pop(key, None)
         if batches is None or not batches.watch.is_current():
             batches = Batches(sample, roots, width, dtype, training)
-        _kept[key] = batches
-        if len(_kept) > MOST_KEPT:
-            _kept.popitem(last=False)
-    return batches
+        return keep(_kept, key, batches, MOST_KEPT)
 
 
 def _trace_batch(

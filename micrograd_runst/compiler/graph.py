@@ -92,6 +92,10 @@ class Graph:
             self.constants[node] = number
         return node
 
+    def checked_nodes(self) -> list[int]:
+        """For each check in turn: whether it passed, and the index that it tested."""
+        return [node for check in self.checks for node in (check.passed, check.index_node)]
+
     def count_uses(self, roots: Iterable[int]) -> list[int]:
         """How often each node is used on the way to `roots`. A count of 0 marks dead code."""
         uses = [0] * len(self)

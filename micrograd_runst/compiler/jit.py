@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import MethodType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +17,9 @@ from .binding import Binding
 from .caller import MISSED, CallerWriter
 from .graph import Graph, TraceError
 from .program import Program, float_type
+from .recent import keep
 from .structure import Inputs, NotNumbersError, contents, flatten, outline, stand_in
 from .tracing import being_traced, trace, values_lock
-
-K = TypeVar("K")
-T = TypeVar("T")
 
 MOST_KEPT = 64  # shapes of arguments, or objects that a method is bound to
 RECOMPILES_TO_WARN = 20
@@ -78,7 +76,7 @@ class Compiled:
             if call is not None and not call.watch.is_current():  # unless another thread was first
                 self._note_recompile(call)
                 call = None
-            return _keep(self._calls, key, call or _Call(self, args, kwargs))
+            return keep(self._calls, key, call or _Call(self, args, kwargs), MOST_KEPT)
 
     def _note_recompile(self, stale: _Call) -> None:
         self._recompiles += 1
@@ -93,20 +91,14 @@ class Compiled:
         if bound := self._bound.get(id(instance)):  # it keeps the instance alive, and so its id
             return bound
         method = MethodType(self.function, instance)
-        return _keep(self._bound, id(instance), Compiled(method, self.params, self.dtype.name))
+        bound = Compiled(method, self.params, self.dtype.name)
+        return keep(self._bound, id(instance), bound, MOST_KEPT)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:  # a decorated function
             return name
         return Compiled, (self.function, self.params, self.dtype.name)  # native code stays behind
-
-
-def _keep(latest: dict[K, T], key: K, item: T) -> T:
-    latest[key] = item
-    if len(latest) > MOST_KEPT:
-        del latest[next(iter(latest))]
-    return item
 
 
 def _key(args: object, kwargs: dict[str, Any], numbers: list[Any], arrays: list[Any]) -> object:
@@ -141,10 +133,9 @@ class _Call:
         inputs, outputs, plan = traced.result
         graph, self.watch = traced.graph, traced.watch
         changed = [node for initial, node in enumerate(traced.final) if node != initial]
-        checked = [node for check in graph.checks for node in (check.passed, check.index_node)]
         self.program = Program(
             graph,
-            [*outputs, *changed, *checked],
+            [*outputs, *changed, *graph.checked_nodes()],
             compiled.dtype,
             in_order=[inputs.numbers, *inputs.arrays],
         )

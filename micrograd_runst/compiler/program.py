@@ -52,7 +52,7 @@ class Program:
         in_order: Sequence[Sequence[int]] = (),
         batch: int | None = None,
     ) -> None:
-        self.target = target = machine.host()
+        target = machine.host()
         roots = [*roots, *chain(*in_order)]
         simple, moved = simplify(graph, roots)
         self._moved = np.array(moved, dtype=np.int64)
@@ -85,8 +85,7 @@ class Program:
             inputs, outputs = map(self.span, in_order)
             feed = Feed(batch, inputs, outputs, layout.sample_stride, lanes)
             functions.append(emit_run_rows(feed, element))
-        self.llvm_ir = machine.module_text(functions)
-        self._engine = machine.load(self.llvm_ir, target)
+        self._engine = machine.load(machine.module_text(functions), target)
         self.batch, self.shared_size = samples, layout.shared_size
         self.cycles = layout.cost + CYCLES_A_SAMPLE * samples  # for one run, roughly
 

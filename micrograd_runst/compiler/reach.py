@@ -26,9 +26,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
+from ..engine import Value, operands
 from ..nn import Module
-from ..views import operands
 from .variables import Variable
 
 # Their code is taken to be fixed, and their objects' insides are not searched.

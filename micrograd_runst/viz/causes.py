@@ -6,9 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 
-from ..engine import Value
+from ..engine import Value, operands
 from ..floats import Number
-from ..views import operands
 from .graph import Edge, Graph
 from .paths import Path, Routes
 from .sums import factors

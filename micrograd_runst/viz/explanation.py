@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ..engine import Value
+from ..engine import Value, operands
 from ..floats import Number
 from ..names import callers_variables
-from ..views import operands
 from .causes import find_causes
 from .graph import Graph, checked
 from .paths import Path, Routes

@@ -15,8 +15,7 @@ from itertools import count as numbers_from
 from itertools import filterfalse, groupby, islice, pairwise
 from typing import TypeAlias
 
-from ..engine import CONSTANT, Value
-from ..views import operands
+from ..engine import CONSTANT, Value, operands
 from .graph import Graph
 from .neurons import FoundLayer, FoundNeuron
 from .text import count, symbol

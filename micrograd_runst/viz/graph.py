@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..engine import CONSTANT, Value, topological_order
+from ..engine import CONSTANT, Value, operands, topological_order
 from ..floats import Number
 from ..names import find_names
-from ..views import local_slopes, operands
+from ..views import local_slopes
 from .neurons import FoundLayer, FoundNeuron, find_layers
 from .text import number, printable, symbol, written_out
 

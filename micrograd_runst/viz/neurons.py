@@ -10,8 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..engine import Value
-from ..views import operands
+from ..engine import Value, operands
 from .sums import Values, weighted_sums
 
 DEEPEST = 1000  # more layers than this are a loop through time, which folds sooner as runs

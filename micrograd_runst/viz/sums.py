@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..engine import ADD, CONSTANT, MULTIPLY, Value
+from ..engine import ADD, CONSTANT, MULTIPLY, Value, operands
 from ..reductions import SUM
-from ..views import operands
 
 Values = tuple[Value, ...]
 
