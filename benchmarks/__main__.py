@@ -7,7 +7,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from micrograd_runst.compiler.machine import host
+from micrograd_runst.compiler.llvm.machine import host
 
 from .timing import in_new_process
 

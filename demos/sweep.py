@@ -15,7 +15,7 @@ import numpy as np
 import micrograd_runst as mg
 from micrograd_runst.nn import MLP
 from micrograd_runst.optim import Adam, ExponentialDecay
-from micrograd_runst.plots import loss_curves
+from micrograd_runst.viz.charts import loss_curves
 
 Result = tuple[MLP, mg.History]
 

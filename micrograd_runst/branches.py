@@ -12,9 +12,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from .arrays import elementwise, is_scalar
-from .engine import Rule, Value, data_of, operands, record, to_value
-from .floats import Number, Traced, select
+from .core.arrays import elementwise, is_scalar
+from .core.floats import Number, Traced, select
+from .core.nodes import data_of, to_value
+from .core.wide import record_wide
+from .engine import Rule, Value, operands
 
 
 class Choice(Rule):
@@ -49,10 +51,10 @@ def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
         return select(condition, a, b)
     if not isinstance(condition, Traced):
         chosen = to_value(a if condition else b)
-        return record(chosen.data, Choice(name), (chosen,), (1,))
+        return record_wide(chosen.data, Choice(name), (chosen,), (1,))
     a, b = to_value(a), to_value(b)
     gates = (_gate(condition), _gate(condition.apply("not", condition)))
-    return record(select(condition, a.data, b.data), Choice(name), (a, b), gates)
+    return record_wide(select(condition, a.data, b.data), Choice(name), (a, b), gates)
 
 
 def take(table: Any, index: Any) -> Any:
@@ -97,7 +99,7 @@ def _take_traced(table: Sequence[Any], index: Number, slope: Callable[[str, int]
         return data
     entries = tuple(map(to_value, table))
     gates = tuple(slope("gate" if operands(x) else "last_gate", i) for i, x in enumerate(entries))
-    return record(data, Choice("take"), entries, gates)
+    return record_wide(data, Choice("take"), entries, gates)
 
 
 def _gate(condition: Number, kind: str = "gate") -> Number:

@@ -13,13 +13,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .arrays import array_like, flatten, is_scalar, lists_like
 from .branches import Choice
-from .define import one_for_each
-from .engine import Value, inner_nodes, operands, record, to_value
-from .floats import as_number
-from .modes import inside_derivative, recording, setting, warning_is_on
-from .views import local_slopes
+from .core.arrays import array_like, flatten, is_scalar, lists_like
+from .core.define import one_for_each
+from .core.floats import as_number
+from .core.modes import inside_derivative, recording, setting, warning_is_on
+from .core.nodes import gradients, local_slopes, to_value
+from .core.wide import record_wide
+from .engine import Value, operands
 
 Function = Callable[..., Any]
 
@@ -67,7 +68,9 @@ def _differentiate(
             result = f(lists_like(x, variables), *args, **kwargs)
         outputs = flatten(result, "The function's result")
         with setting(warning_is_on, False):
-            rows = [_gradient(to_value(y), variables, as_values) for y in outputs]
+            slopes_of = _slopes_as_values if as_values else local_slopes
+            found = (gradients(to_value(y), variables, slopes_of) for y in outputs)
+            rows = [[grads[variable] for variable in variables] for grads in found]
 
     def finish(y: Any) -> Any:
         if as_values:
@@ -81,32 +84,12 @@ def _differentiate(
 
 def _fresh_variable(x: Any) -> Value:
     if isinstance(x, Value):
-        return record(x.data, Choice("variable"), (x,), (1,))
+        return record_wide(x.data, Choice("variable"), (x,), (1,))
     return Value(_floated(as_number(x)))
 
 
 def _floated(number: Any) -> Any:
     return float(number) if isinstance(number, int) else number
-
-
-def _gradient(root: Value, variables: Sequence[Value], as_values: bool) -> list[Any]:
-    """The backward pass, from `root` as far as `variables`, with the gradients kept aside."""
-    affected = set(variables)
-    between = []
-    for node in inner_nodes(root):
-        if not affected.isdisjoint(operands(node)):
-            affected.add(node)
-            between.append(node)
-
-    slopes_of = _slopes_as_values if as_values else local_slopes
-    grads: dict[Value, Any] = {root: 1.0 if isinstance(root.data, float) else 1}
-    for node in reversed(between):
-        upstream = grads[node]
-        for operand, slope in zip(operands(node), slopes_of(node)):
-            if operand in affected:
-                share = upstream if type(slope) is int and slope == 1 else slope * upstream
-                grads[operand] = grads[operand] + share if operand in grads else share
-    return [grads.get(variable, 0) for variable in variables]
 
 
 def _slopes_as_values(node: Value) -> Sequence[Any]:

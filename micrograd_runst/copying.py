@@ -15,9 +15,10 @@ from functools import cache
 from types import MemberDescriptorType
 from typing import Any
 
-from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value, operands
+from .core.nodes import local_slopes
+from .core.wide import Wide, relink
+from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value, operands, topological_order
 from .reductions import DOT
-from .views import local_slopes, rebuild
 
 State = tuple[Any, ...]
 
@@ -32,7 +33,8 @@ def _shallow_copy(node: Value) -> Value:
 
 
 def _deep_copy(root: Value, memo: dict[int, Any]) -> Value:
-    nodes = [*_ancestors(root, done=memo), root]
+    inner = [*_ancestors(root, done=memo), root]
+    nodes = dict.fromkeys(x for node in inner for x in (*operands(node), node) if id(x) not in memo)
     for node in nodes:
         memo[id(node)] = _blank(type(node))
     for node in nodes:
@@ -66,7 +68,7 @@ def _reduce(node: Value) -> tuple[Any, ...]:
             _this_thread.pickled = weakref.ref(done)
         done.add(id(node))
         if any(id(x) not in done and operands(x) for x in inputs):
-            first += tuple(x for x in _ancestors(node, done) if operands(x))
+            first += tuple(_ancestors(node, done))
     # A function of slopes may not pickle. It is for nodes made inside mg.grad, so no copy needs it.
     rule = _NAMES_OF_RULES.get(id(node._rule)) or (node._rule.name,)
     slopes, extras = _slopes_and_extras(node)
@@ -81,19 +83,19 @@ def _set_state(node: Value, state: State) -> None:
     _fill(node, data, grad, _SHARED_RULES.get(rule) or Rule(*rule), links[:n], links[n:], extras)
 
 
+class _Seen(set[Value]):
+    """For a sort that goes no further than the nodes whose ids are in `done`."""
+
+    def __init__(self, root: Value, done: Container[int]) -> None:
+        self.root, self.done = root, done
+
+    def __contains__(self, node: object) -> bool:
+        return (id(node) in self.done and node is not self.root) or super().__contains__(node)
+
+
 def _ancestors(root: Value, done: Container[int]) -> list[Value]:
-    """What `root` was made from, operands first, going no further than the ids in `done`."""
-    order, seen = [], {root}
-    path = [(root, iter(operands(root)))]
-    while path:
-        for operand in path[-1][1]:
-            if id(operand) not in done and operand not in seen:
-                seen.add(operand)
-                path.append((operand, iter(operands(operand))))
-                break
-        else:
-            order.append(path.pop()[0])
-    return order[:-1]
+    """The operations that led to `root` and are not `done`, oldest first."""
+    return topological_order(root, _Seen(root, done))[:-1]
 
 
 def _slopes_and_extras(node: Value) -> tuple[Any, Any]:
@@ -101,7 +103,6 @@ def _slopes_and_extras(node: Value) -> tuple[Any, Any]:
     if type(node) is Value and not vars(node):
         return local_slopes(node), None
     extras = dict(vars(node))
-    extras.pop("_custom_step", None)
     for name in _added_slots(type(node)):  # type: ignore[arg-type]
         if hasattr(node, name):
             extras[name] = getattr(node, name)
@@ -121,10 +122,10 @@ def _blank(cls: type[Value] = Value) -> Value:
 def _fill(node: Value, *fields: Any) -> None:
     node.data, node.grad, rule, inputs, slopes, extras = fields
     if rule is ADD or rule is MULTIPLY:
-        node._rule, node._last_sort = rule, 0.0
-        (node._left, node._right), (node._left_slope, node._right_slope) = inputs, slopes
+        node._rule, node._wide = rule, None
+        (node._a, node._b), (node._slope_a, node._slope_b) = inputs, slopes
     else:
-        rebuild(node, rule, inputs, slopes)
+        relink(node, rule, Wide(inputs, slopes) if inputs else None)
     if extras:
         for name, attribute in extras.items():
             object.__setattr__(node, name, attribute)

@@ -6,31 +6,28 @@
 
 Each operation makes a node that holds its result, its operands, and its *local slopes*: how fast
 the result moves when each operand moves. `backward` multiplies those slopes along the graph.
-This file has `+` and `*`. The other operations are one line each, in `ops.py`.
+
+This file has `+` and `*`. The rest of `Value` is added by `ops.py` (`-`, `/`, `**`, `tanh` and so
+on, a line each), `core/comparisons.py`, `core/courses.py` (`_prev`, `_op`) and `copying.py`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from itertools import count, repeat, starmap
-from math import inf, isfinite
-from threading import RLock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from math import isfinite
+from typing import Any, NamedTuple
 
-from .floats import Number, as_number, to_number
-from .modes import recording
-from .nonfinite import vetted
-
-Slopes = tuple[Number, ...]
+from .core.declarations import AddedElsewhere
+from .core.floats import Number, as_number, to_number
+from .core.modes import recording
+from .core.nonfinite import vetted
 
 
 class Rule(NamedTuple):
     """What kind of operation made a node."""
 
     name: str
-    # Given the operands and then the result as Values, the slopes as Values. Only higher
-    # derivatives need it: `backward` uses the numbers that were stored in the node.
-    slopes: Callable[..., Any] | None = None
+    slopes: Callable[..., Any] | None = None  # its slopes as a formula, for second derivatives
 
 
 LEAF = Rule("")
@@ -38,44 +35,29 @@ CONSTANT = Rule("")  # a leaf made from a plain number, like the 2 in `x * 2`
 ADD = Rule("+", lambda a, b, result: (1, 1))
 MULTIPLY = Rule("*", lambda a, b, result: (b, a))
 
-_is_recording = recording.get
-_sort_numbers = count(1.0)
-_one_sort_at_a_time = RLock()
+OPERANDS_ARE_DONE: Any = object()  # a marker on the sort's stack
+_is_recording, _new = recording.get, object.__new__
 
 
-class Value:
+class Value(AddedElsewhere):
     """One number (`data`), and the slope of the final result with respect to it (`grad`)."""
 
-    # Most nodes have one or two operands, and keep them and their slopes directly in slots. The
-    # rest have `_left = None`, and keep them in the tuples `_operands` and `_slopes`.
     __slots__ = (  # noqa: RUF023
-        "data", "grad", "_rule", "_last_sort",
-        "_left", "_left_slope", "_right", "_right_slope",
+        "data", "grad", "_rule",
+        "_a", "_slope_a", "_b", "_slope_b",  # one operand or two, each with its local slope
+        "_wide",  # or any number of them, as in a long sum: see core/wide.py
         "__dict__", "__weakref__",
     )  # fmt: skip
-    _left: Any
-    _right: Any
-    _left_slope: Number
-    _right_slope: Number
-
     label = ""
-    _custom_step: Callable[[], None] | None = None  # set by `node._backward = closure`
 
     def __init__(
-        self,
-        data: Number,
-        _children: Iterable[Value] = (),
-        _op: str | Slopes = "",
-        label: str = "",
+        self, data: Number, _children: Iterable[Value] = (), _op: Any = "", label: str = ""
     ) -> None:
-        """`_op` names the operation or, as in microgpt, is the tuple of its local slopes."""
+        """A leaf: an input or a weight. `_children` and `_op` are for adding ops of your own."""
         self.data: Number = data if type(data) is float else to_number(data)
         self.grad: Number = 0
         self._rule = LEAF
-        self._last_sort = inf
-        self._left = None
-        self._operands: tuple[Value, ...] = ()
-        self._slopes: Slopes = ()
+        self._a = self._wide = None
         if _children or _op:
             self._link(_children, _op)
         if label:
@@ -84,190 +66,96 @@ class Value:
     def __add__(self, other: Value | Number) -> Value:
         if type(other) is not Value and (other := as_value(other)) is None:
             return NotImplemented
-        data = self.data + other.data
-        if type(data) is not float or not isfinite(data):
-            data = vetted(data, "+", (self.data, other.data))
-        if not _is_recording():
-            return Value(data)
-        out = next(_blank_nodes)
-        out.data, out.grad = data, 0
-        out._rule, out._last_sort = ADD, 0.0
-        out._left, out._right = self, other  # both slopes are 1
-        return out
+        # A sum moves just as fast as either operand.
+        return record(self.data + other.data, ADD, self, 1, other, 1)
 
     def __mul__(self, other: Value | Number) -> Value:
         if type(other) is not Value and (other := as_value(other)) is None:
             return NotImplemented
-        data = self.data * other.data
-        if type(data) is not float or not isfinite(data):
-            data = vetted(data, "*", (self.data, other.data))
-        if not _is_recording():
-            return Value(data)
-        out = next(_blank_nodes)
-        out.data, out.grad = data, 0
-        out._rule, out._last_sort = MULTIPLY, 0.0
-        out._left, out._left_slope = self, other.data
-        out._right, out._right_slope = other, self.data
-        return out
+        # The slope for each factor is the other factor.
+        return record(self.data * other.data, MULTIPLY, self, other.data, other, self.data)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     def backward(self) -> None:
         """Add d(self)/d(leaf) to the `grad` of every leaf, and set it in every inner node."""
-        order = inner_nodes(self)
-        zero = 0.0 if isinstance(self.data, float) else 0  # fractions stay exact
+        order = topological_order(self)
+        zero = 0.0 if isinstance(self.data, float) else 0  # so that fractions stay exact
         for node in order:
-            if node._left is not None or node._operands:
+            if node._a is not None or node._wide.operands:
                 node.grad = zero  # what an earlier pass left here has already reached the leaves
-        self.grad += zero + 1
-        # In reverse order, a node's gradient is complete before it is passed on.
-        pass_gradients_on(reversed(order))
-
-    def detach(self) -> Value:
-        """The same number with no history, so that no gradient flows back through it."""
-        return record(self.data, Rule("detach"), (), ())
-
-    def __lt__(self, other: Value | Number) -> bool:
-        return self.data < data_of(other)
-
-    def __le__(self, other: Value | Number) -> bool:
-        return self.data <= data_of(other)
-
-    def __gt__(self, other: Value | Number) -> bool:
-        return self.data > data_of(other)
-
-    def __ge__(self, other: Value | Number) -> bool:
-        return self.data >= data_of(other)
-
-    def __float__(self) -> float:
-        raise TypeError(
-            "Turning a Value into a float would lose its gradient. Use this library's functions "
-            "(mg.sin(x), not math.sin(x)), or x.data for the plain number."
-        )
+        self.grad += zero + 1  # d(self)/d(self)
+        # A node that is used twice gets gradient from both users. In reverse order they both
+        # come before it, so its gradient is complete when its own turn comes.
+        chain_rule(reversed(order))
 
     def __repr__(self) -> str:
         return f"Value(data={self.data}, grad={self.grad})"
 
-    if TYPE_CHECKING:  # what views.py and ops.py add to the class
-        _prev: set[Value]
-        _op: str
-        _backward: Callable[[], None]
 
-        def _link(self, children: Iterable[Value], op: str | Slopes) -> None: ...
-        def __neg__(self) -> Value: ...
-        def __sub__(self, other: Value | Number) -> Value: ...
-
-        __rsub__ = __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __sub__
-        __pos__ = __abs__ = exp = expm1 = log = log1p = sqrt = sin = cos = tan = atan = __neg__
-        tanh = erf = relu = leaky_relu = sigmoid = softplus = silu = gelu = __neg__
-
-
-# No node needs both kinds of storage, so the tuples borrow two slots. Smaller nodes are faster.
-Value._operands, Value._slopes = Value._right, Value._right_slope
-# The quickest way to a new node. Calling Value() would double the cost of an operation.
-_blank_nodes = starmap(object.__new__, repeat((Value,)))
-
-
-def inner_nodes(root: Value) -> list[Value]:
-    """The operations that led to `root`, once each, and each after all of its operands.
-
-    Each sort stamps its own number on the nodes that it has met, which is quicker than keeping a
-    set of them. A leaf's stamp is infinite, so no sort stops for it.
-    """
-    order: list[Value] = []
-    stack: list[Any] = [None, root]  # not recursion: a graph can be a million nodes deep
-    with _one_sort_at_a_time:
-        now = next(_sort_numbers)
-        while True:  # Python 3.11 would not optimise a `while stack:` until its ninth call
-            node = stack.pop()
-            if node is None:  # the marker under a node's operands: they are all in place now
-                if not stack:
-                    return order
-                order.append(stack.pop())
-            elif node._last_sort < now:
-                node._last_sort = now
-                stack.append(node)
-                stack.append(None)
-                if node._left is None:
-                    for operand in reversed(node._operands):
-                        if operand._last_sort < now:
-                            stack.append(operand)
-                else:
-                    if node._right is not None and node._right._last_sort < now:
-                        stack.append(node._right)
-                    if node._left._last_sort < now:
-                        stack.append(node._left)
-
-
-def pass_gradients_on(nodes: Iterable[Value]) -> None:
-    """The chain rule: each operand gains the local slope times the node's own gradient."""
-    for node in nodes:
-        upstream = node.grad
-        if node._rule is ADD:
-            node._left.grad += upstream
-            node._right.grad += upstream
-        elif node._left is not None:
-            node._left.grad += node._left_slope * upstream
-            if node._right is not None:
-                node._right.grad += node._right_slope * upstream
-        elif node._custom_step is not None:
-            node._custom_step()
-        else:
-            for operand, slope in zip(node._operands, node._slopes):
-                operand.grad += slope * upstream
+def record(
+    data: Number, rule: Rule, a: Value, slope_a: Number, b: Value | None, slope_b: Number
+) -> Value:
+    """The node for an operation on `a`, and perhaps `b`, whose result and slopes are known."""
+    if type(data) is not float or not isfinite(data):  # warn where a NaN first appears
+        data = vetted(data, rule.name, (a.data,) if b is None else (a.data, b.data))
+    if not _is_recording():  # inside `with no_grad():`
+        return Value(data)
+    node = _new(Value)  # blank, as __init__ would make a leaf
+    node.data, node.grad = data, 0
+    node._rule, node._wide = rule, None
+    node._a, node._slope_a = a, slope_a
+    node._b, node._slope_b = b, slope_b
+    return node
 
 
 def operands(node: Value) -> tuple[Value, ...]:
-    """What `node` was made from, in order. `x * x` lists `x` twice."""
-    if node._left is None:
-        return node._operands
-    return (node._left,) if node._right is None else (node._left, node._right)
+    """What `node` was made from, in order. `x * x` lists `x` twice, and a leaf lists nothing."""
+    if node._a is None:
+        return node._wide.operands if node._wide else ()
+    return (node._a,) if node._b is None else (node._a, node._b)
 
 
-def topological_order(root: Value) -> list[Value]:
-    """`inner_nodes` and the leaves too, each leaf just before its first use."""
-    with_repeats = (x for node in inner_nodes(root) for x in (*operands(node), node))
-    return list(dict.fromkeys(with_repeats)) or [root]
+def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value]:
+    """The operations that led to `root`, once each, and each after all of its operands.
+
+    It is a depth-first search, with a list for a stack because a graph can be far deeper than
+    Python's recursion limit. Leaves have nothing to pass on, so they are left out.
+    """
+    order, seen = [], set() if seen is None else seen
+    stack = [root] if root._a is not None or root._wide else []
+    while stack:
+        node = stack.pop()
+        if node is OPERANDS_ARE_DONE:
+            order.append(stack.pop())
+        elif node not in seen:
+            seen.add(node)
+            stack.append(node)  # to come back to, after its operands
+            stack.append(OPERANDS_ARE_DONE)
+            for operand in reversed(node._wide.operands) if node._a is None else (node._b, node._a):
+                if operand is not None and (operand._a is not None or operand._wide is not None):
+                    stack.append(operand)
+    return order
 
 
-def record(data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: Slopes) -> Value:
-    """The node for an operation whose result and local slopes have been worked out."""
-    if inputs and not _is_recording():
-        return Value(data)
-    out = next(_blank_nodes)
-    out.data, out.grad = data, 0
-    out._rule, out._last_sort = rule, 0.0 if inputs else inf
-    out._left, out._operands, out._slopes = None, inputs, slopes
-    return out
-
-
-def record_small(
-    data: Number, rule: Rule, left: Value, slope: Number, right: Value | None, right_slope: Number
-) -> Value:
-    """A quicker `record`, for one operand or two."""
-    if not _is_recording():
-        return Value(data)
-    out = next(_blank_nodes)
-    out.data, out.grad = data, 0
-    out._rule, out._last_sort = rule, 0.0
-    out._left, out._left_slope = left, slope
-    out._right, out._right_slope = right, right_slope
-    return out
+def chain_rule(nodes: Iterable[Value]) -> None:
+    """For each node in turn, each operand gains its local slope times the node's own gradient."""
+    for node in nodes:
+        if node._a is None:
+            node._wide.pass_back(node.grad)
+            continue
+        node._a.grad += node._slope_a * node.grad
+        if node._b is not None:
+            node._b.grad += node._slope_b * node.grad
 
 
 def as_value(x: object) -> Value | None:
     """`x` itself if it is a Value, a constant if it is a number, and otherwise None."""
     if type(x) is not float and isinstance(x, Value):
         return x
-    number = x if type(x) is float else as_number(x)
-    return None if number is None else record(number, CONSTANT, (), ())
-
-
-def to_value(x: object) -> Value:
-    """Like `as_value`, but anything else is an error."""
-    return x if isinstance(x, Value) else record(to_number(x), CONSTANT, (), ())
-
-
-def data_of(x: Value | Number) -> Number:
-    return x.data if isinstance(x, Value) else x
+    if (number := x if type(x) is float else as_number(x)) is None:
+        return None
+    constant = Value(number)
+    constant._rule = CONSTANT
+    return constant

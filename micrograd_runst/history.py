@@ -20,7 +20,7 @@ class History:
 
     def plot(self, path: str | PathLike[str] | None = None) -> Figure:
         """The loss curves, as a figure that shows in a notebook. With a `path`, also save it."""
-        from .plots import loss_curves
+        from .viz.charts import loss_curves
 
         curves = {"training": self.loss, "validation": self.val_loss}
         figure = loss_curves({name: curve for name, curve in curves.items() if curve})

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from math import sqrt
 from random import Random
 
-from .arguments import look_up
+from .core.arguments import look_up
 
 Initialiser = Callable[[int, int, Random], float]
 

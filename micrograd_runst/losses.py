@@ -10,10 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .arguments import as_list, look_up
 from .branches import checked_index, take, where
-from .engine import Value, data_of, to_value
-from .floats import Traced
+from .core.arguments import as_list, look_up
+from .core.floats import Traced
+from .core.nodes import data_of, to_value
+from .engine import Value
 from .ops import relu, softplus
 from .reductions import centred, dot, log_softmax, logsumexp, sum
 

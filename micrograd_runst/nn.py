@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 from . import init as initialisers
 from . import ops
-from .arguments import as_count, as_list, look_up
-from .engine import Value, operands, to_value
+from .core.arguments import as_count, as_list, look_up
+from .core.nodes import to_value
+from .engine import Value, operands
 from .init import Initialiser
 from .reductions import dot, log_softmax, softmax
 

@@ -12,11 +12,13 @@ from functools import lru_cache
 from numbers import Rational
 from typing import Any
 
-from . import floats
 from .branches import where
-from .define import Operation, define_op
-from .engine import Value, as_value, data_of
-from .floats import Number, Traced, as_number, select
+from .core import floats
+from .core.define import Operation, define_op
+from .core.floats import Number, Traced, as_number, select
+from .core.nodes import data_of
+from .core.wide import record_wide
+from .engine import Rule, Value, as_value
 
 LEAK = 0.01
 
@@ -136,6 +138,11 @@ def _raise_to(base: Value, exponent: object) -> Any:
     return _power_of(n)(base) if type(n) is int or not isinstance(n, Traced) else power(base, n)
 
 
+def _detach(x: Value) -> Value:
+    """The same number with no history, so that no gradient flows back through it."""
+    return record_wide(x.data, Rule("detach"), (), ())
+
+
 def _operator(operation: Operation, *, reflected: bool = False) -> Callable[[Value, object], Any]:
     def method(self: Value, other: object) -> Any:
         if type(other) is not Value and (other := as_value(other)) is None:
@@ -149,6 +156,7 @@ for _name, _method in {
     **FUNCTIONS,
     "arctan": atan,  # what np.arctan looks for
     "conjugate": lambda x: x,  # and np.var
+    "detach": _detach,
     "__pos__": lambda x: x,
     "__neg__": negate,
     "__abs__": absolute,

@@ -10,10 +10,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from . import floats
-from .arguments import as_count
+from .core import floats
+from .core.arguments import as_count
+from .core.floats import Number, Traced
 from .engine import Value
-from .floats import Number, Traced
 
 
 class Optimizer:

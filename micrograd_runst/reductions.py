@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite
 from typing import Any
 
-from . import floats
-from .arrays import is_scalar
 from .branches import where
-from .define import apply
-from .engine import CONSTANT, Rule, Value, data_of, record
+from .core import floats
+from .core.arrays import is_scalar
+from .core.define import apply
+from .core.floats import Number, Traced
+from .core.modes import setting, warning_is_on
+from .core.nodes import data_of, local_slopes
+from .core.wide import record_wide
+from .engine import CONSTANT, Rule, Value
 from .engine import operands as operands_of
-from .floats import Number, Traced
-from .modes import setting, warning_is_on
 from .ops import exp
-from .views import local_slopes
 
 SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
 
@@ -76,7 +77,7 @@ def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
             if start is not None:
                 slopes.append(1)
             if type(total) is float and isfinite(total):
-                return record(total, DOT, operands, tuple(slopes))
+                return record_wide(total, DOT, operands, tuple(slopes))
     except (AttributeError, IndexError, TypeError):
         pass  # not all of them are Values
     node = _reduce(DOT, _dot_value, operands)
@@ -92,7 +93,7 @@ def _without_constants(node: Value, n: int) -> Value:
     if any(y._rule is not CONSTANT for y in ys):
         return node
     rule = Rule("dot", lambda *others: (*ys, 1)[: len(others) - 1])
-    return record(node.data, rule, inputs[:n] + inputs[2 * n :], slopes[:n] + slopes[2 * n :])
+    return record_wide(node.data, rule, inputs[:n] + inputs[2 * n :], slopes[:n] + slopes[2 * n :])
 
 
 def _shift(logits: Sequence[Any]) -> Number:

@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Value, to_value
-from .binding import Binding
+from ..core.nodes import to_value
+from ..engine import Value
 from .graph import Graph, TraceError
 from .program import Program
-from .recent import keep
-from .rows import run_side_by_side
-from .symbol import Symbol, node_of
-from .tracing import being_traced, trace, values_lock
-from .updates import Optimiser, trace_step
+from .runtime.binding import Binding
+from .runtime.recent import keep
+from .runtime.threads import run_side_by_side
+from .trace.symbol import Symbol, node_of
+from .trace.tracing import being_traced, trace, values_lock
+from .trace.updates import Optimiser, trace_step
 
 MOST_KEPT = 12  # programs, each of which keeps its model alive
 EVALUATION_BATCH = 48  # a multiple of every vector width and most tile heights
@@ -67,6 +68,8 @@ class Batches:
         graph, values, nodes = traced.graph, traced.values, traced.result
         self.watch, self.outputs = traced.watch, len(nodes.outputs)
         self.model_outputs = nodes.model_outputs
+        self.graph, self.values, self.nodes = graph, values, nodes
+        self.draws: list[str] = []  # "uniform" or "normal", for each column after the row's own
         batch = training.batch if training else EVALUATION_BATCH
         self.program = Program(
             graph, nodes.updates, dtype, batch=batch, in_order=(nodes.inputs, nodes.outputs)
@@ -109,6 +112,8 @@ def compiled(
     width: int,
     dtype: np.dtype[Any],
     training: Training | None = None,
+    *,
+    strict: bool = False,
 ) -> Batches:
     """The Batches for these arguments: those made earlier for `key` and `roots`, if still right."""
     if being_traced.get():

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from ..core.modes import inside_derivative, recording, setting
 from ..engine import Value
-from ..modes import inside_derivative, recording, setting
-from .binding import Binding
-from .caller import MISSED, CallerWriter
 from .graph import Graph, TraceError
 from .program import Program, float_type
-from .recent import keep
-from .structure import Inputs, NotNumbersError, contents, flatten, outline, stand_in
-from .tracing import being_traced, trace, values_lock
+from .runtime.binding import Binding
+from .runtime.caller import MISSED, CallerWriter
+from .runtime.recent import keep
+from .trace.structure import Inputs, NotNumbersError, contents, flatten, outline, stand_in
+from .trace.tracing import being_traced, trace, values_lock
 
 MOST_KEPT = 64  # shapes of arguments, or objects that a method is bound to
 RECOMPILES_TO_WARN = 20

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from ..core.floats import Number
 from ..engine import Value
-from ..floats import Number
 from .folding import Fold, summary
 from .graph import Graph
 from .style import BROKEN, FAINT, FILLS, INK, LINE, PAPER, colour_of, largest, markup, share

@@ -6,8 +6,9 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 
+from ..core.floats import Number
+from ..core.wide import Wide
 from ..engine import Value, operands
-from ..floats import Number
 from .graph import Edge, Graph
 from .paths import Path, Routes
 from .sums import factors
@@ -108,7 +109,7 @@ def _why_flat(graph: Graph, edge: Edge) -> tuple[str, str]:
         if partner._rule.name.lower() == "relu":
             return "Dead ReLU", f"{product}, a ReLU that gave 0"
         return "Multiplied by zero", f"{product}, which is 0"
-    if node._left is None and not node._slopes and node._custom_step is None:
+    if type(node._wide) is Wide and not node._wide.slopes:
         return "No backward rule", f"{name} was made with no slopes and no _backward function"
     return "Flat point", f"in {name}, {_call(node)} has slope 0"
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
+from ..core.names import callers_variables
 from ..engine import Value, operands
-from ..names import callers_variables
 from .boxes import FOLD_SHAPE, fold_box, node_box
 from .folding import Fold, Item, as_one_fold, fits, fold_graph, nodes_in
 from .graph import Edge, Graph, edges

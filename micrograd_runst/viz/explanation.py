@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ..core.floats import Number
+from ..core.names import callers_variables
 from ..engine import Value, operands
-from ..floats import Number
-from ..names import callers_variables
 from .causes import find_causes
 from .graph import Graph, checked
 from .paths import Path, Routes

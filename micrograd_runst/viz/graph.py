@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..engine import CONSTANT, Value, operands, topological_order
-from ..floats import Number
-from ..names import find_names
-from ..views import local_slopes
+from ..core.floats import Number
+from ..core.names import find_names
+from ..core.nodes import all_nodes, gradients, local_slopes
+from ..engine import CONSTANT, Value, operands
 from .neurons import FoundLayer, FoundNeuron, find_layers
 from .text import number, printable, symbol, written_out
 
@@ -21,7 +21,7 @@ Edge = tuple[Value, Value, Number]  # a node, one of its operands, and the local
 
 def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
     """Every node that `root` was made from, and an `(operand, node)` pair for every edge."""
-    nodes = topological_order(checked(root))
+    nodes = all_nodes(checked(root))
     return set(nodes), {(operand, node) for node in nodes for operand in operands(node)}
 
 
@@ -42,7 +42,7 @@ def edges(node: Value) -> Iterator[Edge]:
 class Graph:
     def __init__(self, root: Value, variables: Mapping[str, Any]) -> None:
         self.root = checked(root)
-        self.nodes = topological_order(root)
+        self.nodes = all_nodes(root)
         self._names, in_models = find_names(variables)
         self._kept_in_models = {value for value in in_models if not operands(value)}
 
@@ -67,13 +67,7 @@ class Graph:
     @cached_property
     def gradients(self) -> dict[Value, Number]:
         """What one `backward()` on a fresh graph would leave in each `grad`."""
-        gradients: dict[Value, Number] = dict.fromkeys(self.nodes, 0)
-        gradients[self.root] = 1
-        for node in reversed(self.nodes):
-            upstream = gradients[node]
-            for operand, slope in zip(operands(node), local_slopes(node)):
-                gradients[operand] += slope * upstream
-        return gradients
+        return gradients(self.root, self.nodes)
 
     def name(self, node: Value) -> str:
         """Its label, else its name in the caller's variables, else nothing."""

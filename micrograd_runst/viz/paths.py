@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
+from ..core.floats import Number
 from ..engine import Value
-from ..floats import Number
 from .graph import Edge, Graph, edges
 from .text import real
 

@@ -6,7 +6,7 @@ import html
 import math
 from collections.abc import Iterable
 
-from ..floats import Number
+from ..core.floats import Number
 from .render import Picture
 from .text import real
 

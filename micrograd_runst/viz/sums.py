@@ -56,7 +56,7 @@ def _written_out(nodes: list[Value], parameters: set[Value]) -> Iterator[tuple[V
     products = {
         node
         for node in nodes
-        if node._rule is MULTIPLY and (node._left in parameters) != (node._right in parameters)
+        if node._rule is MULTIPLY and (node._a in parameters) != (node._b in parameters)
     }
     if not products:
         return

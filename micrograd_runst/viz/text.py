@@ -6,8 +6,8 @@ import math
 import re
 from fractions import Fraction
 
+from ..core.floats import Number
 from ..engine import Value
-from ..floats import Number
 
 LONGEST_LABEL = 120
 _SYMBOLS = {"*": "×", "-": "−", "/": "÷"}

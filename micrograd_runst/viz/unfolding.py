@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from ..core.names import is_model
 from ..engine import Value
-from ..names import is_model
 from .folding import Fold, Item, nodes_in
 from .text import printable
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from ...core.names import callers_variables
 from ...engine import Value
-from ...names import callers_variables
 from ..graph import Graph
 from .recording import record_passes
 

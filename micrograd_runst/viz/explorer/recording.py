@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...core.floats import Number
 from ...engine import Value, operands
-from ...floats import Number
 from ..folding import Item, as_one_fold, fits, fold_graph, summary
 from ..graph import Edge, Graph, edges
 from ..style import largest

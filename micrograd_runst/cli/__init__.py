@@ -1,0 +1,1 @@
+"""The `micrograd-runst` command: `main.py`, and a module for each subcommand."""

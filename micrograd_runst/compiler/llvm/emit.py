@@ -1,0 +1,227 @@
+"""Stage 9, emit: write one kernel as an LLVM function.
+
+Every kernel is the same nest. Outer loops walk over tiles of results. Within a tile, a fold's
+inner loop keeps the whole tile in registers; then the body runs on each vector of the tile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from math import inf, nan, prod
+from typing import NamedTuple
+
+from ..passes.cost import FUNCTION, body_cost, cheapest_tile
+from ..passes.kernel import Kernel, lists_of
+from .addressing import Index, Operands, Point, Pointer, at, moved
+from .instructions import apply, as_float, larger
+from .ir import Function, Register, Type
+from .machine import Target
+
+INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
+
+Visit = Callable[[Index, int, list[Register]], list[Register]]
+
+
+class Piece(NamedTuple):
+    """`size` neighbouring results, from `point` on along the vector axis."""
+
+    point: Point
+    size: int
+
+
+def emit_kernel(name: str, kernel: Kernel, element: str, target: Target) -> Function:
+    return _KernelWriter(name, kernel, element, target).function
+
+
+class _KernelWriter:
+    def __init__(self, name: str, kernel: Kernel, element: str, target: Target) -> None:
+        header = f"void @{name}({element}* noalias %memory, i32* %table, i32* %step)"
+        self.function = Function(f"internal {header} nounwind", has_fma=target.has_fma)
+        self.nest, self.accesses, self.element = kernel.nest, kernel.accesses, element
+        self.lanes = target.vector_bytes * 8 // Type(element).bits
+        self.memory = Pointer(self.function, element, "%memory")
+        self.base_of: Callable[[int], Pointer] = self._fetch_base
+        if len(self.nest.extents) > 1:  # a loop fetches them all first; a long block, as it goes
+            self.base_of = [*map(self._fetch_base, range(len(self.accesses)))].__getitem__
+
+        nest = self.nest
+        self.accumulates = nest.fold not in (None, "take")
+        if self.accumulates:
+            self.function.float_flags = " contract"  # so `w - rate * total` is one instruction
+            self.tile = cheapest_tile(kernel, self.lanes, target.registers)
+        else:
+            self.tile = {nest.axis: self.lanes * self._interleaving()}
+        axes = sorted(nest.result_axes, key=self._nesting)
+        self._tiles(axes, (Index(),) * len(nest.extents), {})
+        self.function.do("ret void")
+
+    def _fetch_base(self, operand: int) -> Pointer:
+        start = Pointer(self.function, "i32", "%step").plus(operand + 1).load_index()
+        is_listed = self.accesses[operand].table_strides
+        return (Pointer(self.function, "i32", "%table") if is_listed else self.memory).plus(start)
+
+    def _interleaving(self) -> int:
+        body, axis = self.nest.body, self.nest.axis
+        gathers = any(a.moves_along(axis) and not a.is_contiguous(axis) for a in self.accesses)
+        if self.nest.fold or len(body) > 60:
+            return 1
+        if body_cost(body) >= FUNCTION:
+            return 2 if gathers or body_cost(body) > 3 * FUNCTION else INTERLEAVED
+        return 1 if gathers else 2
+
+    def _nesting(self, axis: int) -> tuple[int, bool]:
+        """Outermost first: an axis of a fold's largest list, so that it is read only once."""
+        extents = self.nest.extents
+        sizes = [
+            prod(extent for other, extent in enumerate(extents) if access.moves_along(other))
+            for access in self.accesses[: lists_of(self.nest.fold)]
+            if access.moves_along(axis)
+        ]
+        return -max(sizes, default=0), axis == self.nest.axis
+
+    def _sweep(self, axis: int, step: int, visit: Visit, carried: list[Register]) -> list[Register]:
+        """Visit `axis` in whole steps, and then what is left over."""
+        steps, rest = divmod(self.nest.extents[axis], step)
+        if steps == 1:
+            carried = visit(Index(), step, carried)
+        elif steps > 1:
+            carried = self.function.repeat(
+                steps * step, step, lambda i, values: visit(Index(i), step, values), carried
+            )
+        return visit(Index(None, steps * step), rest, carried) if rest else carried
+
+    def _tiles(self, axes: Sequence[int], point: Point, counts: dict[int, int]) -> None:
+        if not axes:
+            return self._tile(point, counts)
+
+        def visit(index: Index, count: int, _: list[Register]) -> list[Register]:
+            self._tiles(axes[1:], at(point, axes[0], index), counts | {axes[0]: count})
+            return []
+
+        self._sweep(axes[0], self.tile.get(axes[0], 1), visit, [])
+
+    def _tile(self, corner: Point, counts: dict[int, int]) -> None:
+        axis, count = self.nest.axis, counts[self.nest.axis]
+        if not self.accumulates:
+            return self._body(self._operands(), Piece(corner, count), None)
+        rows = [corner]
+        for other in counts.keys() - {axis}:
+            rows = [moved(row, other, i) for row in rows for i in range(counts[other])]
+        step = self.lanes if self.nest.list_axis == axis else 1
+        grid = [
+            [Piece(moved(row, axis, i), min(step, count - i)) for i in range(0, count, step)]
+            for row in rows
+        ]
+        # Along the shorter side first: its operands then stay in registers.
+        lines = grid if len(grid[0]) <= len(grid) else zip(*grid)
+        pieces = [piece for line in lines for piece in line]
+        totals = dict(zip(pieces, self._fold(pieces)))
+        operands = self._operands()
+        for row in grid:
+            if self.nest.list_axis == axis:
+                for piece in row:
+                    self._body(operands, piece, totals[piece])
+            else:
+                total = self._across_lanes([totals[piece] for piece in row])
+                self._body(operands, Piece(row[0].point, count), total)
+
+    def _operands(self) -> Operands:
+        return Operands(self.accesses, self.base_of, self.memory)
+
+    def _fold(self, pieces: list[Piece]) -> list[Register]:
+        """The inner loops. They return one accumulator for each piece."""
+        nest, axis = self.nest, self.nest.list_axis
+        lanes = self.lanes
+        if axis == nest.axis:
+            lanes = min(lanes, _power_of_two(nest.extents[axis]))
+        elif nest.extents[axis] >= 4 * INTERLEAVED * lanes:
+            lanes *= max(1, INTERLEAVED // _power_of_two(len(pieces)))
+        type = Type(self.element, lanes)
+        nothing = self.function.constant(type, -inf if nest.fold == "largest" else 0.0)
+
+        def add_terms(term: dict[int, Index], count: int, totals: list[Register]) -> list[Register]:
+            operands = self._operands()
+            results = []
+            for (point, piece_count), total in zip(pieces, totals):
+                point = tuple(term.get(a, index) for a, index in enumerate(point))
+                wanted = piece_count if axis == nest.axis else count
+                factors = [
+                    operands.load(i, point, axis, wanted, lanes) for i in range(lists_of(nest.fold))
+                ]
+                if axis != nest.axis and count < lanes:  # past the end of the list
+                    keep = [lane + lanes * (lane >= count) for lane in range(lanes)]
+                    factors = [factor.shuffle(keep, nothing) for factor in factors]
+                is_dot = len(factors) == 2
+                results.append(
+                    factors[0].fma(factors[1], total) if is_dot else self._merge(total, factors[0])
+                )
+            return results
+
+        def over(
+            axes: Sequence[int], term: dict[int, Index], count: int, totals: list[Register]
+        ) -> list[Register]:
+            if not axes:
+                return add_terms(term, count, totals)
+            return self._sweep(
+                axes[0],
+                lanes if axes[0] == axis else 1,
+                lambda index, n, carried: over(axes[1:], term | {axes[0]: index}, n, carried),
+                totals,
+            )
+
+        innermost_last = sorted(nest.folded_axes, key=lambda folded: folded == axis)
+        return over(innermost_last, {}, 1, [nothing] * len(pieces))
+
+    def _merge(self, a: Register, b: Register) -> Register:
+        return larger(a, b) if self.nest.fold == "largest" else a + b
+
+    def _across_lanes(self, vectors: list[Register]) -> Register:
+        """One vector whose lane i is the total of `vectors[i]`, by merging them in pairs."""
+        wanted, lanes = _power_of_two(len(vectors)), vectors[0].type.lanes
+        vectors = vectors + vectors[-1:] * (wanted - len(vectors))
+        run = 1  # how many neighbouring lanes already belong to different vectors
+        while len(vectors) > 1:
+            starts = product(range(0, lanes, 2 * run), (0, lanes), range(run))
+            even = [start + side + i for start, side, i in starts]
+            odd = [lane + run for lane in even]
+            pairs = zip(vectors[::2], vectors[1::2])
+            vectors = [self._merge(a.shuffle(even, b), a.shuffle(odd, b)) for a, b in pairs]
+            run *= 2
+        total = vectors[0]
+        while (half := total.type.lanes // 2) >= wanted:
+            total = self._merge(total.shuffle(range(half)), total.shuffle(range(half, 2 * half)))
+        return total
+
+    def _body(self, operands: Operands, piece: Piece, folded: Register | None) -> None:
+        (point, count), axis = piece, self.nest.axis
+        lanes = folded.type.lanes if folded else _power_of_two(count)
+        values: dict[int, Register] = {}
+        for position, (op, *inputs) in enumerate(self.nest.body):
+            if op == "load":
+                values[position] = operands.load(inputs[0], point, axis, count, lanes)
+            elif op == "store":
+                number = as_float(values[inputs[1]], self.element)
+                operands.store(inputs[0], point, axis, count, number)
+            elif op == "fold":
+                values[position] = folded or self._take(operands, piece, lanes)
+            else:
+                values[position] = apply(op, [values[i] for i in inputs], self.element)
+
+    def _take(self, operands: Operands, piece: Piece, lanes: int) -> Register:
+        """Look up operand 1 in the table, operand 0. An index out of range reads nothing."""
+        axis, entries = self.nest.axis, len(self.nest.extents) - 1
+        index = operands.load(1, piece.point, axis, piece.size, lanes)
+        in_range = (index >= 0.0) & (index < self.nest.extents[entries])
+        safe = in_range.select(index, 0.0).convert("fptosi", "i64")
+        found = [
+            operands.pointer(
+                0, at(moved(piece.point, axis, i), entries, Index(safe.lane(i)))
+            ).load()
+            for i in range(piece.size)
+        ]
+        return in_range.select(self.function.vector(found + found[-1:] * (lanes - len(found))), nan)
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()

@@ -1,0 +1,1 @@
+"""From a `Graph` to loops and a layout in memory. `program.py` runs the passes in order."""

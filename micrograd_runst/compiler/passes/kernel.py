@@ -1,0 +1,50 @@
+"""A kernel: a nest of loops, described fully enough to compile, but with no addresses.
+
+Steps that differ only in where their operands are share one kernel.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..graph import BATCH_FOLDS, DOTS, Body
+
+
+def lists_of(fold: str | None) -> int:
+    """How many of the first operands the fold runs over."""
+    return 0 if fold is None else 2 if fold in DOTS else 1
+
+
+class Nest(NamedTuple):
+    extents: tuple[int, ...]  # the batch first, and a fold's terms last
+    fold: str | None
+    body: Body
+    axis: int = 0  # the body's vectors run along this axis
+    list_axis: int = 0  # the fold's vectors run along this one: `axis`, or a folded one
+
+    @property
+    def folded_axes(self) -> tuple[int, ...]:
+        terms = len(self.extents) - 1
+        return () if self.fold is None else (0, terms) if self.fold in BATCH_FOLDS else (terms,)
+
+    @property
+    def result_axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis in range(len(self.extents)) if axis not in self.folded_axes)
+
+
+class Access(NamedTuple):
+    """An operand is at `base + strides . index`, plus `table[table_strides . index]` if any."""
+
+    strides: tuple[int, ...]
+    table_strides: tuple[int, ...] | None = None
+
+    def moves_along(self, axis: int) -> bool:
+        return bool(self.strides[axis] or (self.table_strides and self.table_strides[axis]))
+
+    def is_contiguous(self, axis: int) -> bool:
+        return self.strides[axis] == 1
+
+
+class Kernel(NamedTuple):
+    nest: Nest
+    accesses: tuple[Access, ...]

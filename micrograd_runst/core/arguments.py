@@ -1,0 +1,36 @@
+"""Read the arguments that networks and losses take in more than one form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, TypeVar
+
+from ..engine import Value
+from .floats import as_number
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def look_up(kind: str, choice: str | Function, known: Mapping[str, Function]) -> Function:
+    """`choice` itself if it is a function, and otherwise the function with that name."""
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in known:
+        raise ValueError(
+            f"Unknown {kind} {choice!r}. Pass a function or one of: {', '.join(known)}."
+        )
+    return known[choice]
+
+
+def as_count(count: int, name: str, least: int = 1) -> int:
+    if not isinstance(count, Integral) or count < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {count!r}.")
+    return int(count)
+
+
+def as_list(x: Any) -> list[Any]:
+    """The items of `x`, where a lone number or Value counts as a list of one."""
+    if isinstance(x, list):
+        return x
+    return [x] if isinstance(x, Value) or as_number(x) is not None else list(x)

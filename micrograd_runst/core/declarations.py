@@ -1,0 +1,44 @@
+"""Tell editors and type checkers about the parts of `Value` that other modules add."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from ..engine import Value
+    from .floats import Number
+
+
+class AddedElsewhere:
+    """Empty when the program runs."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+        _a: Any
+        _b: Any
+        _slope_a: Number
+        _slope_b: Number
+        _wide: Any
+
+        # core/courses.py
+        _prev: set[Value]
+        _op: str
+        _backward: Callable[[], None]
+
+        def _link(self, children: Iterable[Value], op: Any) -> None: ...
+
+        # core/comparisons.py
+        def __lt__(self, other: Value | Number) -> bool: ...
+
+        __le__ = __gt__ = __ge__ = __lt__
+
+        # ops.py
+        def __neg__(self) -> Value: ...
+        def __sub__(self, other: Value | Number) -> Value: ...
+
+        __rsub__ = __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __sub__
+        __pos__ = __abs__ = exp = expm1 = log = log1p = sqrt = sin = cos = tan = atan = __neg__
+        tanh = erf = relu = leaky_relu = sigmoid = softplus = silu = gelu = detach = __neg__

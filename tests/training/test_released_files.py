@@ -1,0 +1,58 @@
+"""Files and pickles that a release wrote open whole, and give the numbers that it gave."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+import released
+
+import micrograd_runst as mg
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+EXPECTED = json.loads((FIXTURES / "version_1_expected.json").read_text("utf-8"))
+X, Y = [[0, 1], [1, 0], [1, 1], [0.5, -1]], [1, -1, 0, 0.5]
+
+
+def unpickled(name):
+    return pickle.loads((FIXTURES / f"version_1_{name}.pickle").read_bytes())
+
+
+def two_more_epochs(model, optimizer):
+    return mg.fit(model, X, Y, optimizer=optimizer, epochs=2, shuffle=False).loss
+
+
+def test_a_paused_run_goes_on():
+    (model, optimizer, history), expected = unpickled("run"), EXPECTED["run"]
+    for curve in "loss", "val_loss", "lr":
+        assert getattr(history, curve) == expected[curve]
+    assert "3 epoch" in repr(history) and history.plot().axes
+    assert model([1, 2]).data == pytest.approx(expected["output"], rel=1e-13)
+    assert two_more_epochs(model, optimizer) == pytest.approx(expected["next_losses"], rel=1e-12)
+
+
+def test_users_models_and_the_functions_that_they_may_hold():
+    parts = unpickled("parts")
+    for name, losses in EXPECTED["parts"].items():
+        assert two_more_epochs(*parts[name]) == pytest.approx(losses, rel=1e-12)
+    assert mg.predict(parts["softmax"], X).sum(axis=1) == pytest.approx(1)
+    cosine, exponential, *functions = parts["settings"]
+    assert (cosine(5), exponential(1)) == pytest.approx((0.05, 0.05))
+    assert functions[:3] == [mg.losses.huber, mg.init.he_normal, mg.where]
+    assert parts["jit"](2.0) == 8
+
+
+def test_a_graph():
+    (root, a, b), expected = unpickled("graph"), EXPECTED["graph"]
+    assert (root.data, [a.grad, b.grad]) == (expected["data"], expected["grads"])
+    assert (a.label, a.m, str(b.data)) == ("a", 0.5, "2/3")
+    assert sorted(node._op for node in mg.trace(root)[0]) == expected["ops"]
+    root.backward()
+    assert [a.grad / 2, b.grad / 2] == pytest.approx(expected["grads"], rel=1e-14)
+
+
+@pytest.mark.parametrize("kind", [released.Gated, released.Scaled, released.Shifted])
+def test_the_file_of_a_users_model(kind):
+    path = FIXTURES / f"version_1_{kind.__name__.lower()}.safetensors"
+    model = mg.load(path, into=kind(0))
+    assert model([1, 2]).data == pytest.approx(EXPECTED[kind.__name__], rel=1e-13)
