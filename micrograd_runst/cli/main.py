@@ -6,11 +6,13 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from . import draw, log
+from . import draw, grade, log, playground
 
 COMMANDS = {
     "log": (log, "train a small network to approximate the natural logarithm"),
     "draw": (draw, "draw the graph of a formula, with its values and gradients"),
+    "playground": (playground, "write a page in which a network trains, live"),
+    "grade": (grade, "grade the Value classes in students' files. This runs their code"),
 }
 
 
