@@ -1,4 +1,4 @@
-"""Choices that also compile: `where`, `maximum`, `minimum` and `take`.
+"""Choices that also compile: `where`, `maximum`, `minimum`, `clip` and `take`.
 
 What is not chosen contributes nothing to any gradient, not even a NaN. Eager code gets that by
 linking only to the chosen operand. While tracing, the choice is not known yet, so the node links
@@ -44,6 +44,13 @@ def minimum(a: Any, b: Any) -> Any:
         return elementwise(minimum, (a, b))
     x, y = data_of(a), data_of(b)
     return _choose("min", (x <= y) | (x != x), a, b)
+
+
+def clip(x: Any, low: Any = None, high: Any = None) -> Any:
+    """`x` kept between the bounds; None is no bound. At a bound the slope still goes to `x`."""
+    if low is not None:
+        x = maximum(x, low)
+    return x if high is None else minimum(x, high)
 
 
 def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
