@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 MAX_NODES = 5_000_000
@@ -38,7 +39,22 @@ class Update:
     body: Body
 
 
-Op: TypeAlias = "str | Update"
+class Callee:
+    """A graph that other graphs call. However often they do, it is planned and compiled once."""
+
+    def __init__(self, graph: Graph, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+        self.graph, self.checks = graph, list(graph.checks)
+        self.outputs = [*outputs, *graph.checked_nodes()]
+        uses = graph.count_uses(self.outputs)
+        self.is_read = [uses[node] > 0 for node in inputs]
+        self.inputs = list(compress(inputs, self.is_read))
+        self.nodes = sorted(set(compress(range(len(graph)), uses)).difference(inputs))
+        self.size = sum(len(graph.arguments[node]) for node in self.nodes)
+        if any(graph.ops[node] == "input" for node in self.nodes):
+            raise ValueError("A callee's outputs depend on an input that is not listed.")
+
+
+Op: TypeAlias = "str | Update | Callee"
 
 
 class Check(NamedTuple):
@@ -72,6 +88,31 @@ class Graph:
             self.ops.append(op)
             self.arguments.append(arguments)
         return node
+
+    def call(self, callee: Callee, arguments: Sequence[int]) -> range:
+        """The nodes for the callee's outputs. Its checks become checks of this graph."""
+        results = self.add_several(
+            callee, tuple(compress(arguments, callee.is_read)), len(callee.outputs)
+        )
+        if not callee.checks:
+            return results
+        checked = results[-2 * len(callee.checks) :]
+        messages = [check.message for check in callee.checks]
+        self.checks += map(Check, checked[::2], checked[1::2], messages)
+        return results[: -len(checked)]
+
+    def add_several(self, op: Op, arguments: tuple[int, ...], count: int) -> range:
+        """An operation with `count` results. They are the nodes that directly follow it."""
+        fresh = len(self.ops)
+        node = self.add(op, arguments)
+        if node == fresh:
+            self.ops += ["result"] * count
+            self.arguments += [(node,)] * count
+        return range(node + 1, node + 1 + count)
+
+    def callees(self) -> dict[Callee, int]:
+        """How often each is called."""
+        return {op: len(calls) for op, calls in self._known.items() if isinstance(op, Callee)}
 
     def leaves(self, op: str, count: int) -> range:
         if len(self) + count > MAX_NODES:

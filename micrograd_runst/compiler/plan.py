@@ -14,6 +14,7 @@ from .llvm.driver import Feed, emit_run, emit_run_rows
 from .llvm.emit import emit_kernel
 from .passes.balance import balance
 from .passes.group import find_groups
+from .passes.inline import inline
 from .passes.layout import CACHE_LINE, Layout
 from .passes.link import link
 from .passes.listing import listing
@@ -43,7 +44,9 @@ class Plan:
         batch: int | None = None,
     ) -> None:
         roots = [*roots, *chain(*in_order)]
-        simple, moved = simplify(graph, roots)
+        graph, inlined = inline(graph)
+        simple, moved = simplify(graph, [inlined[root] for root in roots])
+        moved = [moved[node] for node in inlined]
         self._moved = np.array(moved, dtype=np.int64)
         roots = [moved[root] for root in roots]
         uses = simple.count_uses(roots)
