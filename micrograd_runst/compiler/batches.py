@@ -114,6 +114,7 @@ def compiled(
     training: Training | None = None,
     *,
     strict: bool = False,
+    example: np.ndarray | None = None,
 ) -> Batches:
     """The Batches for these arguments: those made earlier for `key` and `roots`, if still right."""
     if being_traced.get():
