@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..core.floats import Number
+from ..core.floats import Number, Traced
 from ..core.names import find_names
 from ..core.nodes import all_nodes, gradients, local_slopes
 from ..engine import CONSTANT, Value, operands
@@ -87,7 +87,8 @@ class Graph:
     def _formula(self, node: Value, depth: int) -> str:
         inputs = operands(node)
         if self.name(node) or not inputs:
-            return self.name(node) or (number(node.data) if self.role(node) == "constant" else "")
+            is_fixed = self.role(node) == "constant" and not isinstance(node.data, Traced)
+            return self.name(node) or (number(node.data) if is_fixed else "")
         if not depth or len(inputs) > 2:
             return ""
         parts = [self._formula(operand, depth - 1) for operand in inputs]

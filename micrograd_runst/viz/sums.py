@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ..engine import ADD, CONSTANT, MULTIPLY, Value, operands
-from ..reductions import SUM
+from ..reductions import DOT, SUM
 
 Values = tuple[Value, ...]
 
@@ -22,7 +22,7 @@ class WeightedSum(NamedTuple):
 
 def factors(node: Value) -> tuple[Values, Values, Values] | None:
     """For a dot, its first factors, its second factors and its start. Otherwise None."""
-    if node._rule.name != "dot" or node._rule.slopes is None:  # not a user's op of that name
+    if node._rule is not DOT:
         return None
     inputs = operands(node)
     n = len(inputs) // 2

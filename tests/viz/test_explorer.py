@@ -8,8 +8,10 @@ from playwright.sync_api import expect, sync_playwright
 
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.viz.explorer.recording import record_passes
+from micrograd_runst.viz.explorer import page_for
+from micrograd_runst.viz.explorer.recording import Recording
 from micrograd_runst.viz.graph import Graph
+from micrograd_runst.viz.page import Page
 from micrograd_runst.viz.text import number
 
 FLAGS = [
@@ -25,10 +27,11 @@ def test_the_recording_agrees_with_backward(tangle):
     graph = Graph(root, {})
     for i, node in enumerate(graph.nodes):
         node.label = str(i)
-    nodes = record_passes(graph)["nodes"]
+    recording = Recording(root, {})
+    names = recording.structure["nodes"]["name"]
     root.backward()
-    expected = [graph.nodes[int(name)].grad for name in nodes["name"]]
-    assert list(map(float, nodes["grad"])) == pytest.approx(expected, rel=1e-3, abs=1e-9)
+    expected = [graph.nodes[int(name)].grad for name in names]
+    assert recording.numbers()[len(names) : 2 * len(names)] == pytest.approx(expected)
 
 
 def test_a_graph_past_the_limit_is_refused():
@@ -205,3 +208,24 @@ def test_a_lone_value_and_a_nan(page, show):
     show(mg.explore(Value(2.0, label="x") * float("nan")))
     press(page, "End")
     expect(button(page, "x").locator(".grad.broken")).to_have_text("nan")
+
+
+def test_another_page_starts_it_again_and_again_on_compiled_numbers(page, tmp_path):
+    model = mg.nn.MLP(2, [3, 1], activation="tanh", seed=0)
+
+    def loss(a, b, target):
+        return (model([Value(a), Value(b)]) - target) ** 2
+
+    recording = Recording(loss(0.0, 0.0, 0.0), {"model": model})
+    numbers = mg.jit(lambda *sample: recording.numbers(loss(*sample)))
+    host = tmp_path / "host.html"
+    host.write_text(Page(page_for(recording), 600, "inner")._repr_html_(), "utf-8")
+    page.goto(host.as_uri())
+    for sample in [(0.5, -1.0, 1.0), (2.0, 3.0, -1e6)]:
+        page.evaluate("numbers => frames[0].postMessage({numbers}, '*')", list(numbers(*sample)))
+        frame = page.frame_locator("iframe")
+        expect(frame.locator("#position")).to_contain_text("step 0")
+        frame.locator("#last").click()
+        expect(frame.locator(".box .data").last).to_have_text(number(loss(*sample).data))
+    with pytest.raises(ValueError, match="shape"):
+        recording.numbers(Value(1.0) * 2)

@@ -29,8 +29,11 @@ function foldFace(recording, box) {
   if (box.outside || box.part) return face;
   const lastUse = (last, node) => Math.max(last, recording.uses[node].at(-1) ?? 0);
   const complete = recording.timeOf(range(box.start, box.stop).reduce(lastUse, 0));
-  const at = (time) => (time >= complete ? box.largest : null);
-  return { ...face, rows: [{ caption: "largest |grad|", samples: [box.largest], at }] };
+  const { role, grad } = recording.nodes;
+  const sizes = range(box.start, box.stop).map((n) => (role[n] === "constant" ? 0 : magnitude(grad[n])));
+  const largest = formatted(sizes.reduce((a, b) => Math.max(a, Math.abs(b)), 0));
+  const at = (time) => (time >= complete ? largest : null);
+  return { ...face, rows: [{ caption: "largest |grad|", samples: [largest], at }] };
 }
 
 function dataRow(caption, text, computedAt) {

@@ -1,8 +1,9 @@
 // The state of the page, and the buttons and keys that change it.
 
-const recording = await Recording.unpack(byId("recording").textContent);
+const packed = unpacked(byId("recording").textContent);
 const camera = new Camera(byId("board"), byId("world"));
 
+let recording;
 let trail; // the open places, from the whole graph inwards
 let scene;
 let board;
@@ -145,4 +146,18 @@ addEventListener("keydown", (event) => {
   action();
 });
 
-enter([recording.whole]);
+function start(structure, numbers) {
+  pause();
+  recording = new Recording(structure, numbers);
+  [scene, position] = [undefined, 0];
+  enter([recording.whole]);
+}
+
+// A page that holds this one in a frame starts it on new numbers, as often as it likes.
+addEventListener("message", async ({ source, data }) => {
+  if (source !== parent) return;
+  if (data.theme) document.documentElement.dataset.theme = data.theme;
+  if (data.numbers) start((await packed).structure, data.numbers);
+});
+
+packed.then(({ structure, numbers }) => numbers && start(structure, numbers));

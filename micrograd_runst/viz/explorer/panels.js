@@ -38,14 +38,14 @@ const STORIES = {
   ],
 
   forward(recording, { box }) {
-    const { working, data } = recording.nodes;
+    const { data } = recording.nodes;
     const node = box.node ?? recording.consumer[box.edges[0]];
     const name = recording.name(node);
     const words =
       box.kind === "fold"
         ? ["Compute everything in ", bold(box.title), ". Its last step is:"]
         : ["Compute ", bold(name), ", and note its local slopes on the arrows into it."];
-    return ["Forward", words, equation(term(working[node], ""), "=", term(data[node], name))];
+    return ["Forward", words, equation(term(recording.working(node), ""), "=", term(data[node], name))];
   },
 
   seed(recording) {
@@ -141,7 +141,7 @@ function inspect(recording, node, { onVisit, onOpen, onClose }) {
   const parts = [
     html("button", { class: "close", "aria-label": "Close", onclick: onClose }, "×"),
     html("h2", {}, recording.name(node)),
-    html("p", {}, `${nodes.working[node] || nodes.role[node]} = `, bold(nodes.data[node])),
+    html("p", {}, `${recording.working(node) || nodes.role[node]} = `, bold(nodes.data[node])),
     onOpen &&
       html(
         "button",

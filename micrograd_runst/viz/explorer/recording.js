@@ -1,4 +1,4 @@
-// The recording that Python made of both passes. Its numbers are text, ready to be shown.
+// A graph's structure, as Python wrote it down, and the numbers of one forward and backward pass.
 //
 // Time counts the finest steps: 0 is the start, then comes each result of the forward pass, then
 // the seed, then each edge of the backward pass, and then the end.
@@ -11,15 +11,34 @@ function magnitude(text) {
   return WORDS[text] ?? top / bottom;
 }
 
-class Recording {
-  static async unpack(base64) {
-    const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    return new Recording(await new Response(stream).json());
-  }
+/** As `number` in text.py: four decimals, or four significant digits below 1. */
+function formatted(x) {
+  if (!Number.isFinite(x)) return x > 0 ? "inf" : x < 0 ? "-inf" : "nan";
+  if (Math.abs(x) >= 1 && Math.abs(x) < 1e7) return String(+(+x.toFixed(4)).toPrecision(7));
+  const [digits, power] = x.toExponential(3).split("e");
+  if (Math.abs(x) < 1 && power >= -4) return String(+x.toPrecision(4));
+  return `${+digits}e${power[0]}${power.slice(1).padStart(2, "0")}`;
+}
 
-  constructor({ root, nodes, edges, whole }) {
-    Object.assign(this, { root, nodes, edges, whole });
+async function unpacked(base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+class Recording {
+  /** `numbers` are in the order of Python's `Recording.numbers`. They are kept as text. */
+  constructor({ root, nodes, edges, whole }, numbers) {
+    const texts = Array.from(numbers, (x) => (typeof x === "string" ? x : formatted(x)));
+    let read = 0;
+    const next = (count) => texts.slice(read, (read += count));
+    const [n, m] = [nodes.degree.length, edges.operand.length];
+    Object.assign(this, { root, whole });
+    this.nodes = { ...nodes, data: next(n), grad: next(n) };
+    this.edges = { ...edges, slope: next(m), contribution: next(m), total: next(m) };
+    this.nodes.products = nodes.pairs.map(next);
+    if (read !== texts.length) throw new Error(`Expected ${read} numbers, not ${texts.length}.`);
+
     let time = 0;
     this.computedAt = nodes.degree.map((degree) => (degree ? ++time : 0));
     this.seedTime = time + 1;
@@ -39,6 +58,22 @@ class Recording {
   name(node) {
     const role = this.nodes.role[node];
     return this.nodes.name[node] || `${role === "result" ? "node" : role} ${node}`;
+  }
+
+  /** The operation with its numbers filled in: `2 × (-3)`. */
+  working(node) {
+    const { op, pairs, data } = this.nodes;
+    const inputs = this.edgesOf(node).map((edge) => data[this.edges.operand[edge]]);
+    const bracketed = inputs.map((x) => (/^[\w.]+$/.test(x) ? x : `(${x})`));
+    const few = (items, most) => (items.length > most ? [...items.slice(0, most), "…"] : items);
+    if (pairs[node]) {
+      const products = range(0, pairs[node]).map((k) => `(${inputs[2 * k]} × ${inputs[2 * k + 1]})`);
+      return [...few(products, 3), ...bracketed.slice(2 * pairs[node])].join(" + ");
+    }
+    if (inputs.length === 2 && !/^\p{L}/u.test(op[node])) return bracketed.join(` ${op[node]} `);
+    if (inputs.length === 1 && op[node] === "neg") return `−${bracketed[0]}`;
+    if (inputs.length === 1 && op[node].startsWith("**")) return bracketed[0] + op[node];
+    return inputs.length ? `${op[node]}(${few(inputs, 6).join(", ")})` : "";
   }
 
   timeOf(edge) {
