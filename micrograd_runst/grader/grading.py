@@ -8,18 +8,21 @@ each wrong answer the report gives the smallest expression that shows it, and th
 
 from __future__ import annotations
 
-import math
+import dis
 import re
 import textwrap
-import traceback
 from dataclasses import dataclass, field
+from types import FunctionType
+from typing import TYPE_CHECKING
 
-from ..core.floats import as_number
-from ..core.modes import recording, setting
 from ..engine import Value
-from .problems import ERRORS, Problem, topics
+from .answers import Answer, answer, close, forward
+from .diagnosis import cause_of_wrong_answer
+from .errors import cause_of_error, described
+from .problems import Problem, Topic, topics
 
-Answer = dict[str, float]  # "y.data", and "a.grad" and so on for each input
+if TYPE_CHECKING:
+    from ..viz.render import Picture
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class Failure:
     actual: Answer
     mistake: str
     error: str = ""
+    topic: str = ""
+
+    def draw(self, cls: type) -> Picture:
+        """The graph that `cls` builds for this expression, with its wrong edges marked."""
+        from ..viz.dot import draw_dot
+
+        nodes = forward(cls, self.expression, self.inputs)
+        nodes["y"].backward()
+        return draw_dot(nodes["y"], names=nodes)
 
     def __str__(self) -> str:
         inputs = ", ".join(f"{name} = {number}" for name, number in self.inputs.items())
@@ -41,9 +53,9 @@ class Failure:
         else:
             lines.append(f"  {'':8}{'expected':>14}{'yours':>14}")
             for name, expected in self.expected.items():
-                mark = "" if _close(self.actual[name], expected) else "   <- wrong"
+                mark = "" if close(self.actual[name], expected) else "   <- wrong"
                 lines.append(f"  {name:8}{expected:14.7g}{self.actual[name]:14.7g}{mark}")
-        return "\n".join([*lines, _wrapped(f"  Likely mistake: {self.mistake}")])
+        return "\n".join([*lines, wrapped(f"  Likely mistake: {self.mistake}")])
 
 
 @dataclass(repr=False)
@@ -58,13 +70,17 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.verdict == "passed"
+
+    @property
+    def verdict(self) -> str:
+        return "failed" if self.failures else "passed" if self.right else "unfinished"
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __repr__(self) -> str:
-        verdict = "passed" if self.passed else "failed"
+        verdict = self.verdict.replace("unfinished", "is unfinished: it needs + and backward()")
         parts = [f"{self.name} {verdict}.", *map(str, self.failures)]
         lists = {
             "Right": self.right,
@@ -72,7 +88,7 @@ class Report:
             "Not written, so not graded": self.missing,
         }
         summary = [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
-        return "\n\n".join([*parts, "\n".join(map(_wrapped, summary))])
+        return "\n\n".join([*parts, "\n".join(map(wrapped, summary))])
 
 
 def grade(cls: type) -> Report:
@@ -81,90 +97,58 @@ def grade(cls: type) -> Report:
         raise TypeError("grade takes the class itself: grade(Value), not grade(Value(2.0)).")
     report = Report(cls.__name__)
     in_doubt: set[str] = set()
-    for name, problems, rests_on in topics():
-        if in_doubt.intersection(rests_on):
-            in_doubt.add(name)
-            (report.postponed if hasattr(cls, problems[0].needs) else report.missing).append(name)
-        elif _is_excused(cls, problems[0]):
-            report.missing.append(name)
+    for topic in topics():
+        if _is_unwritten(cls, topic.problems[0]):
+            report.missing.append(topic.name)
+            if topic.name == "+":  # which every other topic uses
+                in_doubt.add(topic.name)
+        elif in_doubt.intersection(topic.rests_on):
+            in_doubt.add(topic.name)
+            report.postponed.append(topic.name)
         else:
-            results = (_first_failure(cls, x) for x in problems if not _is_excused(cls, x))
-            if failure := next(filter(None, results), None):
-                in_doubt.add(name)
+            fair = (x for x in topic.problems if not _is_unwritten(cls, x))
+            if failure := next(filter(None, (_first_failure(cls, topic, x) for x in fair)), None):
+                in_doubt.add(topic.name)
                 report.failures.append(failure)
             else:
-                report.right.append(name)
+                report.right.append(topic.name)
     return report
 
 
-def _is_excused(cls: type, problem: Problem) -> bool:
+def _is_unwritten(cls: type, problem: Problem) -> bool:
     """Whether the class lacks what the problem needs. If it manages without, it is graded."""
-    if not problem.needs or hasattr(cls, problem.needs):
-        return False
-    failure = _first_failure(cls, problem)
-    return bool(failure and failure.error)
+    try:
+        answer(cls, problem.code, problem.inputs()[0])
+    except NotImplementedError:
+        return True
+    except (Exception, SystemExit):
+        return bool(problem.needs) and _is_blank(getattr(cls, problem.needs, None))
+    return False
 
 
-def _first_failure(cls: type, problem: Problem) -> Failure | None:
-    letters = re.findall(r"\b[abc]\b", problem.expression)
-    shown = f"{problem.before}; " * bool(problem.before) + f"y = {problem.expression}"
-    for point in problem.points:
-        inputs = {name: x for name, x in zip("abc", point) if name in letters}
-        expected = _answer(Value, shown, inputs)
+def _is_blank(method: object) -> bool:
+    """Whether it is absent, or its body is only `pass`, `...`, a docstring or `return ...`."""
+    if not isinstance(method, FunctionType):
+        return method is None
+    steps = dis.get_instructions(method)
+    return all(re.match("RESUME|NOP|LOAD_CONST|RETURN_", step.opname) for step in steps)
+
+
+def _first_failure(cls: type, topic: Topic, problem: Problem) -> Failure | None:
+    for inputs in problem.inputs():
+        expected = answer(Value, problem.code, inputs)
         try:
-            actual = _answer(cls, shown, inputs)
-        except Exception as error:  # whatever a student's code raises is a finding
-            return Failure(shown, inputs, expected, {}, _reason_for(error), _described(error))
-        if not all(_close(actual[name], expected[name]) for name in expected):
-            return Failure(shown, inputs, expected, actual, _diagnosis(problem, expected, actual))
+            actual = answer(cls, problem.code, inputs)
+        except (Exception, SystemExit) as error:  # whatever a student's code raises is a finding
+            mistake = cause_of_error(error)
+            return Failure(
+                problem.code, inputs, expected, {}, mistake, described(error), topic.name
+            )
+        if not all(close(actual[name], expected[name]) for name in expected):
+            mistake = cause_of_wrong_answer(cls, topic, problem, expected, actual)
+            return Failure(problem.code, inputs, expected, actual, mistake, topic=topic.name)
     return None
 
 
-def _answer(cls: type, code: str, inputs: dict[str, float]) -> Answer:
-    names = {name: cls(x) for name, x in inputs.items()}
-    with setting(recording, True):
-        exec(code, names)  # our own text, so that what the report shows is what was run
-    if not hasattr(y := names["y"], "grad"):
-        raise TypeError(f"the result is a {type(y).__name__}, which has no grad")
-    y.backward()
-    answer = {"y.data": y.data} | {f"{name}.grad": names[name].grad for name in inputs}
-    for name, number in answer.items():
-        if as_number(number) is None:
-            raise TypeError(f"{name} is a {type(number).__name__}, not a plain number")
-    return {name: float(number) for name, number in answer.items()}
-
-
-def _close(actual: float, expected: float) -> bool:
-    return math.isclose(actual, expected, rel_tol=1e-6, abs_tol=1e-9)
-
-
-def _diagnosis(problem: Problem, expected: Answer, actual: Answer) -> str:
-    """The problem's own hint, unless the numbers point to something more exact."""
-    (value, *right), (got_value, *got) = expected.values(), actual.values()
-    if not _close(got_value, value):
-        return problem.if_wrong_value
-    if problem.if_zero and not any(got[:2]):
-        return problem.if_zero
-    if problem.if_too_large and got > right:
-        return problem.if_too_large
-    if all(_close(-x, y) for x, y in zip(got, right)):
-        return f"the sign is wrong: {problem.hint}"
-    if len(got) == 2 and all(map(_close, got[::-1], right)):
-        return f"the two slopes are swapped: {problem.hint}"
-    return problem.hint
-
-
-def _reason_for(error: Exception) -> str:
-    found = (reason for pattern, reason in ERRORS.items() if re.search(pattern, str(error)))
-    return next(found, "see the error above.")
-
-
-def _described(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if frame.filename not in (__file__, "<string>")]
-    place = f" (in {theirs[-1].name}, line {theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{place}"
-
-
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(text, 88, subsequent_indent="    ")

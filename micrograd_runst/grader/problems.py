@@ -6,6 +6,7 @@ one thing that is new in it, and that is what its hint describes.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,16 +27,28 @@ class Problem(NamedTuple):
     needs: str = ""  # a method: a class without it is excused if it raises
     before: str = ""  # a statement to run first
 
+    @property
+    def code(self) -> str:
+        return f"{self.before}; " * bool(self.before) + f"y = {self.expression}"
+
+    def inputs(self) -> list[dict[str, float]]:
+        letters = re.findall(r"\b[abc]\b", self.expression)
+        return [{name: x for name, x in zip("abc", xs) if name in letters} for xs in self.points]
+
 
 class Topic(NamedTuple):
     name: str
-    problems: list[Problem]
+    problems: list[Problem]  # the first is the op on its own
     rests_on: tuple[str, ...] = ()  # topics whose faults would show up here as well
 
 
 NO_GRADIENT = (
-    "no gradient reached the inputs. backward() must start by setting its own grad to 1, and "
-    "each op must attach its step: out._backward = _backward."
+    "no gradient reached the inputs. Each op must record its operands and how to pass a gradient "
+    "to them, and backward() must do that for every node, starting with its own."
+)
+REPEATED = (
+    "backward() runs a node's step more than once. Append each node to the order once: after the "
+    "loop over its operands, not inside it."
 )
 OVERWRITTEN = "{} overwrites a gradient. A Value can be used twice, so write += and not =."
 UNCHAINED = "{} breaks the chain rule: multiply the local slope by the result's grad (out.grad)."
@@ -45,24 +58,8 @@ UNSORTED = (
     "nodes topologically, with a visited set, and run each step once, in reverse order."
 )
 
-# What an error message usually means.
-ERRORS = {
-    "'NoneType' object is not callable": "write out._backward = _backward, with no brackets. "
-    "And a leaf needs a step that does nothing.",
-    "result is a NoneType": "the op does not return its result.",
-    "which has no grad": "an op must return a Value, with a data and a grad.",
-    "not a plain number": "a Value is used where its .data belongs.",
-    "unsupported operand.*NoneType": "a grad must start at 0, not None.",
-    "unhashable": "defining __eq__ removes __hash__, which a set of nodes needs. Leave it out.",
-    "not iterable": "a tuple of one operand needs its comma: (self,).",
-    "no attribute 'backward'": "the class has no backward() yet.",
-    "'(int|float)' object has no attribute": "wrap a plain number in a Value before using it.",
-}
-
 ADDITION = [
-    Problem(
-        "a + b", "+ passes the result's grad to both operands. Each grad starts at 0.", NO_GRADIENT
-    ),
+    Problem("a + b", "+ passes the result's grad to both operands.", NO_GRADIENT, REPEATED),
     Problem("a + a", OVERWRITTEN.format("+") + " If slopes are stored, keep both: not in a set."),
     Problem(
         "(a + b) + c",
@@ -128,7 +125,9 @@ def _problems_for(name: str, form: str, method: str, slopes: str) -> list[Proble
     letters = "ab" if "{b}" in form else "a"
     formula = f"the slope of {plain} is {slopes}."
     points = POSITIVE if name in ("log", "sqrt") else POINTS
-    found = [Problem(plain, formula, f"{NO_GRADIENT} Or else {formula}", needs=method)]
+    found = [
+        Problem(plain, formula, f"no gradient reached the inputs, but {formula}", needs=method)
+    ]
     for letter in letters:
         inner = form.format(**{"a": "a", "b": "b", letter: f"({letter} + c)"})
         found.append(Problem(inner, UNLINKED.format(name)))
@@ -144,6 +143,6 @@ def _with_numbers(symbol: str, method: str) -> list[Problem]:
     hint = "wrap the plain number in a Value, and go on as for two Values."
     order = f"{method}(self, other) must compute other {symbol} self, in that order."
     return [
-        Problem(f"a {symbol} 3", hint, needs=method),
         Problem(f"3 {symbol} a", order, if_wrong_value=order, needs=method),
+        Problem(f"a {symbol} 3", hint, needs=method),
     ]

@@ -1,102 +1,12 @@
 """The grader, on a correct homework and on the same homework with each classic mistake."""
 
 import pytest
+from homework import homework
 
 import micrograd_runst as mg
 
-HOMEWORK = """
-import math
-
-class Number:
-    def __init__(self, data, parents=()):
-        self.data, self.grad = data, 0.0
-        self.parents, self.step = set(parents), lambda: None
-
-    def __add__(self, other):
-        other = other if isinstance(other, Number) else Number(other)  # add
-        total = Number(self.data + other.data, (self, other))
-        def step():
-            self.grad += total.grad
-            other.grad += total.grad
-        total.step = step
-        return total
-
-    def __mul__(self, other):
-        other = other if isinstance(other, Number) else Number(other)  # mul
-        product = Number(self.data * other.data, (self, other))
-        def step():
-            self.grad += other.data * product.grad
-            other.grad += self.data * product.grad
-        product.step = step
-        return product
-
-    def __pow__(self, n):
-        power = Number(self.data ** n, (self,))
-        def step():
-            self.grad += n * self.data ** (n - 1) * power.grad
-        power.step = step
-        return power
-
-    def tanh(self):
-        t = Number(math.tanh(self.data), (self,))
-        def step():
-            self.grad += (1 - t.data ** 2) * t.grad
-        t.step = step
-        return t
-
-    def relu(self):
-        r = Number(max(self.data, 0), (self,))
-        def step():
-            self.grad += (self.data > 0) * r.grad
-        r.step = step
-        return r
-
-    __radd__, __rmul__ = __add__, __mul__
-    def __neg__(self): return self * -1
-    def __sub__(self, other): return self + -other
-    def __rsub__(self, other): return -self + other
-    def __truediv__(self, other): return self * other ** -1
-    def __rtruediv__(self, other): return self ** -1 * other
-
-    def sort(self, order, seen):
-        if self not in seen:
-            seen.add(self)
-            for parent in self.parents: parent.sort(order, seen)
-            order.append(self)
-        return order
-
-    def recurse(self):
-        self.step()
-        for parent in self.parents: parent.recurse()
-
-    def depth_first(self, seen):
-        if self not in seen:
-            seen.add(self)
-            self.step()
-            for parent in self.parents: parent.depth_first(seen)
-
-    def breadth_first(self):
-        queue = [self]
-        for node in queue:
-            node.step()
-            queue += [parent for parent in node.parents if parent not in queue]
-
-    def backward(self):
-        self.grad = 1.0
-        for node in reversed(self.sort([], set())): node.step()
-"""
 WALK = "for node in reversed(self.sort([], set())): node.step()"
 EQ = "def __eq__(self, other): return self.data == other.data\n    "
-
-
-def homework(*edits):
-    source = HOMEWORK
-    for old, new in edits:
-        assert source.count(old) == 1
-        source = source.replace(old, new)
-    names = {}
-    exec(compile(source, "homework.py", "exec"), names)
-    return names["Number"]
 
 
 MISTAKES = [
@@ -139,6 +49,43 @@ MISTAKES = [
     ("def __neg__", EQ + "def __hash__(self): return hash(self.data)\n    def __neg__",
      "(a + b) + (a + c)", "taken for one"),
     ("def backward", "def backwards", "a + b", "no backward()"),
+    ("product.step = step", "self.step = step", "(a + b) * c", "step to an operand"),
+    (" t.step = step", " self.step = step", "(a + c).tanh()", "step to an operand"),
+    (" t.step = step", " t.backward = step", "a.tanh()", "hides the method"),
+    ("e.data * e.grad", "e.data * self.grad", "a.exp()", "reads an operand's grad"),
+    ("self.grad += e.data * e.grad", "e.grad += e.data * self.grad", "a.exp()", "operand's grad"),
+    ("other.data * product.grad", "other.grad * product.grad", "a * b", "operand's grad"),
+    ("other.grad += total.grad", "other.grad += self.grad", "(a + b) + a", "operand's grad"),
+    ("** 2) * t.grad", "** 2) * t.data", "a.tanh()", "where out.grad belongs"),
+    ("other.grad += total", "self.grad += total", "a + b", "both shares"),
+    ("self.grad += e.data", "self.data += e.data", "a.exp()", "changes .data"),
+    ("e = Number(math", "self.data = math.exp(self.data); e = Number(0 * math", "a.exp()",
+     "changes its operand"),
+    ("parent.sort(order, seen)\n            order", "parent.sort(order, seen); order", "a + b",
+     "not inside it"),
+    ("parent.sort(order, seen)\n            order.append(self)",
+     "parent.sort(order, seen); order.append(parent)", "a + b", "never runs"),
+    (WALK, WALK[:-2], "a + b", "with brackets"),
+    (WALK, f"self.grad = 0\n        {WALK}\n        self.grad = 1", "a + b", "before it runs"),
+    (WALK, WALK.replace("step", "backward"), "a + b", "not node.backward()"),
+    ("reversed(self.sort([], set()))", "self.sort([], set()).reverse()", "a + b", "returns None"),
+    ("self.sort([], set())", "self.sort([], {})", "a + b", "empty dict"),
+    ("parent.sort(order, seen)", "self.sort(order, set())", "a + b", "sort calls itself"),
+    ("t.data ** 2", "t.data ^ 2", "a.tanh()", "Write **"),
+    ("def __neg__", "def __rmul__(self, other): return other * self\n    def __neg__", "3 * a",
+     "__rmul__ calls itself"),
+    ("self.data + other.data", "self + other", "a + b", "__add__ calls itself"),
+    ("return self * -1", "return Number(0) - self", "-a", "call each other"),
+    ("math.exp(self.data)", "math.exp(self)", "a.exp()", "its .data belongs"),
+    ("math.exp(self.data)", "self.data.exp()", "a.exp()", "math.exp(x)"),
+    ("(self.data > 0)", "(self > 0)", "a.relu()", "its .data belongs"),
+    ("step():\n            self.grad += e", "step(self):\n            self.grad += e", "a.exp()",
+     "takes no self"),
+    ("e.data * e.grad", "e.data * out.grad", "a.exp()", "out is misspelt"),
+    ("e.data * e.grad", "e.data * e.gard", "a.exp()", "gard is misspelt"),
+    ("e.data * e.grad", "e.data(e.grad)", "a.exp()", "needs its *"),
+    ("def __init__", "def _init_", "a + b", "two underscores"),
+    ("return e\n", "raise SystemExit\n", "a.exp()", "calls exit()"),
 ]  # fmt: skip
 
 
@@ -156,11 +103,42 @@ def test_naive_recursion_over_a_tuple_of_operands():
     assert "topologically" in report.failures[0].mistake
 
 
+def test_a_step_on_the_wrong_node_is_named_whatever_order_a_set_has():
+    for _ in range(20):
+        (failure,) = mg.grade(homework(("total.step = step", "self.step = step"))).failures
+        assert "step to an operand" in failure.mistake
+
+
+@pytest.mark.parametrize(
+    "body", ["raise NotImplementedError", "pass", "...", "return ...", '"""To do."""']
+)
+def test_a_stub_is_unwritten(body):
+    report = mg.grade(homework(("def __neg__", f"def log(self): {body}\n    def __neg__")))
+    assert report.passed and "log" in report.missing
+
+
+def test_what_is_built_on_a_stub_is_unwritten_too():
+    report = mg.grade(homework(("power = Number", "raise NotImplementedError; power = Number")))
+    assert report.passed and {"**", "/", "number / Value"} <= set(report.missing)
+
+
+@pytest.mark.parametrize("line", ["total = Number", "self.grad = 1.0"])
+def test_a_class_with_a_stub_for_addition_or_backward_neither_fails_nor_passes(line):
+    report = mg.grade(homework((line, f"raise NotImplementedError; {line}")))
+    assert not report and not report.failures and "+" in report.missing
+    assert str(report).startswith("Number is unfinished")
+
+
+def test_a_number_on_the_left_is_not_credited_without_its_method():
+    report = mg.grade(homework(("__radd__, __rmul__ = __add__, __mul__", "__rmul__ = __mul__")))
+    assert report.passed and "number + Value" in report.missing
+
+
 def test_correct_classes_pass():
     report = mg.grade(homework())
     assert report, report
     assert {"+", "*", "/", "tanh", "number - Value"} <= set(report.right)
-    assert {"exp", "Value ** Value"} <= set(report.missing)
+    assert {"log", "Value ** Value"} <= set(report.missing)
     with mg.no_grad():
         ours = mg.grade(mg.Value)
     assert ours and not ours.missing and not ours.postponed
