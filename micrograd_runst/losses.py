@@ -11,8 +11,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .branches import checked_index, take, where
-from .core.arguments import as_list, look_up
-from .core.floats import Traced
+from .core.arguments import as_flat_list, as_list, look_up
+from .core.floats import Number, Traced, largest, select
 from .core.nodes import data_of, to_value
 from .engine import Value
 from .ops import relu, softplus
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Loss = Callable[[Any, Any], Value]
+
+IGNORED = -100  # PyTorch's label for a sample that is only padding
 
 
 class Domain(NamedTuple):
@@ -78,15 +80,19 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Value:
     return _mean([_expected([softplus(-x), softplus(x)], [t, 1 - t]) for x, t in pairs])
 
 
-def cross_entropy(prediction: Any, target: Any) -> Value:
-    """For logits (no softmax on the output) and a class label, or a probability for each class."""
+def cross_entropy(prediction: Any, target: Any, ignore_index: int = IGNORED) -> Value:
+    """For logits (no softmax on the output) and a class label, or a probability for each class.
+
+    The label `ignore_index` has a loss of 0, and no gradient.
+    """
     logits, targets = list(map(to_value, as_list(prediction))), as_list(target)
     _check_classes(len(logits))
     if len(targets) == 1:
-        label = data_of(targets[0])
+        is_ignored = data_of(targets[0]) == ignore_index
+        label = select(is_ignored, 0, data_of(targets[0]))
         label = checked_index(label, len(logits), allow_negative=False, what="class label")
         logits = centred(logits)
-        return logsumexp(logits) - take(logits, label)
+        return to_value(where(is_ignored, 0.0, logsumexp(logits) - take(logits, label)))
     _check_lengths(len(logits), len(targets))
     TOTALS.check(sum(data_of(PROBABILITIES.check(t)) for t in targets))
     return -_expected(log_softmax(logits), targets)
@@ -104,12 +110,14 @@ def get(loss: str | Loss) -> Loss:
 
 def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int, name: str = "y") -> None:
     """Refuse a table of targets that a built-in loss cannot mean. Compiled code does not look."""
-    loss = loss.func if isinstance(loss, partial) else get(loss)
+    loss, ignored = _unwrapped(loss)
     if loss is cross_entropy:
         _check_classes(n_outputs)
     if loss is cross_entropy and targets.shape[1] == 1:
         advice = f"a class label is a whole number from 0 to {n_outputs - 1}: one for each output."
-        labels = Domain(lambda t: (t >= 0) & (t < n_outputs) & (t % 1 == 0), advice)
+        labels = Domain(
+            lambda t: (t >= 0) & (t < n_outputs) & (t % 1 == 0) | (t == ignored), advice
+        )
         labels.check_rows(targets, name)
     elif loss in LOSSES.values():
         _check_lengths(n_outputs, targets.shape[1])
@@ -121,8 +129,38 @@ def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int, name:
             TOTALS.check_rows(targets.sum(axis=1, keepdims=True), name)
 
 
+def classifies(loss: str | Loss) -> bool:
+    return _unwrapped(loss)[0] in (cross_entropy, binary_cross_entropy, hinge)
+
+
+def marks(loss: str | Loss, prediction: Any, target: Any) -> tuple[Number, Number]:
+    """How right a classifier's prediction is, and 1. For an ignored label both are 0."""
+    loss, ignored = _unwrapped(loss)
+    scores, targets = ([data_of(x) for x in as_flat_list(xs)] for xs in (prediction, target))
+    if loss is not cross_entropy:
+        right = [select((s > 0) == (t > 0.5), 1.0, 0.0) for s, t in zip(scores, targets)]
+        return sum(right) / len(right), 1.0
+    label = targets[0] if len(targets) == 1 else _first_largest(targets)
+    counts = select(label == ignored, 0.0, 1.0) if len(targets) == 1 else 1.0
+    return select(_first_largest(scores) == label, counts, 0.0), counts
+
+
+def _first_largest(numbers: list[Number]) -> Number:
+    top = largest(numbers)
+    return -largest(
+        [select(x == top, -float(i), -float(len(numbers))) for i, x in enumerate(numbers)]
+    )
+
+
+def _unwrapped(loss: str | Loss) -> tuple[Loss, int]:
+    """The function inside any `partial`, and the label that it ignores."""
+    if isinstance(loss, partial):
+        return loss.func, loss.keywords.get("ignore_index", IGNORED)
+    return get(loss), IGNORED
+
+
 def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:
-    predictions, targets = as_list(prediction), as_list(target)
+    predictions, targets = as_flat_list(prediction), as_flat_list(target)
     _check_lengths(len(predictions), len(targets))
     return list(zip(map(to_value, predictions), targets))
 

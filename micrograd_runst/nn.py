@@ -11,14 +11,16 @@ from __future__ import annotations
 
 import operator
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import init as initialisers
 from . import ops
-from .core.arguments import as_count, as_list, look_up
-from .core.nodes import to_value
-from .engine import Value, operands
+from .branches import checked_index, take, where
+from .core.arguments import as_count, as_flat_list, as_list, has_items, look_up
+from .core.names import lists_its_own, models_in, weights_in
+from .core.nodes import data_of, to_value
+from .engine import Value
 from .init import Initialiser
 from .reductions import dot, log_softmax, softmax
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 Activation = Callable[[Any], Any]
 Seed = int | random.Random | None
+AnyModule = TypeVar("AnyModule", bound="Module")
 
 
 def linear(x: Value) -> Value:
@@ -40,22 +43,43 @@ ACTIVATIONS: dict[str, Activation] = {
     "sigmoid": ops.sigmoid, "silu": ops.silu, "softplus": ops.softplus, "gelu": ops.gelu,
     **JOINT_ACTIVATIONS,
 }  # fmt: skip
+_NAMES = {id(function): name for name, function in ACTIVATIONS.items()}
 
 
 class Module:
     """Anything with parameters. Subclass it, keep Values in attributes, and write `__call__`."""
 
+    training = True  # False after `eval()`
+    _built_of: tuple[str, ...] = ()  # the attributes in which a built-in Module keeps its weights
+
     def parameters(self) -> list[Value]:
-        """The leaf Values in the attributes, also inside lists, dicts and Modules: each once."""
-        return list(_leaves_in(vars(self), seen={id(self): self}))
+        """The Values in the attributes, at any depth, once each. Kept outputs are left out."""
+        if (weights := unaltered_weights(self)) is not None:
+            return list(dict.fromkeys(weights))
+        if self._built_of and lists_its_own(self):  # [*super().parameters(), self.extra]
+            return weights_in([getattr(self, name) for name in self._built_of])
+        return weights_in(self)
 
     def zero_grad(self) -> None:
         for p in self.parameters():
             p.grad = 0
 
+    def train(self: AnyModule, mode: bool = True) -> AnyModule:
+        """Set `training` in this Module and in all its parts. Dropout acts only while it is on."""
+        for part in models_in(self):
+            if isinstance(part, Module):
+                part.training = bool(mode)
+        return self
+
+    def eval(self: AnyModule) -> AnyModule:
+        """`train(False)`"""
+        return Module.train(self, False)
+
 
 class Neuron(Module):
     """activation(b + w[0]*x[0] + w[1]*x[1] + ...)"""
+
+    _built_of = ("w", "b")
 
     def __init__(
         self,
@@ -80,13 +104,10 @@ class Neuron(Module):
         self.b = Value(draw_bias(nin, fan_out, rng))
 
     def __call__(self, x: Any) -> Value:
-        x = x if type(x) is list else as_list(x)
+        x = x if type(x) is list else as_flat_list(x)
         if len(x) != len(self.w):
             raise ValueError(f"This neuron takes {len(self.w)} input(s), but it got {len(x)}.")
         return self.activation(dot(self.w, x, self.b))
-
-    def parameters(self) -> list[Value]:
-        return [*self.w, self.b]
 
     @property
     def nonlin(self) -> bool:
@@ -105,6 +126,7 @@ class Neuron(Module):
 class Layer(Module):
     """`nout` neurons that share their inputs. The keywords are those of Neuron."""
 
+    _built_of = ("neurons",)
     joint_activation: Activation | None = None  # softmax, applied after the neurons
 
     def __init__(
@@ -120,6 +142,7 @@ class Layer(Module):
         if activation is not None:
             activation = look_up("activation", activation, ACTIVATIONS)
         if activation in JOINT_ACTIVATIONS.values():
+            _check_rivals(nout)
             self.joint_activation, activation = activation, linear
         self.neurons = [
             Neuron(nin, activation=activation, seed=rng, fan_out=nout, **kwargs)
@@ -128,14 +151,11 @@ class Layer(Module):
 
     def __call__(self, x: Any) -> Any:
         """A list of Values or, from a layer of one neuron, a bare Value."""
-        x = list(map(to_value, as_list(x)))  # once, so that the neurons share these nodes
+        x = list(map(to_value, as_flat_list(x)))  # once, so that the neurons share these nodes
         out = [neuron.__call__(x) for neuron in self.neurons]  # quicker than neuron(x)
         if self.joint_activation:
             out = self.joint_activation(out)
         return out[0] if len(out) == 1 else out
-
-    def parameters(self) -> list[Value]:
-        return [p for neuron in self.neurons for p in neuron.parameters()]
 
     @property
     def weights(self) -> NDArray[Any]:
@@ -166,6 +186,8 @@ class MLP(Module):
     With `seed=None` the weights come from Python's `random`, in micrograd's order.
     """
 
+    _built_of = ("layers",)
+
     def __init__(
         self,
         nin: int,
@@ -193,34 +215,152 @@ class MLP(Module):
             x = layer(x)
         return x
 
-    def parameters(self) -> list[Value]:
-        return [p for layer in self.layers for p in layer.parameters()]
-
     def __repr__(self) -> str:
         return f"MLP of [{', '.join(map(str, self.layers))}]"
 
 
-def _leaves_in(thing: Any, seen: dict[int, Any]) -> Iterator[Value]:
-    if id(thing) in seen:  # a shared weight, or a link back to a parent
-        return
-    seen[id(thing)] = thing  # kept alive, so that its id is not used again
-    if isinstance(thing, Value):
-        if not operands(thing):  # not a result that the module kept
-            yield thing
-    else:
-        for item in _contents(thing):
-            yield from _leaves_in(item, seen)
+class Sequential(Module):
+    """Parts that each take the output of the one before.
+
+    A part is a Module, an activation or its name, or any function of the whole output so far.
+    """
+
+    def __init__(self, *modules: str | Callable[..., Any]) -> None:
+        if any(isinstance(part, (list, tuple, type)) for part in modules):
+            raise TypeError("Give Sequential its parts one by one: Sequential(Layer(2, 3), ...).")
+        self.layers: list[Any] = [look_up("activation", part, ACTIVATIONS) for part in modules]
+
+    def __call__(self, x: Any) -> Any:
+        for part in self.layers:
+            if part in JOINT_ACTIVATIONS.values():
+                _check_rivals(len(x := as_flat_list(x)))
+                x = part(x)
+            else:
+                x = _for_each(part, x) if activation_name(part) else part(x)
+        return x
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.layers)
+
+    def __repr__(self) -> str:
+        return f"Sequential of [{', '.join(activation_name(x) or str(x) for x in self.layers)}]"
 
 
-def _contents(thing: Any) -> Iterable[Any]:
-    if isinstance(thing, Module):
-        lists_its_own = type(thing).parameters is not Module.parameters
-        return thing.parameters() if lists_its_own else vars(thing).values()
-    if isinstance(thing, Mapping):
-        return thing.values()
-    if getattr(thing, "dtype", None) == "object":  # a NumPy array of Values
-        return getattr(thing, "flat", ())
-    return thing if isinstance(thing, (list, tuple)) else ()
+class Embedding(Module):
+    """A row of `width` weights for each of `count` things, such as the letters of an alphabet."""
+
+    def __init__(
+        self, count: int, width: int, *, init: str | Initialiser = "normal", seed: Seed = None
+    ) -> None:
+        count, width = as_count(count, "The number of rows"), as_count(width, "The width")
+        draw, rng = initialisers.get(init), _generator(seed)
+        self.rows = [[Value(draw(count, width, rng)) for _ in range(width)] for _ in range(count)]
+
+    def __call__(self, index: Any) -> Any:
+        """The row with this index or, for a list of indices, a list of rows."""
+        if has_items(index):
+            return [self(each) for each in index]
+        index = checked_index(data_of(index), len(self.rows), allow_negative=False)
+        return list(take(self.rows, index))
+
+    @property
+    def weights(self) -> NDArray[Any]:
+        """A read-only copy of the rows. Assign a whole matrix to change them."""
+        return _read(self.rows)
+
+    @weights.setter
+    def weights(self, matrix: ArrayLike) -> None:
+        _write(self.rows, matrix, "weights")
+
+    def __repr__(self) -> str:
+        return f"Embedding({len(self.rows)}, {len(self.rows[0])})"
+
+
+class Dropout(Module):
+    """In training, sets each input to 0 with probability `p`, and scales up the others to match."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        if not 0 <= p <= 1:
+            raise ValueError(f"Dropout's p is a probability, from 0 to 1, not {p!r}.")
+        self.p = float(p)
+
+    def __call__(self, x: Any) -> Any:
+        if not (self.training and self.p):
+            return x
+        if has_items(x):
+            return _like(x, [self(item) for item in x])
+        scale = 1 / (1 - self.p) if self.p < 1 else 0.0
+        return where(random.random() < self.p, 0.0, x * scale)
+
+    def __repr__(self) -> str:
+        return f"Dropout({self.p})"
+
+
+def input_count(model: Any) -> int | None:
+    """How many numbers the model takes, if that is known without calling it."""
+    if type(model) is Neuron:
+        return len(model.w)
+    if type(model) is Layer:
+        return input_count(model.neurons[0])
+    if type(model) in (MLP, Sequential):
+        sized = (x for x in model.layers if type(x) is not Dropout and not activation_name(x))
+        if count := input_count(next(sized, None)):
+            return count
+    inputs, _ = getattr(model, "_column_names", (None, None))
+    return len(inputs) if inputs else None
+
+
+def activation_name(function: object) -> str | None:
+    return _NAMES.get(id(function))
+
+
+def unaltered_weights(module: Any) -> list[Value] | None:
+    """A short cut past the search of a model: for an MLP, Layer or Neuron with nothing added."""
+    kind = type(module)
+    if kind not in _USUAL_ATTRIBUTES or not module.__dict__.keys() <= _USUAL_ATTRIBUTES[kind]:
+        return None
+    if kind is Neuron:
+        return [*module.w, module.b] if id(module.activation) in _NAMES else None
+    weights = []
+    for part in module.layers if kind is MLP else module.neurons:
+        if (own := unaltered_weights(part)) is None:
+            return None
+        weights += own
+    return weights
+
+
+_USUAL_ATTRIBUTES = {
+    Neuron: {"training", "_column_names", "w", "b", "activation"},
+    Layer: {"training", "_column_names", "neurons", "joint_activation"},
+    MLP: {"training", "_column_names", "layers"},
+}
+
+
+def _check_rivals(count: int) -> None:
+    if count == 1:
+        raise ValueError(
+            "The softmax of one output is always 1, so nothing could be learnt. For one "
+            'probability use "sigmoid", or else give each class an output.'
+        )
+
+
+def _for_each(function: Activation, x: Any) -> Any:
+    return _like(x, [_for_each(function, item) for item in x]) if has_items(x) else function(x)
+
+
+def _like(x: Any, items: list[Any]) -> Any:
+    """`items`, as an array if `x` is one."""
+    if not hasattr(x, "ndim"):
+        return items
+    import numpy as np
+
+    return np.array(items)
 
 
 def _generator(seed: Seed) -> Any:

@@ -9,15 +9,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from .core import floats
 from .core.arguments import as_count
 from .core.floats import Number, Traced
-from .engine import Value
+from .core.wide import relink
+from .engine import LEAF, Value
 
 
 class Optimizer:
     """The base class. A subclass says in `update` what happens to one parameter."""
+
+    _patience: dict[str, Any] | None = None  # what `fit` needs to go on with a run that has it
 
     def __init__(self, params: Iterable[Value], lr: float, *, slots: int = 0) -> None:
         """`slots` is how many Values of memory `update` needs for each parameter."""
@@ -25,6 +29,9 @@ class Optimizer:
         self.params = list(dict.fromkeys(params)) if isinstance(params, Iterable) else []
         if not self.params or not all(isinstance(p, Value) for p in self.params):
             raise ValueError("An optimiser needs a list of Values: pass model.parameters().")
+        for p in self.params:
+            if p._a is not None or p._wide:  # Value(2.0) * 0.1: only a leaf adds up its gradients
+                relink(p, LEAF, None)
         self.memory = [[Value(0.0) for _ in self.params] for _ in range(slots)]
         self.steps = Value(0.0)
         self.rate = Value(0.0)
@@ -55,6 +62,11 @@ class Optimizer:
 
     def begin_step(self) -> None:
         """The part of a step that all parameters share."""
+        if self.memory and len(self.memory[0]) != len(self.params):
+            raise ValueError(
+                f"This optimiser was made for {len(self.memory[0])} parameter(s), but its `params` "
+                f"now has {len(self.params)}. Make a new optimiser with all of them."
+            )
         self.steps.data += 1
 
     def update(self, p: Value, /, *memory: Value) -> None:
@@ -63,14 +75,23 @@ class Optimizer:
 
 
 class SGD(Optimizer):
-    """Gradient descent, with momentum if asked."""
+    """Gradient descent, with momentum if asked. Nesterov's looks one step ahead."""
+
+    nesterov = False
 
     def __init__(
-        self, params: Iterable[Value], lr: float, momentum: float = 0.0, weight_decay: float = 0.0
+        self,
+        params: Iterable[Value],
+        lr: float,
+        momentum: float = 0.0,
+        weight_decay: float = 0.0,
+        *,
+        nesterov: bool = False,
     ) -> None:
         super().__init__(params, lr, slots=1 if momentum else 0)
         self._momentum = _in_range("momentum", momentum)
         self.weight_decay = _in_range("weight_decay", weight_decay)
+        self.nesterov = nesterov
 
     @property
     def momentum(self) -> float:
@@ -79,7 +100,8 @@ class SGD(Optimizer):
     def update(self, p: Value, /, *memory: Value) -> None:
         direction = _decayed_gradient(p, self.weight_decay)
         for velocity in memory:
-            velocity.data = direction = self.momentum * velocity.data + direction
+            velocity.data = moving = self.momentum * velocity.data + direction
+            direction = direction + self.momentum * moving if self.nesterov else moving
         p.data -= self.lr * direction
 
 

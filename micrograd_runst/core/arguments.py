@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from numbers import Integral
 from typing import Any, TypeVar
 
 from ..engine import Value
-from .floats import as_number
+from .floats import Traced, as_number
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,3 +34,18 @@ def as_list(x: Any) -> list[Any]:
     if isinstance(x, list):
         return x
     return [x] if isinstance(x, Value) or as_number(x) is not None else list(x)
+
+
+def as_flat_list(x: Any) -> list[Any]:
+    """Like `as_list`, but rows, such as those of an image, are laid end to end."""
+    items = as_list(x)
+    if {Value, float, int}.issuperset(map(type, items)):
+        return items
+    return [y for item in items for y in (as_flat_list(item) if has_items(item) else [item])]
+
+
+def has_items(x: Any) -> bool:
+    """Whether `x` holds items in an order, as a row or a table does."""
+    if isinstance(x, (Value, Traced, str, bytes, Mapping, Set)) or getattr(x, "shape", None) == ():
+        return False
+    return isinstance(x, Iterable)

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import copy
+from functools import partial
+from math import nan, prod
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,64 +14,182 @@ from numpy.typing import NDArray
 
 from .. import losses
 from ..compiler.batches import Batches, Sampled, Training, compiled
-from ..core.arguments import as_list
+from ..core.arguments import as_flat_list
 from ..core.nodes import to_value
 from ..engine import Value
+from .checks import check_not_stale, kept_results
+from .evaluation import evaluating, modes
+from .frames import ColumnNames, check_rows_match, column_names, columns_of, in_order
 from .tables import as_table
 
 Model = Any  # called on a list of Values, and with a `parameters()` method
 Table = NDArray[Any]
+Shape = tuple[int, ...]
 
 
 class Samples:
-    """Inputs and targets side by side in one table, and the loss of one of its rows."""
+    """Inputs, targets and any weights side by side in one table, and the loss of one row."""
 
     def __init__(
-        self, model: Model, loss: losses.Loss, X: Any, y: Any, dtype: Any, prefix: str = ""
+        self,
+        model: Model,
+        loss: losses.Loss,
+        X: Any,
+        y: Any,
+        dtype: Any,
+        sample_weight: Any = None,
+        *,
+        strict: bool = False,
+        validating: Samples | None = None,
     ) -> None:
-        inputs, self.targets = as_table(X, f"{prefix}X", dtype), as_table(y, f"{prefix}y", dtype)
-        if len(inputs) != len(self.targets):
+        self.model, self.loss, self.strict = model, loss, strict
+        self.prefix: str = "the validation " if validating else ""
+        known = validating.names if validating else column_names(model)
+        inputs, input_names = read_columns(X, f"{self.prefix}X", dtype, known.inputs)
+        has_choice = len(columns_of(y) or ()) > 1  # a lone target may go by any name
+        wanted = known.outputs if has_choice else None
+        targets, output_names = read_columns(y, f"{self.prefix}y", dtype, wanted)
+        self.names: ColumnNames = ColumnNames(
+            input_names, output_names if has_choice else known.outputs
+        )
+        parts = {"X": inputs, "y": targets}
+        if sample_weight is not None:
+            parts["sample_weight"] = _weights(sample_weight, f"{self.prefix}sample_weight")
+        for name, part in parts.items():
+            if len(part) != len(inputs):
+                raise ValueError(
+                    f"{self.prefix}X has {len(inputs)} row(s) but {self.prefix}{name} has "
+                    f"{len(part)}, so row {min(len(inputs), len(part))} has no partner."
+                )
+        check_rows_match(X=X, y=y, sample_weight=sample_weight)
+        self.shapes, self.is_weighted = (inputs.shape[1:], targets.shape[1:]), len(parts) == 3
+        self.inputs, self._targets_end = inputs[0].size, inputs[0].size + targets[0].size
+        columns = [part.reshape(len(inputs), -1) for part in parts.values()]
+        self._set_table(np.hstack(columns, dtype=inputs.dtype))
+        self._kept_results = kept_results(model)
+
+    def _set_table(self, table: Table) -> None:
+        self.table = np.ascontiguousarray(table)
+        self.targets = self.table[:, self.inputs : self._targets_end]
+        if self.is_weighted:  # so that the mean of weight * loss is the weighted mean
+            if not (mean := self.table[:, -1].mean(dtype=float)):
+                raise ValueError(f"{self.prefix}sample_weight is zero for every row that is used.")
+            self.table[:, -1] /= mean
+
+    def with_validation(self, validation: Any, seed: int | None) -> tuple[Samples, Samples | None]:
+        """The samples to train on, and those to validate on: other tables, or a share of these."""
+        if validation is None:
+            return self, None
+        if isinstance(validation, (tuple, list)) and len(validation) in (2, 3):
+            X, y, *weights = validation
+            options: dict[str, Any] = {"strict": self.strict, "validating": self}
+            held_out = Samples(self.model, self.loss, X, y, self.table.dtype, *weights, **options)
+            held_out.measure()  # so that any fault in it shows before training
+            return self, held_out
+        if not isinstance(validation, Real):
+            raise TypeError("validation is a share of the rows, such as 0.2, or (X_val, y_val).")
+        total, share = len(self.table), float(validation)
+        if not 0 < share < 1 or total < 2:
             raise ValueError(
-                f"{prefix}X has {len(inputs)} row(s) but {prefix}y has {len(self.targets)}, so row "
-                f"{min(len(inputs), len(self.targets))} has no partner. Give one target a row."
+                f"validation={validation} must hold out some of the {total} row(s), but not all: "
+                "give a share between 0 and 1, such as 0.2."
             )
-        self.model, self.loss, self.inputs, self.prefix = model, loss, inputs.shape[1], prefix
-        self.table = np.ascontiguousarray(np.hstack([inputs, self.targets]))
+        self.measure()  # while a faulty row still has the number that its user knows
+        # Never a fresh seed: a run that goes on later must not validate on what it trained on.
+        rows = np.random.default_rng([seed or 0, 0, 1]).permutation(total)
+        count = min(max(round(share * total), 1), total - 1)
+        return self._only(np.sort(rows[count:])), self._only(np.sort(rows[:count]))
 
-    def held_out(self, pair: Any) -> Samples:
-        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-            raise TypeError("validation is a pair of tables: validation=(X_val, y_val).")
-        X, y = pair
-        return Samples(self.model, self.loss, X, y, self.table.dtype, "the validation ")
+    def _only(self, rows: NDArray[Any]) -> Samples:
+        part = copy(self)
+        part._set_table(self.table[rows])
+        return part
 
-    def compiled(self, training: Training | None = None, *more_roots: object) -> Batches:
-        roots = [self.model, self.loss, *more_roots]
-        width, dtype = self.table.shape[1], self.table.dtype
-        batches = compiled(self.inputs, self._row_loss, roots, width, dtype, training)
+    def compiled(
+        self, training: Training | None = None, *more_roots: object, marked: bool = False
+    ) -> Batches:
+        """Code for each row's loss and, if `marked`, for its two `losses.marks` as well."""
+        batches = compiled(
+            (self.shapes, self.is_weighted, marked, modes(self.model)),
+            partial(self._row_loss, marked),
+            [self.model, self.loss, *more_roots],
+            self.table.shape[1],
+            self.table.dtype,
+            training,
+            strict=self.strict,
+            example=self.table[0],
+        )
         losses.check_targets(self.loss, self.targets, batches.model_outputs, f"{self.prefix}y")
         return batches
 
-    def mean_loss(self) -> float:
-        return float(self.compiled().evaluate(self.table).mean(dtype=float))
+    def measure(self) -> tuple[float, float | None]:
+        """The mean loss with no dropout, and a classifier's accuracy."""
+        with evaluating(self.model):
+            results = self.compiled(marked=losses.classifies(self.loss)).evaluate(self.table)
+        loss, *marks = (float(column.mean(dtype=float)) for column in results.T)
+        return loss, accuracy(marks)
 
-    def _row_loss(self, row: list[Any]) -> Sampled:
-        prediction = call_model(self.model, row[: self.inputs], f"{self.prefix}X")
-        target = row[self.inputs :]
-        loss = self.loss(prediction, target[0] if len(target) == 1 else target)
+    def _row_loss(self, marked: bool, row: list[Any]) -> Sampled:
+        prediction = call_model(self.model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
+        target = row[self.inputs : self._targets_end]
+        target = target[0] if len(target) == 1 else _nested(target, self.shapes[1])
+        loss = self.loss(prediction, target)
         if not isinstance(loss, Value):
             raise TypeError(
                 "The loss must be one Value for one sample, computed from the prediction (not "
                 f"from its .data), but it is a {type(loss).__name__}."
             )
-        return Sampled([loss], len(as_list(prediction)))
+        if self._kept_results:
+            check_not_stale(self.model, loss, self._kept_results)
+        marks = losses.marks(self.loss, prediction, target) if marked else ()
+        results = [loss, *map(to_value, marks)]
+        if self.is_weighted:
+            results = [result * row[-1] for result in results]
+        return Sampled(results, len(as_flat_list(prediction)))
 
 
-def call_model(model: Model, row: list[Any], table_name: str) -> Any:
+def accuracy(mean_marks: Sequence[float]) -> float | None:
+    if not mean_marks:
+        return None
+    right, counted = mean_marks
+    return right / counted if counted else nan
+
+
+def read_columns(
+    data: Any, name: str, dtype: Any, wanted: list[str] | None
+) -> tuple[Table, list[str] | None]:
+    """The table, with a frame's columns in the order `wanted`; and their names, if known."""
+    table, given = as_table(data, name, dtype), columns_of(data)
+    return in_order(table, given, wanted, name), wanted or given
+
+
+def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:
+    """What `predict` gives for one row."""
+    prediction = [to_value(y) for y in as_flat_list(call_model(model, row, shape, "X"))]
+    return Sampled(prediction, len(prediction))
+
+
+def call_model(model: Model, row: list[Any], shape: Shape, table_name: str) -> Any:
     try:
-        return model(list(map(to_value, row)))
+        return model(_nested(list(map(to_value, row)), shape))
     except (ValueError, IndexError) as error:
         hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""
         raise ValueError(
-            f"Row 0 of {table_name} has {len(row)} number(s), and the model failed on it. "
-            f"{error}{hint}"
+            f"A row of {table_name} has {' by '.join(map(str, shape))} number(s), and the model "
+            f"failed on it. {error}{hint}"
         ) from error
+
+
+def _nested(items: list[Any], shape: Shape) -> list[Any]:
+    if len(shape) == 1:
+        return items
+    size = prod(shape[1:])
+    return [_nested(items[i : i + size], shape[1:]) for i in range(0, len(items), size)]
+
+
+def _weights(sample_weight: Any, name: str) -> Table:
+    weights = as_table(sample_weight, name)
+    if weights[0].size != 1:
+        raise ValueError(f"{name} needs one number for each row, not {weights[0].size}.")
+    losses.Domain(lambda w: w >= 0, "a weight cannot be negative.").check_rows(weights, name)
+    return weights / (weights.max() or 1)  # any scale fits float32

@@ -2,38 +2,43 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import losses
-from ..compiler.batches import Sampled, Training, compiled
+from ..compiler.batches import Training, compiled
 from ..compiler.program import float_type
-from ..core.arguments import as_count, as_list
+from ..core.arguments import as_count
 from ..core.floats import as_number
-from ..core.nodes import to_value
 from ..engine import Value
 from ..history import History
-from ..optim import Adam, Optimizer
-from .dataset import Model, Samples, Table, call_model
+from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
+from .checks import check_functions, check_ownership, check_size
+from .dataset import Model, Samples, Table, read_columns, row_outputs
+from .evaluation import evaluating
+from .frames import column_names, remembering
+from .patience import Patience
+from .progress import progress_bar
 from .session import Run
-from .tables import as_table
+
+T = TypeVar("T")
 
 
-def predict(model: Model, X: Any, *, dtype: str = "float64") -> Table:
-    """The model's outputs for each row of `X`, as an array of shape (samples, outputs)."""
-    table = as_table(X, "X", float_type(dtype))
-
-    def outputs(row: list[Any]) -> Sampled:
-        prediction = [to_value(y) for y in as_list(call_model(model, row, "X"))]
-        return Sampled(prediction, len(prediction))
-
-    return compiled("predict", outputs, [model], table.shape[1], table.dtype).evaluate(table)
+def predict(model: Model, X: Any, *, dtype: str = "float64", strict: bool = False) -> Table:
+    """The model's outputs for each row of `X`, with no dropout: an array (samples, outputs)."""
+    samples, _ = read_columns(X, "X", float_type(dtype), column_names(model).inputs)
+    table, shape = samples.reshape(len(samples), -1), samples.shape[1:]
+    outputs = partial(row_outputs, model, shape)
+    with evaluating(model):
+        return compiled(
+            ("predict", shape), outputs, [model], table.shape[1], table.dtype,
+            strict=strict, example=table[0],
+        ).evaluate(table)  # fmt: skip
 
 
 def fit(
@@ -50,47 +55,97 @@ def fit(
     dtype: str = "float64",
     progress: bool | None = None,
     schedule: Callable[[int], float] | None = None,
-    validation: tuple[Any, Any] | None = None,
+    validation: float | tuple[Any, ...] | None = None,
+    patience: int | None = None,
+    sample_weight: Any = None,
+    initial_epoch: int = 0,
     callback: Callable[[History], bool | None] | None = None,
     penalty: Callable[[list[Value]], Value] | None = None,
+    strict: bool = False,
 ) -> History:
     """Train the model's own Values, just as a hand-written loop over batches would.
 
-    `optimizer` is Adam by default; a parameter that it was not given is frozen. `schedule(epoch)`
-    sets its rate. `penalty(parameters)` is added to the loss of each batch. `callback(history)`
-    runs after each epoch, and stops the run by returning True.
+    It runs the epochs in `range(initial_epoch, epochs)`. `optimizer` is Adam by default; a
+    parameter that it was not given is frozen. `schedule(epoch)` sets its rate. `validation` is a
+    share of the rows, or `(X, y)`. With `patience`, the run stops after that many epochs without a
+    better loss, and ends on its best weights. `penalty(parameters)` is added to the loss of each
+    batch. `callback(history)` runs after each epoch, and stops the run by returning True.
     """
-    epochs, batch_size = as_count(epochs, "epochs", least=0), as_count(batch_size, "batch_size")
+    span, batch_size = _span(initial_epoch, epochs), as_count(batch_size, "batch_size")
     seed = None if seed is None else as_count(seed, "seed", least=0)
-    _check_functions(schedule=schedule, callback=callback, penalty=penalty)
+    patience = None if patience is None else as_count(patience, "patience")
+    check_functions(schedule=schedule, callback=callback, penalty=penalty)
+    check_size(model, optimizer)
     optimizer = Adam(model.parameters()) if optimizer is None else optimizer
-    _check_ownership(optimizer, model)
-    data = Samples(model, losses.get(loss), X, y, float_type(dtype))
-    held_out = None if validation is None else data.held_out(validation)
+    check_ownership(optimizer, model)
+    data = Samples(model, losses.get(loss), X, y, float_type(dtype), sample_weight, strict=strict)
     penalise = None if penalty is None else lambda: penalty(model.parameters())
-    training = Training(optimizer, penalise, min(batch_size, len(data.table)))
-    run = Run(partial(data.compiled, training, optimizer, penalty), data.table)
-    if held_out:
-        held_out.mean_loss()  # so that any fault in it shows before training
+    stopper = Patience(patience, model, optimizer) if patience else None
+    with remembering(model, data.names):
+        data, held_out = data.with_validation(validation, seed)
+        training = Training(optimizer, penalise, min(batch_size, len(data.table)))
+        run = Run(partial(data.compiled, training, optimizer, penalty), data.table)
 
-    history, next_order = History(), _shuffler(shuffle, seed, len(data.table))
-    with _progress_bar(progress, epochs) as advance, closing(run):
-        for epoch in range(epochs):
+    history = History(initial_epoch=span.start)
+    next_order = _shuffler(shuffle, seed, len(data.table), span.start)
+    entropy = np.random.SeedSequence(seed).entropy
+    before_epoch = _pause_for(run, schedule, shuffle if callable(shuffle) else None)
+    after_epoch = _pause_for(run, held_out, stopper, callback)
+    with closing(run), progress_bar(progress, history, span.stop) as advance:
+        if stopper and span.start:
+            with run.paused():
+                stopper.resume(span.start)
+        for epoch in span:
+            with before_epoch():
+                rate, order = schedule(epoch) if schedule else np.nan, next_order()
             if schedule:
-                run.set_rate(optimizer, schedule(epoch))
-            history.loss.append(run.epoch(next_order(), epoch + 1, np.random.default_rng()))
+                run.set_rate(optimizer, rate)
+            draws = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[epoch]))
+            history.loss.append(run.epoch(order, epoch + 1, draws))
             history.lr.append(getattr(optimizer, "lr", np.nan))
-            if held_out or callback:
-                with run.paused():
-                    if held_out:
-                        history.val_loss.append(held_out.mean_loss())
-                    if callback and as_number(callback(history)) is True:
-                        break
-            advance(history.loss[-1])
+            with after_epoch():
+                if held_out:
+                    _record(history.val_loss, history.val_accuracy, *held_out.measure())
+                is_over = stopper and stopper.has_run_out((history.val_loss or history.loss)[-1])
+                is_stopped = callback and as_number(callback(history)) is True
+            advance()
+            if is_over or is_stopped:
+                break
+    if stopper and span:
+        stopper.restore_best()
+        history.best_epoch = stopper.best_epoch
     return history
 
 
-def _shuffler(shuffle: Any, seed: int | None, count: int) -> Callable[[], NDArray[np.int64]]:
+class Blind(partial[T]):
+    """A schedule, shuffle or callback that neither reads nor changes a Value."""
+
+
+def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[None]]:
+    """The weights go back to their Values between epochs only if somebody may look at them."""
+    blind = (type(None), Blind, ExponentialDecay, CosineDecay)
+    return nullcontext if all(type(user) in blind for user in users) else run.paused
+
+
+def _record(losses: list[float], accuracies: list[float], loss: float, share: float | None) -> None:
+    losses.append(loss)
+    if share is not None:
+        accuracies.append(share)
+
+
+def _span(initial_epoch: int, epochs: int) -> range:
+    span = range(as_count(initial_epoch, "initial_epoch", 0), as_count(epochs, "epochs", 0))
+    if span.start and not span:
+        raise ValueError(
+            f"epochs={epochs} counts from the very start, so it leaves nothing to do after "
+            f"initial_epoch={initial_epoch}. For {epochs} more, pass epochs={epochs + span.start}."
+        )
+    return span
+
+
+def _shuffler(
+    shuffle: Any, seed: int | None, count: int, epochs_done: int
+) -> Callable[[], NDArray[np.int64]]:
     in_turn = np.arange(count, dtype=np.int64)
 
     def users_order() -> NDArray[np.int64]:
@@ -101,40 +156,9 @@ def _shuffler(shuffle: Any, seed: int | None, count: int) -> Callable[[], NDArra
 
     if callable(shuffle):
         return users_order
-    return partial(np.random.default_rng(seed).permutation, in_turn) if shuffle else lambda: in_turn
-
-
-@contextmanager
-def _progress_bar(wanted: bool | None, epochs: int) -> Iterator[Callable[[float], object]]:
-    if wanted is None:
-        wanted = sys.stderr.isatty() or "ipykernel" in sys.modules
-    if not wanted:
-        yield lambda loss: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=epochs, unit="epoch") as bar:
-
-        def advance(loss: float) -> None:
-            bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
-            bar.update()
-
-        yield advance
-
-
-def _check_functions(**given: object) -> None:
-    for name, function in given.items():
-        if function is not None and not callable(function):
-            raise TypeError(f"{name} must be one function, not {function!r}: see help(mg.fit).")
-
-
-def _check_ownership(optimizer: Any, model: Model) -> None:
-    if isinstance(optimizer, (str, type)) or not hasattr(optimizer, "step"):
-        raise TypeError(
-            f"optimizer must be an object like optim.Adam(model.parameters()), not {optimizer!r}."
-        )
-    if isinstance(optimizer, Optimizer) and set(optimizer.params).isdisjoint(model.parameters()):
-        raise ValueError(
-            "The optimiser holds none of this model's parameters, so nothing would be trained. "
-            "Make it from model.parameters()."
-        )
+    if not shuffle:
+        return lambda: in_turn
+    next_order = partial(np.random.default_rng(seed).permutation, in_turn)
+    for _ in range(0 if seed is None else epochs_done):
+        next_order()
+    return next_order

@@ -1,7 +1,7 @@
 """Keep a model in a safetensors file: float64 weights, and a JSON description of the model.
 
     save(model, "model.safetensors")
-    model = load("model.safetensors")               # an MLP
+    model = load("model.safetensors")               # made of the built-in Modules
     load("model.safetensors", into=MyModule())      # any other Module
 
 A file holds no code, so `load` can rebuild only what it has names for.
@@ -11,23 +11,32 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import zlib
-from itertools import groupby, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from ..core.names import find_names
-from ..nn import ACTIVATIONS, MLP, Layer, Module, Neuron, linear
+from ..engine import Value
+from ..nn import Module
+from .descriptions import (
+    Description,
+    Shapes,
+    build,
+    describe,
+    groups,
+    shapes,
+    without_dropout_settings,
+)
+from .frames import ColumnNames, column_names, remember_columns
+from .named import Mismatch, count_of, describe_by_name, places_by_name, places_in_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "micrograd_runst"
 # How the files begin that turn up in a model's place after a download or a transfer.
 LOOKALIKES = {
@@ -37,146 +46,110 @@ LOOKALIKES = {
     b"\x1f\x8b\x08": "it is compressed with gzip. Unpack it first",
 }
 
-Description = dict[str, Any]
-Shapes = dict[str, list[int]]
 AnyModule = TypeVar("AnyModule", bound=Module)
+
+
+class Encoded(NamedTuple):
+    content: bytes
+    offsets: dict[Value, int]  # where in the content each Value's little-endian float64 begins
 
 
 def save(model: Module, path: str | os.PathLike[str]) -> None:
     """Write the model's weights exactly. If this fails, a file already at `path` is unharmed."""
-    description = _describe(model)
-    tensors = {
-        name: np.array([value.data for value in values.flat], dtype=float).reshape(values.shape)
-        for name, values in _places(model, description).items()
-    }
-    header = {"format_version": FORMAT_VERSION, "model": description, "crc32": _checksum(tensors)}
-    content = safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(header)})
+    content, _ = _serialised(model, checksum=True)
     _write_atomically(Path(path).expanduser(), content)
 
 
+def encode(model: Module, *, checksum: bool = True) -> Encoded:
+    """The bytes of the model's file. With no checksum, its weights can be written over."""
+    content, places = _serialised(model, checksum)
+    start = 8 + int.from_bytes(content[:8], "little")  # the header's length comes first
+    header, offsets = json.loads(content[8:start]), dict[Value, int]()
+    for name, values in places.items():
+        begin, end = header[name]["data_offsets"]
+        offsets.update(zip(values, range(start + begin, start + end, 8)))
+    return Encoded(content, offsets)
+
+
 @overload
-def load(path: str | os.PathLike[str]) -> MLP: ...
+def load(path: str | os.PathLike[str]) -> Any: ...
 @overload
 def load(path: str | os.PathLike[str], *, into: AnyModule) -> AnyModule: ...
 def load(path: str | os.PathLike[str], *, into: Module | None = None) -> Module:
-    """The MLP that was saved at `path`, or `into` with its Values set to the saved weights."""
-    description, tensors = _read(Path(path).expanduser())
-    model = _build(description, path) if into is None else into
-    if (found := _describe(model)) != description:
-        saved, here = _first_difference(description, found)
+    """The model that was saved at `path`, or `into` with its Values set to the saved weights."""
+    header, tensors = _read(Path(path).expanduser())
+    model = build(header["model"]) if into is None else _checked(into)
+    if model is None:
+        raise ValueError(
+            f"{path} holds the weights of a Module or activation written by hand, and a file holds "
+            "no code. Build that model, then call mg.load(path, into=model)."
+        )
+    try:
+        places = groups(model) if into is None else _places(model, header)
+    except Mismatch as mismatch:
+        saved, here = mismatch.args
         raise ValueError(
             f"{path} holds {saved:.300}, but this model is {here:.300}. "
             "Build the model as it was built before saving."
-        )
-    for name, values in _places(model, description).items():
-        for value, number in zip(values.flat, tensors[name].ravel().tolist()):
-            value.data = number
+        ) from None
+    for name, values in zip(_shapes(header), places):
+        for value, number in zip(values, tensors[name].ravel().tolist()):
+            if value is not None:
+                value.data = number
+    remember_columns(model, ColumnNames(**header.get("columns", {})))
     return model
 
 
-def _describe(model: Module) -> Description:
+def _checked(model: AnyModule) -> AnyModule:
     if not hasattr(model, "parameters"):
         raise TypeError(f"Expected a model, not a {type(model).__name__}: save(model, path).")
-    if type(model) is not MLP or not _is_as_built(model):
-        return _describe_module(model)
-    layers = [
-        {"width": len(layer.neurons), "activation": _activation_name(layer)}
-        for layer in model.layers
-    ]
-    return {"kind": "MLP", "inputs": len(model.layers[0].neurons[0].w), "layers": layers}
+    return model
 
 
-def _describe_module(model: Module) -> Description:
-    """Where each parameter is kept, so that none is loaded into another's place."""
-    names, _ = find_names({"model": model})
-    homes = [re.sub(r"\[\d+\]$", "", names.get(p, "")) for p in model.parameters()]
-    layout = [[home, len(list(run))] for home, run in groupby(homes)]
-    return {"kind": "Module", "parameters": len(homes), "layout": layout}
+def _serialised(model: Module, checksum: bool) -> tuple[bytes, dict[str, list[Value]]]:
+    """The file, and the Values of each of its tensors."""
+    if description := describe(_checked(model)):
+        values = groups(model)
+    else:
+        description, *values = describe_by_name(model)
+    header: dict[str, Any] = {"format_version": FORMAT_VERSION, "model": description}
+    sizes = _shapes(header)
+    places = dict(zip(sizes, values))
+    tensors = {
+        name: np.array([value.data for value in places[name]], dtype=float).reshape(shape)
+        for name, shape in sizes.items()
+    }
+    if any(names := column_names(model)):
+        header["columns"] = names._asdict()
+    if checksum:
+        header["crc32"] = _checksum(tensors)
+    return safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(header)}), places
 
 
-def _first_difference(saved: Description, found: Description) -> tuple[str, str]:
-    if saved["kind"] == found["kind"] == "Module":
-        for a, b in zip_longest(saved["layout"], found["layout"], fillvalue=["what follows", 0]):
-            if a != b:
-                return f"{a[1]} number(s) for {a[0]}", f"built with {b[1]} for {b[0]}"
-    return json.dumps(saved), json.dumps(found)
+def _places(model: Any, header: dict[str, Any]) -> list[list[Any]]:
+    """For each tensor, the Values that its numbers belong to."""
+    saved, is_old = header["model"], header["format_version"] == 1
+    if saved["kind"] == "Module":
+        return [(places_in_version_1 if is_old else places_by_name)(model, saved)]
+    found = describe(model, whole=not is_old)
+    if not found or without_dropout_settings(found) != without_dropout_settings(saved):
+        here = json.dumps(found) if found else f"a {type(model).__name__} with parts of its own"
+        raise Mismatch(json.dumps(saved), here)
+    return groups(model)
+
+
+def _shapes(header: dict[str, Any]) -> Shapes:
+    description: Description = header["model"]
+    if description["kind"] == "Module":
+        return {"parameters": [count_of(description, header["format_version"])]}
+    return shapes(description)
 
 
 def _checksum(tensors: dict[str, NDArray[Any]]) -> int:
     return zlib.crc32(b"".join(tensors[name].astype("<f8").tobytes() for name in sorted(tensors)))
 
 
-def _is_as_built(model: MLP) -> bool:
-    """Whether nobody has swapped in parts, pruned neurons or tied weights."""
-    if {type(layer) for layer in model.layers} != {Layer}:
-        return False
-    if {type(neuron) for layer in model.layers for neuron in layer.neurons} != {Neuron}:
-        return False
-    fan_ins = [{len(neuron.w) for neuron in layer.neurons} for layer in model.layers]
-    parameters = model.parameters()
-    return (
-        len(fan_ins[0]) == 1
-        and fan_ins[1:] == [{len(layer.neurons)} for layer in model.layers[:-1]]
-        and len(set(parameters)) == len(parameters)
-    )
-
-
-def _activation_name(layer: Layer) -> str | None:
-    """None for a user's own function, or a mixture."""
-    each = linear if layer.joint_activation else layer.neurons[0].activation
-    if any(neuron.activation is not each for neuron in layer.neurons):
-        return None
-    function = layer.joint_activation or each
-    return next((name for name, known in ACTIVATIONS.items() if known is function), None)
-
-
-def _shapes(description: Description) -> Shapes:
-    """The tensors that a file with this description holds."""
-    if description["kind"] == "Module":
-        if sum(count for _, count in description["layout"]) != description["parameters"]:
-            raise ValueError("its description of the model is damaged")
-        return {"parameters": [description["parameters"]]}
-    if description["kind"] != "MLP" or not description["layers"]:
-        raise ValueError("it describes no known model")
-    shapes, fan_in = {}, description["inputs"]
-    for index, layer in enumerate(description["layers"]):
-        if layer["activation"] not in (*ACTIVATIONS, None):
-            raise ValueError(f"it names an unknown activation, {layer['activation']!r:.40}")
-        if not all(type(size) is int and size > 0 for size in (layer["width"], fan_in)):
-            raise ValueError(f"the size of layer {index} is not a positive whole number")
-        shapes[f"layers.{index}.weight"] = [layer["width"], fan_in]
-        shapes[f"layers.{index}.bias"] = [layer["width"]]
-        fan_in = layer["width"]
-    return shapes
-
-
-def _places(model: Any, description: Description) -> dict[str, NDArray[Any]]:
-    """For each tensor, an array of the Values that its numbers belong to."""
-    if description["kind"] == "Module":
-        groups = [list(model.parameters())]
-    else:
-        groups = []
-        for layer in model.layers:
-            groups += [[n.w for n in layer.neurons], [n.b for n in layer.neurons]]
-    return {name: np.array(group, object) for name, group in zip(_shapes(description), groups)}
-
-
-def _build(description: Description, path: object) -> MLP:
-    if description["kind"] != "MLP" or not all(s["activation"] for s in description["layers"]):
-        raise ValueError(
-            f"{path} holds the weights of a Module or activation written by hand, and a file holds "
-            "no code. Build that model, then call mg.load(path, into=model)."
-        )
-    model = MLP(1, [1], init="zeros")  # zeros leave Python's random numbers alone
-    model.layers, fan_in = [], description["inputs"]
-    for layer in description["layers"]:
-        width, activation = layer["width"], layer["activation"]
-        model.layers.append(Layer(fan_in, width, activation=activation, init="zeros"))
-        fan_in = width
-    return model
-
-
-def _read(path: Path) -> tuple[Description, dict[str, NDArray[Any]]]:
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     with path.open("rb") as raw:  # Python's own errors name the path and the cause
         beginning = raw.read(100).lstrip().lower()
     try:
@@ -186,14 +159,14 @@ def _read(path: Path) -> tuple[Description, dict[str, NDArray[Any]]]:
             header = _checked_header(file.metadata() or {}, held)
             tensors = {name: file.get_tensor(name) for name in held}
         if "crc32" not in header or header["crc32"] == _checksum(tensors):
-            return header["model"], tensors
+            return header, tensors
         cause = "its weights are damaged: they do not match the checksum that was saved with them"
     except SafetensorError as error:
         cause = next(
             (cause for start, cause in LOOKALIKES.items() if beginning.startswith(start)),
             f"it is truncated, damaged or not a safetensors file ({error})",
         )
-    except (KeyError, TypeError, RecursionError, json.JSONDecodeError):
+    except (LookupError, TypeError, AttributeError, RecursionError, json.JSONDecodeError):
         cause = "its description of the model is damaged"
     except ValueError as error:
         cause = str(error)
@@ -210,9 +183,12 @@ def _checked_header(metadata: dict[str, str], held: dict[str, Any]) -> dict[str,
             f"it has format version {version}, newer than the {FORMAT_VERSION} that this release "
             "reads. Upgrade micrograd-runst"
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(f"there is no format version {version}")
-    declared = {name: ("F64", shape) for name, shape in _shapes(header["model"]).items()}
+    for names in ColumnNames(**header.get("columns", {})):
+        if names is not None and (type(names) is not list or set(map(type, names)) != {str}):
+            raise ValueError("its column names are damaged")
+    declared = {name: ("F64", shape) for name, shape in _shapes(header).items()}
     for name in [*declared, *held]:
         if declared.get(name) != held.get(name):
             raise ValueError(

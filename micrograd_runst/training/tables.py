@@ -2,48 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..core.arguments import has_items
 from ..core.floats import as_number
 from ..core.nodes import data_of
 
 
 def as_table(data: Any, name: str, dtype: DTypeLike = "float64") -> NDArray[Any]:
-    """`data` as a C-contiguous array with a row for each sample. A flat list is one column.
+    """`data` as a C-contiguous array with a row, of any shape, for each sample.
 
-    It may be lists of numbers or Values, an array, or a data frame. Rows are counted from 0.
-    The result may share its memory with `data`.
+    It may be lists of numbers or Values, an array, or a data frame. A flat list is one column.
+    Rows are counted from 0. The result may share its memory with `data`.
     """
-    if not _has_items(data):
+    if not has_items(data):
         raise TypeError(
             f"{name} must be a list, array or data frame with a row for each sample, "
             f"not a {type(data).__name__}."
         )
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)  # or what is masked would come back
-    numbers = _as_numbers(list(data) if isinstance(data, Iterator) else data, name)
+    numbers = _as_numbers(_unmasked(list(data) if isinstance(data, Iterator) else data), name)
     if numbers.size == 0:
         raise ValueError(f"{name} is empty: it needs a row 0 with at least one number.")
-    if numbers.ndim > 2:
-        raise ValueError(
-            f"Row 0 of {name} has shape {numbers.shape[1:]}, but a row is a flat list of numbers. "
-            f"Flatten the rows: np.reshape({name}, (len({name}), -1))."
-        )
-    numbers = numbers.reshape(len(numbers), -1)
+    numbers = numbers[:, None] if numbers.ndim == 1 else numbers
     with np.errstate(over="ignore"):
         table = np.require(numbers, dtype, ["C_CONTIGUOUS", "ALIGNED"])
     if not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(table))[0]
-        number = numbers[row, column]
+        row, *place = np.argwhere(~np.isfinite(table))[0].tolist()
+        number = numbers[(row, *place)]
+        where = f"in column {place[0]}" if len(place) == 1 else f"at {place}"
         too_large = f"That is too large for {table.dtype}: rescale the data."
         advice = too_large if np.isfinite(number) else "Remove that row or fill the number in."
-        raise ValueError(f"Row {row} of {name} has {number} in column {column}. {advice}")
+        raise ValueError(f"Row {row} of {name} has {number} {where}. {advice}")
     return table
+
+
+def _unmasked(data: Any) -> Any:
+    """With NaN for what is masked, or NumPy would bring back the numbers beneath."""
+    if hasattr(type(data), "filled"):
+        return data.astype(float).filled(np.nan)
+    if isinstance(data, (list, tuple)) or getattr(data, "dtype", None) == np.dtype(object):
+        kinds = set(map(type, data))
+        if kinds <= {list, tuple}:  # the usual table, without a call for each row
+            kinds = set(map(type, chain.from_iterable(data)))
+        if any(kind in (list, tuple) or hasattr(kind, "filled") for kind in kinds):
+            return list(map(_unmasked, data))
+    return data
 
 
 def _as_numbers(data: Any, name: str) -> NDArray[Any]:
@@ -58,16 +67,28 @@ def _as_numbers(data: Any, name: str) -> NDArray[Any]:
 
 
 def _row_by_row(data: Iterable[Any], name: str) -> NDArray[Any]:
-    rows: list[list[float]] = []
+    rows: list[NDArray[Any]] = []
     for index, row in enumerate(data):
         place = f"Row {index} of {name}"
-        rows.append([_number(item, place) for item in (row if _has_items(row) else [row])])
-        if len(rows[-1]) != len(rows[0]):
+        rows.append(_sample(row if has_items(row) else [row], place))
+        if rows[-1].shape != rows[0].shape:
             raise ValueError(
-                f"{place} has {len(rows[-1])} number(s), but row 0 has {len(rows[0])}. "
+                f"{place} has {_size(rows[-1])} number(s), but row 0 has {_size(rows[0])}. "
                 "Give all the rows the same length."
             )
     return np.array(rows)
+
+
+def _sample(items: Any, place: str) -> NDArray[Any]:
+    parts = [_sample(x, place) if has_items(x) else _number(x, place) for x in items]
+    try:
+        return np.array(parts)
+    except ValueError:
+        raise ValueError(f"{place} has parts of different lengths. Pad them to one.") from None
+
+
+def _size(sample: NDArray[Any]) -> str:
+    return " by ".join(map(str, sample.shape))
 
 
 def _number(item: Any, place: str) -> float:
@@ -79,10 +100,3 @@ def _number(item: Any, place: str) -> float:
             "Convert text and categories to numbers, and fill in what is missing."
         )
     return float(number)
-
-
-def _has_items(x: Any) -> bool:
-    """Whether `x` holds items in an order, as a row or a table does."""
-    if isinstance(x, (str, bytes, Mapping, Set)) or getattr(x, "shape", None) == ():
-        return False
-    return isinstance(x, Iterable)

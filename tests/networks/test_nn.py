@@ -72,8 +72,9 @@ def test_nonlin_can_be_switched():
 
 @given(st.sampled_from(list(ACTIVATIONS)), st.sampled_from(list(ACTIVATIONS)), st.integers(0, 99))
 def test_an_mlp_is_matrices_and_activations(hidden, output, seed):
+    widths = [4, 2 if "softmax" in hidden else 1, 5, 2]
     model = MLP(
-        3, [4, 1, 5, 2], activation=hidden, output_activation=output, bias_init="normal", seed=seed
+        3, widths, activation=hidden, output_activation=output, bias_init="normal", seed=seed
     )
     expected = x = np.random.default_rng(seed).normal(size=3)
     for layer, name in zip(model.layers, [hidden] * 3 + [output]):
@@ -123,6 +124,13 @@ def test_a_layer_as_a_matrix():
         (lambda: MLP(2, [3, 0]), ValueError, "neurons.*not 0"),
         (lambda: MLP(2.5, [1]), ValueError, "inputs.*not 2.5"),
         (lambda: Neuron(2, activation="softmax"), ValueError, "give it to a Layer"),
+        (lambda: MLP(1, [1], output_activation="softmax"), ValueError, "sigmoid"),
+        (lambda: MLP(1, [1, 2], activation=mg.log_softmax), ValueError, "sigmoid"),
+        (lambda: nn.Sequential(Layer(1, 1), "softmax")([1]), ValueError, "sigmoid"),
+        (lambda: nn.Sequential([Layer(1, 1)]), TypeError, "one by one"),
+        (lambda: nn.Dropout(1.5), ValueError, "from 0 to 1"),
+        (lambda: nn.Embedding(3, 2)(-1), IndexError, "from 0 to 2"),
+        (lambda: nn.Embedding(3, 2)([0, 1.5]), IndexError, "1.5"),
         (lambda: Neuron(2, "tanh"), TypeError, "activation='tanh'"),
     ],
 )
@@ -199,3 +207,36 @@ def test_an_initialiser_gets_the_layers_own_fans():
 def test_none_is_not_taken_for_relu(keyword):
     with pytest.raises(ValueError, match="one of: linear"):
         mg.nn.MLP(2, [2, 1], **{keyword: None})
+
+
+def test_a_sequence_of_layers_is_an_mlp():
+    mlp = MLP(2, [3, 2], activation="tanh", output_activation="softmax", seed=0)
+    rng = random.Random(0)
+    first, second = (Layer(*sizes, nonlin=False, seed=rng) for sizes in [(2, 3), (3, 2)])
+    model = nn.Sequential(first, mg.tanh, second, "softmax")
+    assert numbers(model([1, 2])) == numbers(mlp([1, 2]))
+    assert numbers(model.parameters()) == numbers(mlp.parameters())
+    assert (len(model), model[2], list(model[:2])) == (4, second, [first, mg.tanh])
+    assert nn.input_count(nn.Sequential(nn.Dropout(), model)) == 2
+
+
+def test_an_embedding_gives_rows_that_a_layer_lays_end_to_end():
+    table, layer = nn.Embedding(3, 2), Layer(4, 1, nonlin=False, init=lambda *_: 1.0)
+    table.weights = [[1, 2], [3, 4], [5, 6]]
+    assert numbers(table(1)) == numbers(table(Value(1.0))) == [3, 4]
+    total = layer(table(np.array([2, 2])))
+    total.backward()
+    assert total.data == 22 and [p.grad for p in table.parameters()] == [0, 0, 0, 0, 2, 2]
+
+
+def test_dropout_keeps_the_mean_and_rests_after_eval():
+    random.seed(0)
+    dropout, x = nn.Dropout(0.25), [Value(3.0) for _ in range(2000)]
+    model = nn.Sequential(nn.Sequential(dropout))
+    out = model(x)
+    mg.sum(out).backward()
+    assert {(y.data, each.grad) for y, each in zip(out, x)} == {(0, 0), (4, 4 / 3)}
+    assert np.mean(numbers(out)) == pytest.approx(3, abs=0.1)
+    assert model.eval() is model and not dropout.training and model(x) == x
+    assert model.train()(np.ones((2, 3))).shape == (2, 3) and dropout.training
+    assert nn.Dropout(1)([1.0, 2.0]) == [0, 0]

@@ -6,12 +6,12 @@ import pytest
 from micrograd_runst import Value, optim
 
 
-def sgd(p, gradients, lr, momentum=0.0, weight_decay=0.0):
+def sgd(p, gradients, lr, momentum=0.0, weight_decay=0.0, nesterov=False):
     buffer = None
     for g in gradients:
         g = g + weight_decay * p
         buffer = g if buffer is None else momentum * buffer + g
-        p = p - lr * buffer
+        p = p - lr * (g + momentum * buffer if nesterov else buffer)
     return p
 
 
@@ -30,6 +30,7 @@ def adam(p, gradients, lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=0.0, 
     [
         (optim.SGD, sgd, {"lr": 0.1}),
         (optim.SGD, sgd, {"lr": 0.1, "momentum": 0.9, "weight_decay": 0.05}),
+        (optim.SGD, sgd, {"lr": 0.1, "momentum": 0.9, "nesterov": True}),
         (optim.Adam, adam, {}),
         (optim.Adam, adam, {"lr": 0.1, "betas": (0.5, 0.9), "eps": 0.01, "weight_decay": 0.1}),
         (optim.Adam, adam, {"betas": (0.0, 0.0)}),

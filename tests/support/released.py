@@ -45,5 +45,20 @@ class Shifted(nn.MLP):
         return super().__call__(x) + self.shift
 
 
+class Frozen(nn.Module):
+    """It trains only its head, and keeps its latest output."""
+
+    def __init__(self, seed):
+        self.body = nn.Layer(2, 2, activation="tanh", seed=seed)
+        self._head = [Value(seed + 1.0) * 0.5, Value(seed - 3.0)]
+
+    def __call__(self, x):
+        self.latest = mg.dot(self._head, self.body(x))
+        return self.latest
+
+    def parameters(self):
+        return self._head
+
+
 def cubed(x):
     return x**3

@@ -341,6 +341,6 @@ def test_a_history_plots_itself(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["schedule", "penalty", "callback", "validation"])
-def test_a_number_in_the_place_of_a_function_or_a_table(name):
+def test_text_in_the_place_of_a_function_or_a_table(name):
     with pytest.raises(TypeError, match=name):
-        mg.fit(nn.MLP(1, [1]), [1], [1], **{name: 0.1})
+        mg.fit(nn.MLP(1, [1]), [1], [1], **{name: "0.1"})

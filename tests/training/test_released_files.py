@@ -4,6 +4,8 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import released
 
@@ -56,3 +58,26 @@ def test_the_file_of_a_users_model(kind):
     path = FIXTURES / f"version_1_{kind.__name__.lower()}.safetensors"
     model = mg.load(path, into=kind(0))
     assert model([1, 2]).data == pytest.approx(EXPECTED[kind.__name__], rel=1e-13)
+
+
+def test_version_2_of_built_in_modules():
+    model = mg.load(FIXTURES / "version_2.safetensors")
+    hidden = np.tanh(np.array([[1, -1], [0.5, 2]]) @ [0.75, -0.5] + [0.125, 0])
+    frame = pd.DataFrame({"second": [0], "first": [2]})
+    assert mg.predict(model, frame).item() == pytest.approx(hidden @ [3, -2] + 1, rel=1e-14)
+    assert (model[1].p, model[1].training) == (0.25, True)
+
+
+def test_version_2_of_a_users_model():
+    model = mg.load(FIXTURES / "version_2_frozen.safetensors", into=released.Frozen(0))
+    assert model([1, 2]).data == released.Frozen(5)([1, 2]).data
+
+
+def test_version_1_refuses_another_model():
+    path = FIXTURES / "version_1_gated.safetensors"
+    larger, renamed = released.Gated(0), released.Gated(0)
+    larger.more = mg.Value(1.0)
+    renamed.gains = {"y": mg.Value(0.0), "x": mg.Value(0.0)}
+    for model, message in [(larger, "model.more"), (renamed, r"gains\['x'\]")]:
+        with pytest.raises(ValueError, match=message):
+            mg.load(path, into=model)

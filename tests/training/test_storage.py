@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import random
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 import micrograd_runst as mg
 from micrograd_runst import Value, nn
 from micrograd_runst.nn import MLP, Layer, Module
+from micrograd_runst.training.storage import encode
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version_1.safetensors"
 
@@ -46,6 +48,7 @@ def path(tmp_path):
 def test_the_round_trip_is_exact(tmp_path_factory, widths, activations, special):
     path = tmp_path_factory.getbasetemp() / "round trip é.safetensors"
     hidden, output = activations
+    widths = [width + 1 for width in widths] if "softmax" in hidden + output else widths
     model = MLP(2, widths, activation=hidden, output_activation=output, bias_init="normal", seed=0)
     model.parameters()[0].data = special
     mg.save(model, str(path))
@@ -90,7 +93,7 @@ class Subclass(MLP):
         Scaled,
         with_a_mixed_layer,
         with_tied_weights,
-        lambda seed: Layer(2, 3, seed=seed),
+        lambda seed: nn.Sequential(Layer(2, 3, seed=seed), sum),
         lambda seed: Subclass(2, [1], seed=seed),
         lambda seed: MLP(2, [2, 1], activation=lambda v: v * v, seed=seed),
     ],
@@ -112,7 +115,7 @@ def test_a_model_with_code_of_its_own_loads_into_a_new_one(path, build):
         (MLP(3, [1]), MLP(1, [2])),
         (Layer(3, 1), Layer(1, 2)),
         (Subclass(3, [1]), Subclass(1, [2])),
-        (holding(scale=Value(2.0), shift=Value(1.0)), holding(shift=Value(0), scale=Value(0))),
+        (holding(scale=Value(2.0), shift=Value(1.0)), holding(shift=Value(0), gain=Value(0))),
         (holding(w=[Value(1.0)]), holding(w=[Value(0)], b=Value(0))),
         (Scaled(0), MLP(1, [2, 1])),
         (MLP(1, [2, 1]), MLP(1, [2, 1], activation="tanh")),
@@ -124,6 +127,56 @@ def test_loading_into_a_different_model_changes_nothing(path, saved, other):
     with pytest.raises(ValueError, match="but this model is"):
         mg.load(path, into=other)
     assert bits(other) == before
+
+
+def test_weights_go_by_name_and_not_by_position(path):
+    mg.save(
+        holding(_w=[Value(1.0), Value(2.0)], _b=[Value(3.0)], d={0: Value(4), 1: Value(5)}), path
+    )
+    other = holding(d={1: Value(0), 0: Value(0)}, _b=[Value(0)], _w=[Value(0), Value(0)])
+    mg.load(path, into=other)
+    assert [p.data for p in other.parameters()] == [5, 4, 3, 1, 2]
+
+
+def test_a_set_of_weights_is_refused(path):
+    with pytest.raises(ValueError, match=r"model\.w have no lasting order"):
+        mg.save(holding(w={Value(1.0), Value(2.0)}), path)
+
+
+def test_a_value_added_to_an_mlp_is_not_left_behind(path):
+    model, other = MLP(1, [1]), MLP(1, [1])
+    model.gain, other.gain = Value(2.0), Value(0.0)
+    mg.save(MLP(1, [1]), path)
+    with pytest.raises(ValueError, match="parts of its own"):
+        mg.load(path, into=other)
+    mg.save(model, path)
+    assert mg.load(path, into=other).gain.data == 2
+
+
+def stack(seed, p=0.5):
+    inner = nn.Sequential(Layer(4, 3, activation="softmax", seed=seed), nn.Dropout(p).eval())
+    parts = [inner, "gelu", MLP(3, [2, 2], seed=seed), nn.Neuron(2, seed=seed)]
+    return nn.Sequential(nn.Embedding(5, 2, seed=seed), *parts)
+
+
+def test_the_built_in_modules_are_rebuilt(path):
+    model = stack(1)
+    mg.save(model, path)
+    loaded = mg.load(path)
+    assert (bits(loaded), repr(loaded)) == (bits(model), repr(model))
+    assert loaded([4, 0]).data == model([4, 0]).data and not loaded[1][1].training
+    assert bits(mg.load(path, into=stack(2, p=0.1))) == bits(model)
+
+
+@pytest.mark.parametrize("build", [stack, Scaled])
+def test_other_weights_can_be_written_into_the_bytes(path, build):
+    model, other = build(1), build(2)
+    content, offsets = encode(model, checksum=False)
+    content = bytearray(content)
+    for old, new in zip(model.parameters(), other.parameters()):
+        struct.pack_into("<d", content, offsets[old], new.data)
+    path.write_bytes(content)
+    assert bits(mg.load(path, into=model)) == bits(other)
 
 
 def test_a_changed_byte_never_gives_other_weights(path):
@@ -171,7 +224,7 @@ def header(version=1, kind="MLP", inputs=2, width=3, activation="tanh", depth=2)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (header(version=2), "version 2, newer.*Upgrade"),
+        (header(version=3), "version 3, newer.*Upgrade"),
         (header(version=0), "no format version 0"),
         (header(width=10**12), "declares.*1000000000000.*but holds"),
         (header(depth=3), "layers.2.weight.*holds nothing"),

@@ -1,0 +1,64 @@
+"""What `fit` makes sure of before it changes a weight."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..compiler.graph import MAX_NODES, TraceError
+from ..core.names import names_in, results_among, walk
+from ..core.nodes import all_nodes
+from ..engine import Value, operands
+from ..nn import unaltered_weights
+from ..optim import Optimizer
+
+
+def check_functions(**given: object) -> None:
+    for name, function in given.items():
+        if function is not None and not callable(function):
+            raise TypeError(f"{name} must be one function, not {function!r}: see help(mg.fit).")
+
+
+def check_ownership(optimizer: Any, model: Any) -> None:
+    if isinstance(optimizer, (str, type)) or not hasattr(optimizer, "step"):
+        raise TypeError(
+            f"optimizer must be an object like optim.Adam(model.parameters()), not {optimizer!r}."
+        )
+    if isinstance(optimizer, Optimizer) and set(optimizer.params).isdisjoint(model.parameters()):
+        raise ValueError(
+            "The optimiser holds none of this model's parameters, so nothing would be trained. "
+            "Make it from model.parameters()."
+        )
+
+
+def check_size(model: Any, optimizer: Any) -> None:
+    """Refuse at once what the compiler would refuse in the end. With no optimiser, it is Adam."""
+    count = len(model.parameters())
+    trained, slots = count, 2 if optimizer is None else 0
+    if isinstance(optimizer, Optimizer):
+        trained, slots = len(optimizer.params), len(optimizer.memory)
+    # A Value is two operations, its number and its gradient. Training it takes three more.
+    if 2 * count + (2 * slots + 3) * trained > MAX_NODES:
+        raise TraceError(
+            f"A step on {count:,} parameters has more than {MAX_NODES:,} operations, which is the "
+            "compiler's limit. Use a smaller model."
+        )
+
+
+def kept_results(model: Any) -> set[Value]:
+    """The Values in the model that were computed, and that are no parameters."""
+    if unaltered_weights(model):
+        return set()
+    kept = {value for found in walk(model) for value in found.values}
+    results = set(filter(operands, results_among(kept)))
+    return results and results.difference(model.parameters())
+
+
+def check_not_stale(model: Any, loss: Value, results: set[Value]) -> None:
+    """Refuse a model that reads a result which it computed earlier and does not renew."""
+    if read := [node for node in all_nodes(loss) if node in results]:
+        names = names_in(model)
+        for name in filter(None, map(names.get, read)):
+            raise ValueError(
+                f"{name} was computed once, so it is no weight, and would not follow the weights "
+                "that it came from. Compute it in __call__, or make it a weight with .detach()."
+            )

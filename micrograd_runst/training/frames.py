@@ -1,0 +1,91 @@
+"""A data frame's labels: columns are found by name, and rows must be in step."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+Names = list[str] | None
+
+
+class ColumnNames(NamedTuple):
+    """The columns of X and of y that a model was fitted on, where those were frames."""
+
+    inputs: Names = None
+    outputs: Names = None
+
+
+def column_names(model: Any) -> ColumnNames:
+    return ColumnNames(*getattr(model, "_column_names", ()))
+
+
+def remember_columns(model: Any, names: ColumnNames) -> None:
+    if names != column_names(model) and hasattr(model, "__dict__"):
+        vars(model)["_column_names"] = tuple(names)  # a plain tuple, so that no pickle names ours
+
+
+@contextmanager
+def remembering(model: Any, names: ColumnNames) -> Iterator[None]:
+    """The model learns the names, unless the block fails."""
+    before = column_names(model)
+    remember_columns(model, names)
+    try:
+        yield
+    except BaseException:
+        remember_columns(model, before)
+        raise
+
+
+def columns_of(data: Any) -> Names:
+    """The names of a frame's columns, or the labels in a list of its rows."""
+    labels = None
+    if hasattr(type(data), "columns"):
+        labels = data.column_names if hasattr(type(data), "column_names") else data.columns  # Arrow
+    elif isinstance(data, (list, tuple)) and data and (labels := _index(data[0])) is not None:
+        for number, row in enumerate(data):
+            if not labels.equals(_index(row)):
+                raise ValueError(
+                    f"Row {number} has other labels than row 0, or another order. "
+                    "Make one frame of the rows: pandas.DataFrame(rows)."
+                )
+    return None if labels is None else list(map(str, labels))
+
+
+def in_order(table: NDArray[Any], given: Names, wanted: Names, name: str) -> NDArray[Any]:
+    """The table whose columns are `given`, with them in the order `wanted`."""
+    if given is None or wanted is None or given == wanted:
+        return table
+    missing, unknown = Counter(wanted) - Counter(given), Counter(given) - Counter(wanted)
+    faults = [f"lacks the column {column!r}" for column in missing][:5]
+    faults += [f"has a further column {column!r}" for column in unknown][:5]
+    position = {column: i for i, column in enumerate(given)}
+    if not faults and len(position) < len(given):
+        faults = [f"has several columns {Counter(given).most_common(1)[0][0]!r}, in another order"]
+    if faults:
+        raise ValueError(
+            f"{name} {' and '.join(faults)}. The model was fitted on {wanted!r:.300}. Give it "
+            "those, or pass frame.to_numpy() to take columns by position."
+        )
+    return table.take([position[column] for column in wanted], axis=1)
+
+
+def check_rows_match(**tables: Any) -> None:
+    """Refuse frames that have the same row labels in different orders."""
+    labelled = [(name, index) for name, x in tables.items() if (index := _index(x)) is not None]
+    for name, index in labelled[1:]:
+        first, firsts = labelled[0]
+        if not index.equals(firsts) and Counter(index) == Counter(firsts):
+            raise ValueError(
+                f"{first} and {name} have the same row labels in different orders. To pair rows "
+                f"by label pass {name}.loc[{first}.index], and to pair them by position pass "
+                f"{name}.to_numpy()."
+            )
+
+
+def _index(data: Any) -> Any:
+    index = getattr(data, "index", None)
+    return index if hasattr(index, "equals") else None

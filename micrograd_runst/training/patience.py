@@ -1,0 +1,48 @@
+"""Early stopping: remember the best weights, and tell when to give up on better ones."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+from ..optim import Optimizer
+
+
+class Patience:
+    """A run that ends leaves its memory with the optimiser, so that it can go on where it was."""
+
+    def __init__(self, limit: int, model: Any, optimizer: Any) -> None:
+        self._limit, self._optimizer = limit, optimizer
+        self._values = list(dict.fromkeys([*model.parameters(), *getattr(optimizer, "params", ())]))
+        self._best_loss, self._best_weights, self._epoch = inf, self._weights(), 0
+        self.best_epoch: int | None = None
+
+    def resume(self, epoch: int) -> None:
+        """Go back to the last weights of a run that ended at `epoch`, if nothing changed since."""
+        self._epoch, left = epoch, getattr(self._optimizer, "_patience", None)
+        if left and left["epoch"] == epoch and left["best_weights"] == self._weights():
+            self._best_loss, self.best_epoch = left["best_loss"], left["best_epoch"]
+            self._assign(left["last_weights"])
+
+    def has_run_out(self, loss: float) -> bool:
+        """Call this after each epoch, with the Values up to date."""
+        self._epoch += 1
+        if loss < self._best_loss or self.best_epoch is None:
+            self._best_loss = loss if loss == loss else inf
+            self._best_weights, self.best_epoch = self._weights(), self._epoch
+        return self._epoch - self.best_epoch >= self._limit
+
+    def restore_best(self) -> None:
+        if isinstance(self._optimizer, Optimizer):
+            self._optimizer._patience = {
+                "epoch": self._epoch, "last_weights": self._weights(), "best_loss": self._best_loss,
+                "best_epoch": self.best_epoch, "best_weights": self._best_weights,
+            }  # fmt: skip
+        self._assign(self._best_weights)
+
+    def _weights(self) -> list[float]:
+        return [value.data for value in self._values]
+
+    def _assign(self, weights: list[float]) -> None:
+        for value, number in zip(self._values, weights):
+            value.data = number

@@ -1,0 +1,37 @@
+"""The bar that shows how a training run is going."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..history import History
+
+
+@contextmanager
+def progress_bar(
+    wanted: bool | None, history: History, epochs: int
+) -> Iterator[Callable[[], None]]:
+    """Gives the function to call after each epoch."""
+    if sys.stderr is None:  # as under pythonw
+        wanted = False
+    elif wanted is None:
+        wanted = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
+    if not wanted:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(initial=history.initial_epoch, total=epochs, unit="epoch") as bar:
+
+        def advance() -> None:
+            shown = [
+                f"{name} {number:{'.1%' if 'accuracy' in name else '.4g'}}"
+                for name, number in history.latest().items()
+                if name != "lr"
+            ]
+            bar.set_postfix_str(", ".join(shown), refresh=False)
+            bar.update()
+
+        yield advance
