@@ -31,11 +31,16 @@ def check_ownership(optimizer: Any, model: Any) -> None:
 
 
 def check_size(model: Any, optimizer: Any) -> None:
-    """Refuse at once what the compiler would refuse in the end. With no optimiser, it is Adam."""
+    """With no optimiser, it will be Adam on all the parameters."""
     count = len(model.parameters())
     trained, slots = count, 2 if optimizer is None else 0
     if isinstance(optimizer, Optimizer):
         trained, slots = len(optimizer.params), len(optimizer.memory)
+    check_step_size(count, trained, slots)
+
+
+def check_step_size(count: int, trained: int, slots: int) -> None:
+    """Refuse at once what the compiler would refuse in the end."""
     # A Value is two operations, its number and its gradient. Training it takes three more.
     if 2 * count + (2 * slots + 3) * trained > MAX_NODES:
         raise TraceError(

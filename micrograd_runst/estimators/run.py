@@ -1,0 +1,112 @@
+"""One call of `fit`, steered by scikit-learn's rules for the learning rate and for stopping."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..history import History
+from ..training.dataset import Table
+from ..training.fit import Blind, fit
+from .reuse import Workbench
+
+LOWEST_RATE = 1e-6  # an adaptive run ends here
+
+
+class Rows(NamedTuple):
+    X: Table
+    y: Table
+    targets: Table  # y as numbers
+    weights: Table | None
+
+    def only(self, chosen: Table) -> Rows:
+        X, y, targets, weights = self
+        return Rows(
+            X[chosen], y[chosen], targets[chosen], None if weights is None else weights[chosen]
+        )
+
+
+class Run:
+    """It reads the estimator's keywords, and keeps its fitted attributes up to date."""
+
+    def __init__(
+        self, estimator: Any, bench: Workbench, rows: Rows, held_out: Rows | None, rng: Any
+    ) -> None:
+        self.estimator, self.bench, self.rows, self.held_out = estimator, bench, rows, held_out
+        self.rng, self.order = rng, np.arange(len(rows.X))
+        self.policy = estimator.learning_rate if estimator.solver == "sgd" else "constant"
+        self.rate, self.stalled, self.has_converged = estimator.learning_rate_init, 0, False
+        self.best_weights: tuple[list[Table], list[Table]] | None = None
+
+    def train(self, is_partial: bool) -> bool:
+        """Whether it stopped because it no longer improved."""
+        estimator, bench, (X, _, targets, weights) = self.estimator, self.bench, self.rows
+        state, design = None, tuple(bench.design)
+        if is_partial and estimator._paused and estimator._paused[0] == design:
+            _, state, rate, self.stalled = estimator._paused
+            self.rate = rate if self.policy == "adaptive" else self.rate
+        bench.write(estimator.coefs_, estimator.intercepts_, state)
+        batch_size = 200 if estimator.batch_size == "auto" else estimator.batch_size
+        batch_weight = min(batch_size, len(X)) * (1 if weights is None else float(weights.mean()))
+        bench.strength.data = float(estimator.alpha) / 2 / batch_weight
+        estimator.n_iter_ = 0
+        if self.held_out:
+            estimator.validation_scores_, estimator.best_validation_score_ = [], -np.inf
+        try:
+            fit(
+                bench.model, X, targets, sample_weight=weights, loss=estimator._loss(),
+                optimizer=bench.optimizer, penalty=bench.penalty, dtype=X.dtype.name,
+                epochs=1 if is_partial else estimator.max_iter, batch_size=batch_size,
+                shuffle=estimator.shuffle and Blind(self._next_order), schedule=Blind(self._rate),
+                callback=self._review if self.held_out else Blind(self._review), progress=False,
+            )  # fmt: skip
+        except FloatingPointError as error:
+            raise ValueError(f"{error} A StandardScaler rescales X.") from error
+        finally:
+            estimator.coefs_, estimator.intercepts_ = self.best_weights or self._weights()
+            estimator._paused = design, bench.read_state(), self.rate, self.stalled
+        return self.has_converged
+
+    def _weights(self) -> tuple[list[Table], list[Table]]:
+        return self.bench.read_weights(self.rows.X.dtype)
+
+    def _next_order(self, count: int) -> Table:
+        self.order = self.order[self.rng.permutation(count)]
+        return self.order
+
+    def _rate(self, epoch: int) -> float:
+        power = self.estimator.power_t if self.policy == "invscaling" else 0
+        return self.rate / (self.estimator.t_ + 1) ** power
+
+    def _review(self, history: History) -> bool:
+        estimator = self.estimator
+        estimator.n_iter_, estimator.loss_ = len(history.loss), history.loss[-1]
+        estimator.t_ += len(self.order)
+        estimator.loss_curve_.append(estimator.loss_)
+        gain = self._gain_in_score() if self.held_out else self._gain_in_loss()
+        if estimator.verbose:
+            score = (
+                f", validation score {estimator.validation_scores_[-1]:.6f}"
+                if self.held_out
+                else ""
+            )
+            print(f"Iteration {estimator.n_iter_}, loss = {estimator.loss_:.8f}{score}")
+        self.stalled = 0 if gain >= estimator.tol else self.stalled + 1
+        if self.stalled > estimator.n_iter_no_change:
+            self.has_converged = self.policy != "adaptive" or self.rate <= LOWEST_RATE
+            self.rate, self.stalled = self.rate / (1 if self.has_converged else 5), 0
+        return self.has_converged
+
+    def _gain_in_loss(self) -> float:
+        best = np.inf if self.estimator.best_loss_ is None else self.estimator.best_loss_
+        self.estimator.best_loss_ = min(best, self.estimator.loss_)
+        return best - self.estimator.loss_
+
+    def _gain_in_score(self) -> float:
+        estimator = self.estimator
+        estimator.coefs_, estimator.intercepts_ = weights = self._weights()
+        estimator.validation_scores_.append(score := estimator._score(self.held_out))
+        if (gain := score - estimator.best_validation_score_) > 0:
+            estimator.best_validation_score_, self.best_weights = score, weights
+        return gain
