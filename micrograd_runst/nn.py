@@ -56,9 +56,15 @@ class Module:
         """The Values in the attributes, at any depth, once each. Kept outputs are left out."""
         if (weights := unaltered_weights(self)) is not None:
             return list(dict.fromkeys(weights))
+
+        def ask(part: Any) -> list[Value] | None:
+            if part is not self and lists_its_own(part):
+                return list(part.parameters())
+            return unaltered_weights(part)
+
         if self._built_of and lists_its_own(self):  # [*super().parameters(), self.extra]
-            return weights_in([getattr(self, name) for name in self._built_of])
-        return weights_in(self)
+            return weights_in([getattr(self, name) for name in self._built_of], ask)
+        return weights_in(self, ask)
 
     def zero_grad(self) -> None:
         for p in self.parameters():

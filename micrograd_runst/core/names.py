@@ -27,6 +27,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 }  # fmt: skip
 
 Contents = tuple[Iterable[str], Collection[Any]]  # the step to each item, and the items
+Ask = Callable[[Any], list[Value] | None]
 
 
 class Found(NamedTuple):
@@ -45,14 +46,14 @@ def walk(
     root: Any,
     name: str = "",
     *,
-    listed_only: bool = False,
+    ask: Ask | None = None,
     seen: dict[int, Any] | None = None,
     most: int | None = None,
     kind: Any = Value,
 ) -> Iterator[Found]:
     """The Values within reach of `root`, depth first, looking at about `most` things at most.
 
-    With `listed_only`, a part that has a `parameters` method of its own is asked, not searched.
+    `ask(part)` may give the Values of a model or of a part of one, which is then not searched.
     `kind` is the class to look for, if it is a student's own.
     """
     seen = {} if seen is None else seen
@@ -65,8 +66,8 @@ def walk(
             seen[id(thing)] = thing  # kept alive, so that its id is not used again
             if opener is _open_model:
                 in_model = True
-                if listed_only and thing is not root and lists_its_own(thing):
-                    thing, opener = list(thing.parameters()), _open_sequence
+                if ask and (answer := ask(thing)) is not None:
+                    thing, opener = answer, _open_sequence
             steps, items = opener(thing)
             looked_at += 1 + (0 if in_model else len(items))
             kinds = set(map(type, items))
@@ -87,17 +88,17 @@ def lists_its_own(model: Any) -> bool:
     return _package(type(model).parameters) != _OWN_PACKAGE
 
 
-def models_in(root: Any) -> list[Any]:
+def models_in(root: Any, ask: Ask | None = None) -> list[Any]:
     """The models within reach of `root`, and all their parts."""
     seen: dict[int, Any] = {}
-    deque(walk(root, seen=seen), maxlen=0)
+    deque(walk(root, ask=ask, seen=seen), maxlen=0)
     return list(filter(is_model, seen.values()))
 
 
-def weights_in(root: Any) -> list[Value]:
+def weights_in(root: Any, ask: Ask) -> list[Value]:
     """The Values within reach of `root`, once each, but for the results that it has kept."""
     kept: dict[Value, None] = {}
-    for found in walk(root, listed_only=True):
+    for found in walk(root, ask=ask):
         kept.update(zip(found.values, repeat(None)))
     results = results_among(kept)
     return [value for value in kept if value not in results] if results else list(kept)

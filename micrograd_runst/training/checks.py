@@ -53,7 +53,7 @@ def kept_results(model: Any) -> set[Value]:
     """The Values in the model that were computed, and that are no parameters."""
     if unaltered_weights(model):
         return set()
-    kept = {value for found in walk(model) for value in found.values}
+    kept = {value for found in walk(model, ask=unaltered_weights) for value in found.values}
     results = set(filter(operands, results_among(kept)))
     return results and results.difference(model.parameters())
 

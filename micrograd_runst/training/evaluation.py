@@ -48,10 +48,10 @@ def evaluating(model: Any) -> Iterator[None]:
 
 def _modules_of(model: Any) -> list[Module]:
     """Its parts, and the global models that it calls, as in `lambda x: softmax(network(x))`."""
-    if isinstance(model, Module) and unaltered_weights(model):
+    if unaltered_weights(model):
         return []
     function = model if hasattr(model, "__code__") else type(model).__call__
     names = function.__code__.co_names if hasattr(function, "__code__") else ()
     called = filter(is_model, (function.__globals__.get(name) for name in names))
-    parts = models_in([model, *called])
+    parts = models_in([model, *called], ask=unaltered_weights)
     return [part for part in parts if isinstance(part, Module) and type(part) not in _HAVE_NO_MODE]

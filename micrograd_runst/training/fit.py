@@ -88,7 +88,7 @@ def fit(
 
     history = History(initial_epoch=span.start)
     next_order = _shuffler(shuffle, seed, len(data.table), span.start)
-    entropy = np.random.SeedSequence(seed).entropy
+    seed_of_draws = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     before_epoch = _pause_for(run, schedule, shuffle if callable(shuffle) else None)
     after_epoch = _pause_for(run, held_out, stopper, callback)
     with closing(run), progress_bar(progress, history, span.stop) as advance:
@@ -100,7 +100,7 @@ def fit(
                 rate, order = schedule(epoch) if schedule else np.nan, next_order()
             if schedule:
                 run.set_rate(optimizer, rate)
-            draws = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[epoch]))
+            draws = np.random.default_rng([seed_of_draws, epoch + 1])
             history.loss.append(run.epoch(order, epoch + 1, draws))
             history.lr.append(getattr(optimizer, "lr", np.nan))
             with after_epoch():
@@ -123,8 +123,9 @@ class Blind(partial[T]):
 
 def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[None]]:
     """The weights go back to their Values between epochs only if somebody may look at them."""
-    blind = (type(None), Blind, ExponentialDecay, CosineDecay)
-    return nullcontext if all(type(user) in blind for user in users) else run.paused
+    kinds = {type(getattr(user, "__self__", user)) for user in users if user is not None}
+    blind = {Blind, ExponentialDecay, CosineDecay, np.random.Generator, np.random.RandomState}
+    return nullcontext if kinds <= blind else run.paused
 
 
 def _record(losses: list[float], accuracies: list[float], loss: float, share: float | None) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -45,12 +45,11 @@ def as_table(data: Any, name: str, dtype: DTypeLike = "float64") -> NDArray[Any]
 def _unmasked(data: Any) -> Any:
     """With NaN for what is masked, or NumPy would bring back the numbers beneath."""
     if hasattr(type(data), "filled"):
-        return data.astype(float).filled(np.nan)
-    if isinstance(data, (list, tuple)) or getattr(data, "dtype", None) == np.dtype(object):
+        return np.ma.filled(data.astype(float), np.nan)
+    if isinstance(data, (list, tuple, deque)):
         kinds = set(map(type, data))
-        if kinds <= {list, tuple}:  # the usual table, without a call for each row
-            kinds = set(map(type, chain.from_iterable(data)))
-        if any(kind in (list, tuple) or hasattr(kind, "filled") for kind in kinds):
+        is_deep = kinds <= {list, tuple} and any(map(has_items, next(iter(data), ())))
+        if is_deep or any(hasattr(kind, "filled") for kind in kinds):
             return list(map(_unmasked, data))
     return data
 
@@ -60,7 +59,7 @@ def _as_numbers(data: Any, name: str) -> NDArray[Any]:
         array = np.asarray(data)
         if array.dtype.kind in "biuf":
             return array
-    except ValueError:  # ragged: the slow way finds the row
+    except (ValueError, UserWarning):  # ragged or masked: the slow way finds the row
         pass
     # A data frame iterates over its column names, and a list's numbers may have become text.
     return _row_by_row(array if hasattr(data, "__array__") else data, name)
@@ -93,7 +92,7 @@ def _size(sample: NDArray[Any]) -> str:
 
 def _number(item: Any, place: str) -> float:
     is_date = isinstance(item, (np.datetime64, np.timedelta64))  # these can pass for integers
-    number = item if isinstance(item, Decimal) else as_number(data_of(item))
+    number = item if isinstance(item, Decimal) else as_number(data_of(_unmasked(item)))
     if number is None or is_date:
         raise ValueError(
             f"{place} has {item!r:.60}, which is not a number. "

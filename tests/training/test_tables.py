@@ -57,6 +57,7 @@ def test_a_flat_list_is_one_column(data):
         ([1, 1e39], "Row 1 of X has 1e.39.*too large for float32"),
         (list(np.ma.array([[1, 2], [3, 4]], mask=[[0, 0], [0, 1]])), "Row 1 of X has nan"),
         (list(np.ma.array([1, 2], mask=[0, 1])), "Row 1 of X has nan"),
+        ([[1, 2], [3, np.ma.masked]], "Row 1 of X has nan in column 1"),
         ([[Value(1), 2], [3, np.ma.masked]], "Row 1 of X has nan in column 1"),
         ([list(np.ma.array([[1], [2]], mask=[[0], [1]]))], r"Row 0 of X has nan at \[1, 0\]"),
         ([[[1, 2], [3, 4]], [[1, 2]]], "Row 1 of X has 1 by 2 number.*row 0 has 2 by 2"),
