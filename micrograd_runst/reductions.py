@@ -1,8 +1,7 @@
-"""Operations on a whole list. `sum`, `dot` and `logsumexp` make one node, however long it is."""
+"""Operations on a whole list. `sum`, `dot`, `norm` and `logsumexp` make one node each."""
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite
 from typing import Any
@@ -17,14 +16,14 @@ from .core.nodes import data_of, local_slopes
 from .core.wide import record_wide
 from .engine import CONSTANT, Rule, Value
 from .engine import operands as operands_of
-from .ops import exp
+from .ops import exp, norm_slopes
 
 SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
 
 
 def sum(xs: Iterable[Any]) -> Any:
     """x0 + x1 + ..."""
-    return _reduce(SUM, lambda *numbers: builtins.sum(numbers), tuple(xs))
+    return _reduce(SUM, lambda *numbers: floats.total(numbers), tuple(xs))
 
 
 def _reduce(rule: Rule, value: Callable[..., Number], xs: tuple[Any, ...]) -> Any:
@@ -96,6 +95,14 @@ def _without_constants(node: Value, n: int) -> Value:
     return record_wide(node.data, rule, inputs[:n] + inputs[2 * n :], slopes[:n] + slopes[2 * n :])
 
 
+NORM = Rule("norm", norm_slopes)
+
+
+def norm(xs: Iterable[Any]) -> Any:
+    """sqrt(x0**2 + x1**2 + ...), without overflow, and with slope 0 at 0."""
+    return _reduce(NORM, lambda *numbers: floats.norm(numbers), tuple(xs))
+
+
 def _shift(logits: Sequence[Any]) -> Number:
     """What to subtract from the logits so that no exponential overflows. It cancels later."""
     if not logits:
@@ -125,8 +132,8 @@ def _logsumexp_value(*xs: Number) -> Number:
     shift = _shift(xs)
     # The largest term is exactly 1. Leaving that to log1p keeps tiny terms from being rounded away.
     gaps = [x - shift for x in xs]
-    others = builtins.sum(floats.select(gap == 0, 0.0, floats.exp(gap)) for gap in gaps)
-    ones = builtins.sum(floats.select(gap == 0, 1.0, 0.0) for gap in gaps)
+    others = floats.total(floats.select(gap == 0, 0.0, floats.exp(gap)) for gap in gaps)
+    ones = floats.total(floats.select(gap == 0, 1.0, 0.0) for gap in gaps)
     return shift + floats.log1p(others + (ones - 1))
 
 

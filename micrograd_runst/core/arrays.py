@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from ..engine import Value
-from .floats import as_number
+from .floats import Traced, as_number
+from .ndarrays import object_array
 
 
 def elementwise(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -20,7 +21,16 @@ def elementwise(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     import numpy as np
 
     together = np.broadcast(*arguments)
-    return np.array([function(*items) for items in together]).reshape(together.shape)
+    return to_array([function(*items) for items in together], together.shape)
+
+
+def to_array(items: list[Any], shape: tuple[int, ...]) -> Any:
+    """An ordinary array if all the items are plain numbers, and otherwise one that we follow."""
+    if any(isinstance(x, (Value, Traced)) for x in items):
+        return object_array(items, shape)
+    import numpy as np
+
+    return np.array(items).reshape(shape)
 
 
 def is_scalar(x: object) -> bool:

@@ -39,7 +39,7 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
     rule = Rule(name, slopes)
 
     def operation(*arguments: Any) -> Any:
-        # Short cuts for nearly every call: one or two Values, and a finite float for a result.
+        # Short cuts for nearly every call: one or two operands, and a finite float for a result.
         try:
             if len(arguments) == 1:
                 (a,) = arguments
@@ -49,6 +49,8 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
                         slope = slopes(x, result)
                         if type(slope) in _PLAIN:
                             return record(result, rule, a, slope, None, None)
+                elif type(a) is float and type(result := value(a)) is float and isfinite(result):
+                    return result
             elif len(arguments) == 2:
                 a, b = arguments
                 if type(a) is type(b) is Value and type(a.data) is float and type(b.data) in _PLAIN:
@@ -57,6 +59,9 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
                         pair = slopes(a.data, b.data, result)
                         if type(pair) is tuple and len(pair) == 2:
                             return record(result, rule, a, pair[0], b, pair[1])
+                elif type(a) is float and type(b) in _PLAIN:
+                    if type(result := value(a, b)) is float and isfinite(result):
+                        return result
         except ArithmeticError:
             pass
         result = apply(rule, value, arguments)

@@ -10,7 +10,8 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -27,6 +28,11 @@ class Traced:
     def apply(self, name: str, *arguments: Any) -> Number:
         """The stand-in for the result of this module's function `name`."""
         raise NotImplementedError
+
+
+def is_float(x: object) -> bool:
+    """Whether `x` is a float whose number is known. A traced one may pass `isinstance` too."""
+    return issubclass(type(x), float)
 
 
 def as_number(x: object) -> Number | None:
@@ -65,7 +71,9 @@ def with_ieee_rules(function: Callable[..., Any], *numbers: Number) -> Any:
     return tuple(map(to_number, result)) if isinstance(result, (tuple, list)) else to_number(result)
 
 
-def _primitive(name: str, function: Callable[[float], float]) -> Callable[[Number], Number]:
+def _primitive(
+    name: str, function: Callable[[float], float], in_numpy: str = ""
+) -> Callable[[Number], Number]:
     def evaluate(x: Number) -> Number:
         if type(x) is not float and isinstance(x, Traced):  # a failing isinstance is slow
             return x.apply(name, x)
@@ -74,7 +82,7 @@ def _primitive(name: str, function: Callable[[float], float]) -> Callable[[Numbe
         except (ValueError, OverflowError):
             import numpy as np
 
-            return with_ieee_rules(getattr(np, name), x)
+            return with_ieee_rules(getattr(np, in_numpy or name), x)
 
     return evaluate
 
@@ -91,18 +99,56 @@ def _normal_cdf(x: float) -> float:
     return 0.5 * math.erfc(t) * (1 - (high + low))
 
 
+def _cbrt(x: float) -> float:
+    if not 0 < abs(x) < math.inf:
+        return float(x)
+    root = math.copysign(abs(x) ** (1 / 3), x)
+    return root - (root - x / (root * root)) / 3  # Newton's step makes up for the rounding of 1/3
+
+
 exp = _primitive("exp", math.exp)
+exp2 = _primitive("exp2", lambda x: 2.0**x)
 expm1 = _primitive("expm1", math.expm1)
 log = _primitive("log", math.log)
 log1p = _primitive("log1p", math.log1p)
+log2 = _primitive("log2", math.log2)
+log10 = _primitive("log10", math.log10)
 sqrt = _primitive("sqrt", math.sqrt)
+cbrt = _primitive("cbrt", _cbrt)
 sin = _primitive("sin", math.sin)
 cos = _primitive("cos", math.cos)
 tan = _primitive("tan", math.tan)
+asin = _primitive("asin", math.asin, "arcsin")
+acos = _primitive("acos", math.acos, "arccos")
 atan = _primitive("atan", math.atan)
+sinh = _primitive("sinh", math.sinh)
+cosh = _primitive("cosh", math.cosh)
 tanh = _primitive("tanh", math.tanh)
+asinh = _primitive("asinh", math.asinh)
+acosh = _primitive("acosh", math.acosh, "arccosh")
+atanh = _primitive("atanh", math.atanh, "arctanh")
 erf = _primitive("erf", math.erf)
 normal_cdf = _primitive("normal_cdf", _normal_cdf)
+floor = _primitive("floor", lambda x: x // 1 if math.isfinite(x) else x)
+rint = _primitive("rint", lambda x: round(x, 0))  # the nearest whole number, and even in a tie
+
+
+def _binary_primitive(name: str, function: Callable[..., float]) -> Callable[..., Number]:
+    def evaluate(a: Number, b: Number) -> Number:
+        for x in a, b:
+            if type(x) is not float and isinstance(x, Traced):
+                return x.apply(name, a, b)
+        try:
+            return function(a, b)
+        except ValueError:
+            return math.nan
+
+    return evaluate
+
+
+atan2 = _binary_primitive("atan2", math.atan2)
+hypot = _binary_primitive("hypot", math.hypot)
+fmod = _binary_primitive("fmod", math.fmod)
 
 
 def power(base: Number, exponent: Number) -> Number:
@@ -124,10 +170,24 @@ def select(condition: Number, if_true: Number, if_false: Number) -> Number:
     return if_true if condition else if_false
 
 
+def total(xs: Iterable[Number], start: Number = 0) -> Number:
+    """From left to right, as `+` would. The builtin `sum` rounds differently from Python 3.12."""
+    return reduce(operator.add, xs, start)
+
+
 def dot(xs: Sequence[Number], ys: Sequence[Number], start: Number = 0) -> Number:
     if xs and (isinstance(first := xs[0], Traced) or isinstance(first := ys[0], Traced)):
         return start + first.apply("dot", xs, ys)  # quicker than a traced node for each product
-    return sum(map(operator.mul, xs, ys), start)
+    return total(map(operator.mul, xs, ys), start)
+
+
+def norm(xs: Sequence[Number]) -> Number:
+    if not any(isinstance(x, Traced) for x in xs):
+        return math.hypot(*xs)
+    top = largest([abs(x) for x in xs])
+    unit = select((top > 0) & (top < math.inf), top, 1.0)  # so that no square overflows
+    scaled = [x / unit for x in xs]
+    return unit * sqrt(dot(scaled, scaled))
 
 
 def largest(xs: Sequence[Number]) -> Number:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from math import isfinite, isnan
 
-from .floats import Number, to_number
+from .floats import Number, is_float, to_number
 from .modes import warning_is_on
 
 _PACKAGE = __name__.partition(".")[0] + "."
@@ -17,10 +17,10 @@ def vetted(result: Number, name: str, inputs: Sequence[Number]) -> Number:
     """The `result` of an operation as a Value can hold it, with a warning if it went wrong."""
     if type(result) is not float:
         result = to_number(result)
-    if not isinstance(result, float) or isfinite(result):
+    if not is_float(result) or isfinite(result):
         return result
     passed_along = (
-        isinstance(x, float) and (isnan(x) if isnan(result) else not isfinite(x)) for x in inputs
+        is_float(x) and (isnan(x) if isnan(result) else not isfinite(x)) for x in inputs
     )
     if warning_is_on.get() and not any(passed_along):
         shown = [*inputs[:3], "..."] if len(inputs) > 4 else inputs

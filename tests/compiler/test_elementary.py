@@ -34,9 +34,21 @@ REFERENCES = {  # name: (exact, with IEEE 754's special cases)
     "cos": (mp.cos, np.cos),
     "tan": (mp.tan, np.tan),
     "atan": (mp.atan, np.arctan),
+    "exp2": (lambda x: 2**x, np.exp2),
+    "log2": (lambda x: mp.log(x, 2), np.log2),
+    "log10": (mp.log10, np.log10),
+    "cbrt": (lambda x: mp.sign(x) * mp.cbrt(abs(x)), np.cbrt),
+    "asin": (mp.asin, np.arcsin),
+    "acos": (mp.acos, np.arccos),
+    "sinh": (mp.sinh, np.sinh),
+    "cosh": (mp.cosh, np.cosh),
+    "asinh": (mp.asinh, np.arcsinh),
+    "acosh": (mp.acosh, np.arccosh),
+    "atanh": (mp.atanh, np.arctanh),
     "erf": (mp.erf, special.erf),
     "normal_cdf": (mp.ncdf, special.ndtr),
 }
+OF_TWO = {"hypot": (mp.hypot, np.hypot), "atan2": (mp.atan2, np.arctan2)}
 each_function = pytest.mark.parametrize("name", REFERENCES)
 each_element = pytest.mark.parametrize("element", DTYPES)
 
@@ -50,14 +62,14 @@ def target(request):
 
 
 def module(name, type, target):
-    """`apply(xs, ys, count)`, which replaces each x by the function of x (and, for pow, of y)."""
+    """`apply(xs, ys, count)`, which replaces each x by the function of x (and perhaps of y)."""
     function = Function(
         f"void @apply({type}* %xs, {type}* %ys, i64 %count)", has_fma=target.has_fma
     )
 
     def body(index, _):
         places = []
-        for array in ["%xs", "%ys"][: 2 if name == "pow" else 1]:
+        for array in ["%xs", "%ys"][: 2 if name in ("pow", *OF_TWO) else 1]:
             scalars, place = f"%{function.fresh()}", f"%{function.fresh()}"
             first = function.let(type, f"bitcast {type}* {array} to {type.element}*").name
             function.do(
@@ -89,6 +101,7 @@ def arguments(element):
     least, tiny, most = float(info.smallest_subnormal), float(info.tiny), float(info.max)
     seams = [least, tiny, most / 2, 0.5, 0.5**0.5, 1, 2**0.5, 2**0.5 - 1, 1 - 0.5**0.5, 22, 2**20]
     seams += [math.log(most), math.log(tiny), math.log(least), math.log(least) - math.log(2)]
+    seams += [math.log(most) + math.log(2), 2**60, info.maxexp, math.log2(least)]
     seams += [k * math.log(2) / 4 for k in range(1, 8)]
     seams += [k * math.pi / 4 for k in (*range(1, 9), 58, 322, 409102, 1_000_000)]
     seams = np.array(seams, dtype)
@@ -103,20 +116,21 @@ def arguments(element):
     return np.concatenate([sizes, -sizes])
 
 
-def expected(name, x):
+def expected(name, *xs):
     """The exact result: a float if it is a special case, else an mpmath number."""
-    exact, ieee = REFERENCES[name]
+    exact, ieee = (REFERENCES | OF_TWO)[name]
     with np.errstate(all="ignore"), mp.workprec(100):
-        rough = float(ieee(x))
-        special_case = not math.isfinite(x + rough) or (rough == 0 and not 1 < abs(x) < 1000)
-        return rough if special_case else exact(mp.mpf(x))
+        rough = float(ieee(*xs))
+        is_special = not all(map(math.isfinite, [*xs, rough])) or (name == "atan2" and 0 in xs)
+        is_special |= rough == 0 and not 1 < abs(xs[0]) < 1100
+        return rough if is_special else exact(*map(mp.mpf, xs))
 
 
 def assert_within_4_ulp(name, xs, results):
     info = np.finfo(results.dtype)
     for x, result in zip(xs.tolist(), results.tolist()):
-        exact = expected(name, x)
-        if abs(exact) > float(info.max):
+        exact = expected(name, *np.atleast_1d(x).tolist())
+        if abs(exact) / (1 + float(info.eps) / 4) > float(info.max):
             exact = math.copysign(math.inf, exact)
         if isinstance(exact, float):
             assert repr(result) == repr(float(results.dtype.type(exact))), f"{name}({x!r})"
@@ -130,6 +144,16 @@ def assert_within_4_ulp(name, xs, results):
 def test_within_4_ulp_over_the_whole_range(name, element, target):
     xs = arguments(element)
     assert_within_4_ulp(name, xs, run(name, element, xs, target=target))
+
+
+@pytest.mark.parametrize("name", OF_TWO)
+@each_element
+def test_functions_of_two_within_4_ulp(name, element, target):
+    xs = arguments(element)
+    edges = np.array([0, -0.0, 1, -1, math.inf, -math.inf, math.nan], xs.dtype)
+    ys = np.concatenate([np.roll(xs, 1), np.random.default_rng(0).permutation(xs), *[edges] * 7])
+    xs = np.concatenate([xs, xs, edges.repeat(7)])
+    assert_within_4_ulp(name, np.column_stack([xs, ys]), run(name, element, xs, ys, target=target))
 
 
 @each_function
@@ -157,6 +181,10 @@ def test_landmarks_are_exact(element, target):
     landmarks = [("exp", 0, 1), ("cos", 0, 1), ("normal_cdf", 0, 0.5), ("tanh", -25, -1)]
     for name, x, result in landmarks:
         assert run(name, element, [x], target=target) == [result]
+    n = np.arange(23.0 if element == "double" else 11.0)
+    series = [("log10", 10**n, n), ("log2", 2**-n, -n), ("exp2", n, 2**n), ("cbrt", n**3, n)]
+    for name, xs, results in series:
+        assert run(name, element, xs, target=target).tolist() == results.tolist()
 
 
 @each_element

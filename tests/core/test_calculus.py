@@ -142,7 +142,8 @@ def square_by_hand(x, new_grad):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_gradcheck_passes_right_rules(name):
-    for x in (1e-7, 0.3, 2.0, 50.0):
+    for x in (1e-7, 0.3, 2.1, 50.5):
+        x = {"asin": x % 1, "acos": x % 1, "atanh": x % 1, "acosh": x + 1.01}.get(name, x)
         assert mg.gradcheck(FUNCTIONS[name], x)
         assert mg.gradcheck(grad(FUNCTIONS[name]), x)
 

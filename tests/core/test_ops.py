@@ -1,6 +1,7 @@
 """Every op in the catalogue against mpmath: value, slope and second derivative."""
 
 import math
+import operator
 import sys
 import warnings
 from fractions import Fraction
@@ -25,6 +26,18 @@ def exp(x):
     return mp.exp(max(min(x, 5000), -5000))  # far beyond a float either way, and quick
 
 
+def sinh(x):
+    return mp.sinh(max(min(x, 5000), -5000))
+
+
+def cosh(x):
+    return (exp(x) + exp(-x)) / 2
+
+
+def cbrt(x):
+    return mp.sign(x) * mp.cbrt(abs(x))
+
+
 def sigmoid(x):
     return 1 / (1 + exp(-x))
 
@@ -46,6 +59,20 @@ EXACT = {
     "exp": (exp, exp, exp),
     "expm1": (lambda x: mp.expm1(x) if abs(x) < 1 else exp(x) - 1, exp, exp),
     "log": (mp.log, lambda x: 1 / x, lambda x: -1 / x**2),
+    "exp2": tuple(lambda x, n=n: exp(x * mp.ln2) * mp.ln2**n for n in range(3)),
+    "log2": (lambda x: mp.log(x, 2), lambda x: 1 / x / mp.ln2, lambda x: -1 / x**2 / mp.ln2),
+    "log10": (mp.log10, lambda x: 1 / x / mp.ln10, lambda x: -1 / x**2 / mp.ln10),
+    "cbrt": (cbrt, lambda x: cbrt(x) ** -2 / 3, lambda x: -2 * cbrt(x) ** -5 / 9),
+    "asin": (mp.asin, lambda x: (1 - x * x) ** -0.5, lambda x: x * (1 - x * x) ** -1.5),
+    "acos": (mp.acos, lambda x: -((1 - x * x) ** -0.5), lambda x: -x * (1 - x * x) ** -1.5),
+    "sinh": (sinh, cosh, sinh),
+    "cosh": (cosh, sinh, cosh),
+    "asinh": (mp.asinh, lambda x: (x * x + 1) ** -0.5, lambda x: -x * (x * x + 1) ** -1.5),
+    "acosh": (mp.acosh, lambda x: (x * x - 1) ** -0.5, lambda x: -x * (x * x - 1) ** -1.5),
+    "atanh": (mp.atanh, lambda x: 1 / (1 - x * x), lambda x: 2 * x / (1 - x * x) ** 2),
+    "floor": (mp.floor, lambda x: 0, lambda x: 0),
+    "ceil": (mp.ceil, lambda x: 0, lambda x: 0),
+    "sign": (mp.sign, lambda x: 0, lambda x: 0),
     "log1p": (mp.log1p, lambda x: 1 / (1 + x), lambda x: -1 / (1 + x) ** 2),
     "sqrt": (mp.sqrt, lambda x: x**-0.5 / 2, lambda x: -(x**-1.5) / 4),
     "sin": (mp.sin, mp.cos, lambda x: -mp.sin(x)),
@@ -69,7 +96,9 @@ EXACT = {
     ),
     "gelu": (lambda x: x * cdf(x), lambda x: cdf(x) + x * bell(x), lambda x: bell(x) * (2 - x * x)),
 }
-LOWEST = {"log": 0, "sqrt": 0, "log1p": -1}
+STAIRCASES = {"floor", "ceil", "sign"}
+# These are 0 at 0 by cancellation, so they too are right to a few roundings of 1.
+CURVATURE_FLOOR = dict.fromkeys(["softplus", "asin", "acos", "atanh"], 2 * ULP)
 # Slopes that saturate or cross zero are right to a few roundings of 1, not of themselves.
 SLOPE_FLOOR = {"tanh": 4 * ULP, "sigmoid": 4 * ULP, "silu": 64 * ULP, "gelu": 4 * ULP}
 
@@ -91,6 +120,16 @@ def assert_near(got, exact, ulps, floor=0.0):
         assert abs(got - exact) <= ulps * ULP * abs(exact) + floor + 1e-319, (got, exact)
 
 
+def in_domain(name, x):
+    if name in ("asin", "acos", "atanh"):
+        return x if abs(x) < 1 else 0.999 / x
+    if name == "acosh":
+        return max(1 + abs(x), 1 + ULP)
+    if x <= {"log": 0, "log2": 0, "log10": 0, "sqrt": 0, "log1p": -1}.get(name, -INF):
+        return abs(x) or 1.0
+    return x or float(name == "cbrt")
+
+
 def value_and_slopes(f, *numbers):
     inputs = [Value(x) for x in numbers]
     y = f(*inputs)
@@ -105,7 +144,7 @@ def test_the_table_covers_the_catalogue():
 @pytest.mark.parametrize("name", EXACT)
 def test_the_table_agrees_with_itself(name):
     value, slope, curvature = EXACT[name]
-    for x in map(mp.mpf, (0.7, 2.3) if name in LOWEST else (-1.3, 0.7, 2.3)):
+    for x in (mp.mpf(in_domain(name, x)) for x in (-1.3, 0.7, 2.3)):
         assert abs(mp.diff(value, x) - slope(x)) < 1e-17
         assert abs(mp.diff(slope, x) - curvature(x)) < 1e-17
 
@@ -122,8 +161,7 @@ def test_the_table_agrees_with_itself(name):
 @example(x=-LARGEST)
 @example(x=5e-324)
 def test_value_slope_and_second_derivative(name, x):
-    if x <= LOWEST.get(name, -INF):
-        x = abs(x) or 1.0
+    x = in_domain(name, x)
     value, slope, curvature = (f(mp.mpf(x)) for f in EXACT[name])
     function, floor = getattr(mg, name), SLOPE_FLOOR.get(name, 0.0)
     got_value, got_slope = value_and_slopes(getattr(Value, name), x)
@@ -137,7 +175,7 @@ def test_value_slope_and_second_derivative(name, x):
         mg.grad(mg.grad(function))(x),
         curvature,
         2 * ulps,
-        max(4 * floor, ULP * (name == "softplus"), 1e-230),
+        max(4 * floor, CURVATURE_FLOOR.get(name, 0), 1e-230),
     )
 
 
@@ -149,7 +187,9 @@ def test_the_normal_distribution_is_accurate_in_its_tail(x):
 @pytest.mark.parametrize("name", EXACT)
 def test_a_nan_comes_through_in_silence(name):
     warnings.simplefilter("error")
-    assert all(map(math.isnan, value_and_slopes(getattr(mg, name), NAN)))
+    value, slope = value_and_slopes(getattr(mg, name), NAN)
+    assert math.isnan(value)
+    assert slope == 0 if name in STAIRCASES else math.isnan(slope)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +198,11 @@ def test_a_nan_comes_through_in_silence(name):
         ("exp", (0, 0), (INF, INF)),
         ("expm1", (-1, 0), (INF, INF)),
         ("atan", (-math.pi / 2, 0), (math.pi / 2, 0)),
+        ("exp2", (0, 0), (INF, INF)),
+        ("sinh", (-INF, INF), (INF, INF)),
+        ("cosh", (INF, -INF), (INF, INF)),
+        ("sign", (-1, 0), (1, 0)),
+        *[(name, (-INF, 0), (INF, 0)) for name in ("cbrt", "asinh", "floor", "ceil")],
         ("tanh", (-1, 0), (1, 0)),
         ("erf", (-1, 0), (1, 0)),
         ("sigmoid", (0, 0), (1, 0)),
@@ -214,6 +259,86 @@ def test_second_derivatives_of_arithmetic(name, a, b):
         assert_near(got, exact, ulps=4)
 
 
+def _logaddexp(a, b):
+    return max(a, b) + mp.log1p(exp(-abs(a - b)))
+
+
+BINARY = {  # the value, the slopes, and the second derivatives aa, ab, bb
+    "hypot": lambda a, b, r: (r, a / r, b / r, b * b / r**3, -a * b / r**3, a * a / r**3),
+    "atan2": lambda a, b, r: (
+        *(mp.atan2(a, b), b / r**2, -a / r**2),
+        *(-2 * a * b / r**4, (a * a - b * b) / r**4, 2 * a * b / r**4),
+    ),
+    "logaddexp": lambda a, b, r: (
+        *(_logaddexp(a, b), sigmoid(a - b), sigmoid(b - a)),
+        *(spread(a - b), -spread(a - b), spread(a - b)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BINARY)
+@given(a=moderate, b=moderate, scale=st.sampled_from([1, 1, 1e200, 1e-200]))
+def test_functions_of_two_operands(name, a, b, scale):
+    f, a, b = getattr(mg, name), a * scale, b * scale
+    exact = BINARY[name](mp.mpf(a), mp.mpf(b), mp.hypot(a, b))
+    floor = ULP * (name == "logaddexp")
+    for got, expected in zip(value_and_slopes(f, a, b), exact):
+        assert_near(got, expected, ulps=4, floor=floor)
+    if scale == 1:
+        aa, ab, bb = exact[3:]
+        floor = 8 * max(floor, ULP * max(abs(aa), abs(ab), abs(bb)))
+        for got, expected in zip(mg.hessian(lambda x: f(*x))([a, b]).flat, (aa, ab, ab, bb)):
+            assert_near(got, expected, ulps=8, floor=floor)
+
+
+@given(st.lists(anywhere, max_size=5))
+def test_norm(xs):
+    length = mp.sqrt(sum(mp.mpf(x) ** 2 for x in xs))
+    assume(1e-300 < length < LARGEST)
+    value, *slopes = value_and_slopes(lambda *v: mg.norm(v), *xs)
+    assert_near(value, length, ulps=1)
+    for slope, x in zip(slopes, xs, strict=True):
+        assert_near(slope, x / length, ulps=2)
+
+
+def test_the_tip_of_a_cone_is_flat():
+    warnings.simplefilter("error")
+    for f in mg.hypot, lambda *v: mg.norm(v):
+        assert value_and_slopes(f, 0.0, 0.0) == (0, 0, 0)
+        assert not mg.hessian(lambda v, f=f: f(*v))([0.0, 0.0]).any()
+
+
+@given(a=moderate | st.integers(-9, 9), b=moderate | st.sampled_from([-2, 3, INF, -INF]))
+def test_remainders_are_pythons(a, b):
+    assert value_and_slopes(operator.mod, a, b) == (a % b, 1, -(a // b))
+    assert value_and_slopes(operator.floordiv, a, b) == (a // b, 0, 0)
+    for pair in divmod(Value(a), b), divmod(a, Value(b)):
+        assert repr(tuple(part.data for part in pair)) == repr(divmod(a, b))
+
+
+def test_remainders_of_nothing():
+    assert (Value(1.0) // 0).data == INF
+    assert math.isnan((Value(1.0) % 0).data) and math.isnan((Value(INF) % 2).data)
+
+
+@pytest.mark.parametrize("f", [round, lambda x: round(x, 2), math.floor, math.ceil, math.trunc])
+@given(x=anywhere | st.sampled_from([0.5, 1.5, -2.5, 2.675]))
+def test_rounding_is_pythons(f, x):
+    value, slope = value_and_slopes(f, x)
+    assert (value, type(value), slope) == (f(x), type(f(x)), 0)
+
+
+def test_whole_roots_are_exact():
+    assert all(mg.cbrt(float(n**3)) == n for n in range(-1000, 1000))
+
+
+def test_sums_go_from_left_to_right_on_every_python():
+    numbers = [1e16, 1.0, -1e16]
+    for xs in numbers, list(map(Value, numbers)):
+        for total in mg.sum(xs), mg.dot(xs, [1, 1, 1]), mg.dot([1.0, 1.0, 1.0], xs):
+            assert getattr(total, "data", total) == 0
+
+
 @given(
     x=anywhere.filter(bool), n=st.sampled_from([-3, -2, -1, -0.5, 0, 0.01, 0.5, 1, 2, 2.5, 3, 7])
 )
@@ -249,7 +374,8 @@ def test_powers_of_two_values(a, b):
         (0, -2, INF, -INF), (-2.0, -3.0, -0.125, -0.1875), (-4.0, 0.5, NAN, NAN),
         (-4, Fraction(1, 2), NAN, NAN), (INF, -1, 0, 0), (INF, 0, 1, 0), (10.0, 400, INF, INF),
         (-10.0, 401, -INF, INF), (10, 400, INF, INF), (3, 10**12, INF, INF), (NAN, 2, NAN, NAN),
-        (-1, 10**12 + 1, -1, 10**12 + 1), (2, 10, 1024, 5120), (2, -1, 0.5, -0.25),
+        (5e-324, 0.0, 1, 0), (-1, 10**12 + 1, -1, 10**12 + 1), (2, 10, 1024, 5120),
+        (2, -1, 0.5, -0.25),
     ],
 )  # fmt: skip
 def test_powers_at_the_edge(base, exponent, value, slope):
@@ -323,6 +449,8 @@ def test_minus_infinity_is_a_mask():
         return mg.logsumexp([mg.logsumexp([a, b]), c])
 
     assert value_and_slopes(nested, -INF, -INF, 2.0) == (2, 0, 0, 1)
+    assert value_and_slopes(mg.logaddexp, -INF, 2.0) == (2, 0, 1)
+    assert value_and_slopes(mg.logaddexp, -INF, -INF) == (-INF, 0, 0)
     assert value_and_slopes(lambda *v: mg.log_softmax(v)[1], -INF, 0.0, 0.0) == (
         -math.log(2), 0, 0.5, -0.5,
     )  # fmt: skip
@@ -335,6 +463,7 @@ def test_no_choice_or_reduction_swallows_a_nan(others):
     for xs in ([NAN, *others], [*others, NAN]):
         xs = list(map(Value, xs))
         results = [mg.maximum(*xs), mg.minimum(*xs), mg.sum(xs), mg.dot(xs, xs), mg.logsumexp(xs)]
+        results += [mg.logaddexp(*xs), mg.atan2(*xs)]
         results += [*mg.softmax(xs), *mg.log_softmax(xs), abs(Value(NAN))]
         assert all(math.isnan(y.data) for y in results)
 

@@ -15,6 +15,8 @@ from typing import NamedTuple
 from .coefficients import ATAN, COS, COTH, ERF, EXP, HALF_PI, LN2, LOG, SIN, TAIL
 from .ir import Register
 
+Join = Callable[[Register, Register], Register]
+
 
 class Format(NamedTuple):
     """A float's bits are a sign, then `exponent + bias`, then the fraction."""
@@ -80,9 +82,13 @@ def _exp_parts(x: Register, rest: Register | None = None) -> tuple[Register, Reg
     high, low = LN2[x.type.element]
     r = n.fma(-high, x)
     r = n.fma(-low, r) if rest is None else r + n.fma(-low, rest)
+    return _parts_of_reduced(r, exponents)
+
+
+def _parts_of_reduced(r: Register, exponents: Register) -> tuple[Register, Register, Register]:
     half = exponents >> 1
     p = (r * r).fma(_polynomial(EXP, r), r)
-    return p, _power_of_two(half, x), _power_of_two(exponents - half, x)
+    return p, _power_of_two(half, r), _power_of_two(exponents - half, r)
 
 
 def exp(x: Register) -> Register:
@@ -96,6 +102,32 @@ def expm1(x: Register) -> Register:
     p, a, b = _exp_parts(_at_least(_at_most(x, 0.9 * _format(x).bias), -40.0))
     inverse = _float(_bits(x.like(1.0)) * 2 - _bits(b))  # negates the exponent
     return _with_sign(abs(p.fma(a, a - inverse) * b), x)
+
+
+def exp2(x: Register) -> Register:
+    bias = _format(x).bias
+    x = _at_least(_at_most(x, 1.3 * bias), -1.3 * bias)
+    n, exponents = _nearest(x, 1.0, 2 * bias)
+    p, a, b = _parts_of_reduced((x - n) * math.log(2), exponents)
+    return p.fma(a, a) * b
+
+
+def _half_exp(size: Register) -> Register:
+    """exp(size) / 2, which overflows a little later than exp does."""
+    p, a, b = _exp_parts(_at_most(size, 0.9 * _format(size).bias))
+    return p.fma(a, a) * (b * 0.5)
+
+
+def sinh(x: Register) -> Register:
+    """With t = exp(x) - 1, which is accurate near 0, sinh(x) = (t + t / (t + 1)) / 2."""
+    size = abs(x)
+    t = expm1(size)
+    return _with_sign((size > 22.0).select(_half_exp(size), (t + t / (t + 1.0)) * 0.5), x)
+
+
+def cosh(x: Register) -> Register:
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
 
 
 def tanh(x: Register) -> Register:
@@ -120,29 +152,54 @@ def _exponent(x: Register) -> Register:
     return (_bits(x) + carry) >> _format(x).fraction_bits
 
 
-def _log_from_parts(x: Register, exponent: Register, f: Register) -> Register:
+def _natural(n: Register, rest: Register) -> Register:
+    return n.fma(math.log(2), rest)
+
+
+def _log_from_parts(
+    x: Register, exponent: Register, f: Register, join: Join = _natural
+) -> Register:
     """log(x), given that x = 2**(exponent - bias) (1 + f) if it is positive and finite.
 
     With s = f / (2 + f), log(1 + f) = log((1 + s) / (1 - s)) = 2s + s³ P(s²). Writing 2s as
-    f - s f leaves the largest term exact.
+    f - s f leaves the largest term exact. `join(n, log(1 + f))` chooses the base.
     """
     fraction_bits, bias = _format(x)
     shifter = x.like(1.5 * 2**fraction_bits)
     n = _float(_bits(shifter) + exponent) - (1.5 * 2**fraction_bits + bias)  # `_nearest`, undone
     s = f / (f + 2.0)
     square = s * s
-    result = n.fma(math.log(2), s.fma(square.fma(_polynomial(LOG, square), -f), f))
+    result = join(n, s.fma(square.fma(_polynomial(LOG, square), -f), f))
     at_edge = x.equals(0.0).select(-math.inf, (x < 0.0).select(math.nan, x))
     return ((x > 0.0) & (x < math.inf)).select(result, at_edge)
 
 
-def log(x: Register) -> Register:
+def log(x: Register, join: Join = _natural) -> Register:
     fraction_bits, bias = _format(x)
     subnormal = x < 2.0 ** (1 - bias)
     normal = subnormal.select(x * 2.0**fraction_bits, x)
     exponent = _exponent(normal)
     fraction = _float(_bits(normal) - ((exponent - bias) << fraction_bits))
-    return _log_from_parts(x, subnormal.select(exponent - fraction_bits, exponent), fraction - 1.0)
+    exponent = subnormal.select(exponent - fraction_bits, exponent)
+    return _log_from_parts(x, exponent, fraction - 1.0, join)
+
+
+def log2(x: Register) -> Register:
+    return log(x, lambda n, rest: rest.fma(1 / math.log(2), n))
+
+
+def log10(x: Register) -> Register:
+    """log10(2) comes in two pieces, so that a power of ten gives a whole number."""
+    high, low = 1233 / 4096, 4.605038981195214e-06
+    return log(x, lambda n, rest: n.fma(high, rest.fma(math.log10(math.e), n * low)))
+
+
+def cbrt(x: Register) -> Register:
+    """A first guess from the logarithm, then one step of Newton's method."""
+    size = abs(x)
+    root = exp2(log2(size) * (1 / 3))
+    better = (root - size / (root * root)).fma(-1 / 3, root)
+    return _with_sign(((size > 0.0) & (size < math.inf)).select(better, size), x)
 
 
 def log1p(x: Register) -> Register:
@@ -152,6 +209,30 @@ def log1p(x: Register) -> Register:
     scale = _power_of_two(2 * _format(x).bias + 2 - exponent, x)  # 4 / 2**n, always normal
     f = (x * scale).fma(0.25, scale.fma(0.25, -1.0))
     return _with_sign(abs(_log_from_parts(rounded, exponent, f)), x)
+
+
+def _log1p_unless_huge(size: Register, argument: Register) -> Register:
+    """log1p(argument), where that tends to log(2 size) but has a square in it that overflows."""
+    huge = size > 2.0**60
+    result = log1p(huge.select(size, argument))
+    return huge.select(result + math.log(2), result)
+
+
+def asinh(x: Register) -> Register:
+    size, square = abs(x), x * x
+    argument = size + square / ((square + 1.0).intrinsic("sqrt") + 1.0)
+    return _with_sign(_log1p_unless_huge(size, argument), x)
+
+
+def acosh(x: Register) -> Register:
+    t = x - 1.0
+    result = _log1p_unless_huge(x, t + t.fma(t, t + t).intrinsic("sqrt"))
+    return (x < 1.0).select(math.nan, result)
+
+
+def atanh(x: Register) -> Register:
+    size = abs(x)
+    return _with_sign(abs(log1p((size + size) / (1.0 - size))) * 0.5, x)
 
 
 def _quarter_turns(x: Register) -> tuple[Register, Register, Register]:
@@ -198,14 +279,48 @@ def tan(x: Register) -> Register:
     return _unless_huge("tan", x, even.select(sine, -cosine) / even.select(cosine, sine))
 
 
-def atan(x: Register) -> Register:
-    """Above 1, atan(x) = π/2 - atan(1/x)."""
-    size = abs(x)
-    steep = size > 1.0
-    r = steep.select(1.0 / size, size)
+def _angle(r: Register, steep: Register) -> Register:
+    """atan(r) for r up to 1, or where `steep`, atan(1/r) = π/2 - atan(r)."""
     square = r * r
     angle = (r * square).fma(_polynomial(ATAN, square), r)
-    return _with_sign(steep.select(math.pi / 2 - angle, angle), x)
+    return steep.select(math.pi / 2 - angle, angle)
+
+
+def atan(x: Register) -> Register:
+    size = abs(x)
+    steep = size > 1.0
+    return _with_sign(_angle(steep.select(1.0 / size, size), steep), x)
+
+
+def atan2(y: Register, x: Register) -> Register:
+    rise, run = abs(y), abs(x)
+    steep = rise > run
+    r = steep.select(run, rise) / steep.select(rise, run)
+    r = rise.equals(run).select(rise.equals(0.0).select(rise, 1.0), r)  # for 0/0 and inf/inf
+    angle = _angle(r, steep)
+    return _with_sign(abs((_bits(x) < 0).select(math.pi - angle, angle)), y)
+
+
+def _other_leg(x: Register) -> Register:
+    return ((1.0 - x) * (x + 1.0)).intrinsic("sqrt")
+
+
+def asin(x: Register) -> Register:
+    return atan2(x, _other_leg(x))
+
+
+def acos(x: Register) -> Register:
+    return atan2(_other_leg(x), x)
+
+
+def hypot(a: Register, b: Register) -> Register:
+    """Very large and very small sides are scaled first, exactly, so that their squares fit."""
+    bias, a, b = _format(a).bias, abs(a), abs(b)
+    size, limit, far = a + b, 2.0 ** (bias // 3), 2.0 ** (3 * bias // 4)
+    scale = (size > limit).select(1 / far, (size < 1 / limit).select(far, a.like(1.0)))
+    x, y = a * scale, b * scale
+    length = x.fma(x, y * y).intrinsic("sqrt") / scale
+    return (a.equals(math.inf) | b.equals(math.inf)).select(math.inf, length)  # even beside NaN
 
 
 def _normal_tail(a: Register) -> Register:
@@ -242,5 +357,10 @@ def pow(base: Register, exponent: Register) -> Register:
 
 FUNCTIONS: dict[str, Callable[..., Register]] = {
     function.__name__: function
-    for function in (exp, expm1, tanh, log, log1p, sin, cos, tan, atan, normal_cdf, erf, pow)
-}
+    for function in (
+        exp, exp2, expm1, log, log2, log10, log1p, cbrt, hypot, pow, normal_cdf, erf,
+        sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh,
+    )
+}  # fmt: skip
+# Those that Python's `math` takes from the C library, so that scalar code can give the same bits.
+IN_LIBM = FUNCTIONS.keys() - {"normal_cdf", "exp2", "cbrt", "hypot"}

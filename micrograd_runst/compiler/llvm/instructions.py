@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
-from .elementary import FUNCTIONS
+from .elementary import FUNCTIONS, IN_LIBM
 from .ir import Register
 
 
@@ -24,6 +24,7 @@ ON_NUMBERS: dict[str, Callable[..., Register]] = {
     "copy": lambda x: x,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "floor": lambda x: x.intrinsic("floor"),
+    "rint": lambda x: x.intrinsic("rint"),
     "fmod": lambda a, b: a.libm("fmod", b),
     "less": operator.lt,
     "at_most": operator.le,
@@ -53,6 +54,6 @@ def apply(op: str, arguments: Sequence[Register], element: str) -> Register:
         condition, if_true, if_false = arguments
         return as_mask(condition).select(as_float(if_true, element), as_float(if_false, element))
     first, *others = (as_float(x, element) for x in arguments)
-    if first.type.lanes == 1 and op in FUNCTIONS and op != "normal_cdf":
+    if first.type.lanes == 1 and op in IN_LIBM:
         return first.libm(op, *others)  # short to compile, and the very bits that `math` gives
     return ON_NUMBERS[op](first, *others)

@@ -1,0 +1,47 @@
+"""The door through which NumPy code reaches our operations. NumPy loads only once it is used.
+
+    np.sum(np.maximum(v, 0) ** 2)    # with Values in `v`, this is mg.sum, mg.maximum and **
+
+NumPy hands a call over to any argument that has `__array_ufunc__` (for functions of each element:
+see `ufuncs.py`) or `__array_function__` (for the rest: see `array_functions.py`). Values have
+both, and so do the arrays that `object_array` makes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from math import prod
+from typing import Any
+
+from ..engine import Value
+
+
+class NotFollowedError(TypeError):
+    """NumPy was asked for something that cannot be differentiated or compiled."""
+
+
+def object_array(items: Iterable[Any], shape: tuple[int, ...], *, mask: bool = False) -> Any:
+    """An array of Values, traced numbers or plain ones. A `mask` stands for an array of bools."""
+    import numpy as np
+
+    kind = _module("ufuncs").Mask if mask else _module("ufuncs").ObjectArray
+    return np.fromiter(items, object, prod(shape)).reshape(shape).view(kind)
+
+
+def ufunc_hook(self: object, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    return _module("ufuncs").follow(ufunc, method, inputs, options)
+
+
+def function_hook(self: object, func: Any, types: object, args: Any, kwargs: Any) -> Any:
+    return _module("array_functions").follow(func, args, kwargs)
+
+
+@cache
+def _module(name: str) -> Any:
+    return import_module(f".{name}", __package__)
+
+
+for _name, _hook in {"__array_ufunc__": ufunc_hook, "__array_function__": function_hook}.items():
+    setattr(Value, _name, _hook)
