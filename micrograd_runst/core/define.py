@@ -60,7 +60,8 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
                         if type(pair) is tuple and len(pair) == 2:
                             return record(result, rule, a, pair[0], b, pair[1])
                 elif type(a) is float and type(b) in _PLAIN:
-                    if type(result := value(a, b)) is float and isfinite(result):
+                    result = value(a, b)
+                    if type(result) is float and isfinite(result):
                         return result
         except ArithmeticError:
             pass
