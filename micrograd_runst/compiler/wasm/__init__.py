@@ -1,0 +1,1 @@
+"""The same plans as WebAssembly, for browsers and Node."""

@@ -1,0 +1,92 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import micrograd_runst as mg
+
+FLAGS = [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+    "--disable-component-update", "--disable-sync",
+]  # fmt: skip
+
+
+def needed(program):
+    return shutil.which(program) or pytest.skip(f"there is no `{program}` on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=needed("chromium"), args=FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if a script breaks, or if it asks for anything but its file."""
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True), []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or problems.append(r.url))
+    yield page
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def node():
+    """Run a module's text, and return the JSON that it prints."""
+
+    def run(source):
+        command = [needed("node"), "--input-type=module"]
+        done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8")
+        assert done.stderr == ""
+        return json.loads(done.stdout)
+
+    return run
+
+
+class Reader:
+    """Someone at a playground."""
+
+    def __init__(self, page, folder):
+        self.page, self.folder = page, folder
+
+    def open(self, playground):
+        self.page.goto(playground.save(self.folder / "page.html").as_uri())
+        expect(self.page.locator(".figures data").first).to_be_visible(timeout=30_000)
+
+    def play_to_the_end(self):
+        self.page.get_by_label("Speed").select_option(label="flat out")
+        self.page.locator("#play").click()
+        expect(self.page.locator("#play")).to_have_text("Play", timeout=120_000)
+        self.settle()
+
+    def step(self, times=1):
+        wanted = self.steps() + times
+        for _ in range(times):
+            self.page.get_by_role("button", name="Step").click()
+        expect(self.page.locator("#steps")).to_have_text(f"{wanted:,}")
+
+    def settle(self):
+        self.page.evaluate("new Promise((r) => requestAnimationFrame(() => setTimeout(r)))")
+
+    def steps(self):
+        return int(self.page.locator("#steps").inner_text().replace(",", ""))
+
+    def figure(self, name, card=0):
+        shown = self.page.locator(".card").nth(card).locator(f'[data-name="{name}"]')
+        return float(shown.get_attribute("value"))
+
+    def download(self, card=0, **keywords):
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name="Download").nth(card).click()
+        return mg.load(started.value.path(), **keywords)
+
+
+@pytest.fixture
+def reader(page, tmp_path):
+    return Reader(page, tmp_path)
