@@ -23,10 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("x", nargs="*", type=_positive, help="values at which to ask the trained network for ln x")
     add("--recipe", choices=["tuned", "published"], default="tuned", help="default: %(default)s")
-    add("--seed", type=_seed, help="for weights and shuffles (default: 0 tuned, 46 published)")
+    add("--seed", type=as_seed, help="for weights and shuffles (default: 0 tuned, 46 published)")
     add(
         "--out", type=Path, default="log-output", metavar="DIR",
-        help="where the plots and the model go (default: %(default)s)",
+        help="where the model, the plots and the live page go (default: %(default)s)",
     )  # fmt: skip
     add("--losses", action="store_true", help="print the loss of every epoch")
     add("--json", action="store_true", help="print one JSON object instead of the tables")
@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
         "seed": seed,
         **_measure(recipe, model, arguments.x),
         "loss": history.loss,
-        "files": _write_files(folder, recipe, model, history),
+        "files": _write_files(folder, recipe, seed, model, history),
     }
     print(json.dumps(report) if arguments.json else _as_text(report))
 
@@ -71,14 +71,18 @@ def _measure(recipe: Recipe, model: MLP, asked: list[float]) -> dict[str, Any]:
     }
 
 
-def _write_files(folder: Path, recipe: Recipe, model: MLP, history: History) -> list[str]:
+def _write_files(
+    folder: Path, recipe: Recipe, seed: int, model: MLP, history: History
+) -> list[str]:
     from ..logarithm.chart import fit_and_error
     from ..training.storage import save
 
-    paths = [str(folder / name) for name in ("model.safetensors", "loss.png", "fit.png")]
+    names = "model.safetensors", "loss.png", "fit.png", "playground.html"
+    paths = [str(folder / name) for name in names]
     save(model, paths[0])
     history.plot(paths[1])
     fit_and_error(recipe, model).savefig(paths[2])
+    recipe.playground(seed).save(paths[3])
     return paths
 
 
@@ -133,7 +137,7 @@ def _positive(text: str) -> float:
     return x
 
 
-def _seed(text: str) -> int:
+def as_seed(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"a seed is a whole number from 0 up, not {text!r}.")
     return int(text)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,10 +20,14 @@ from ..optim import SGD, Adam, CosineDecay
 from ..training.fit import fit, predict
 from .r_random import RRandom
 
+if TYPE_CHECKING:
+    from ..viz.page import Page
+
 WIDTHS = (100, 50, 1)
 POINTS, BATCH_SIZE, EPOCHS = 1000, 10, 1000
 TEST_X = (0.1, 0.325, 0.55, 0.775, 1.0, 10.0, 32.5, 55.0, 77.5, 100.0)
 FAR_X = 500.0
+HELD_OUT = 100  # fresh points, for the page's validation loss
 
 Setup = tuple[MLP, dict[str, Any]]  # the untrained network, and the keywords for `fit`
 
@@ -49,10 +53,33 @@ class Recipe:
 
     def train(self, seed: int | None = None, **options: Any) -> tuple[MLP, History]:
         """`options`, such as `progress` or `callback`, go to `fit`."""
+        model, settings = self._untrained(seed)
+        return model, fit(model, **{**settings, **options})
+
+    def playground(self, seed: int | None = None) -> Page:
+        """A page in which the network trains, live. It shuffles as NumPy does, never as R does."""
+        from ..viz.playground import playground
+
+        model, settings = self._untrained(seed)
+        fresh = self.fresh_x()[:HELD_OUT]
+        settings |= {"shuffle": True, "seed": self.seed if seed is None else seed}
+        return playground(
+            {"1-100-50-1 tanh": model},
+            validation=(fresh, np.log(fresh)),
+            title="A network learns the logarithm",
+            **settings,
+        )
+
+    def _untrained(self, seed: int | None) -> Setup:
         model, settings = self.set_up(self, self.seed if seed is None else seed)
         y = np.linspace(self.low, self.high, POINTS)
-        settings = {"epochs": EPOCHS, "batch_size": BATCH_SIZE, **settings, **options}
-        return model, fit(model, np.exp(y), y, **settings)
+        return model, {
+            "X": np.exp(y),
+            "y": y,
+            "epochs": EPOCHS,
+            "batch_size": BATCH_SIZE,
+            **settings,
+        }
 
     def fresh_x(self) -> NDArray[Any]:
         """Log-uniform points of the trained range that neither training nor tuning has seen."""

@@ -51,8 +51,9 @@ def test_the_default_recipe_is_a_hundred_times_more_accurate(tmp_path):
     report = json.loads(run.stdout)
     assert report["mae"] <= 4.3e-4 and report["percent_error_at_500"] < 0.1
     assert len(report["loss"]) == 1000
-    model_path, *pictures = (tmp_path / name for name in report["files"])
+    model_path, *pictures, page = (tmp_path / name for name in report["files"])
     assert [picture.read_bytes()[:4] for picture in pictures] == [b"\x89PNG"] * 2
+    assert "<title>A network learns the logarithm" in page.read_text("utf-8")
 
     first, second, last = mg.load(model_path).layers  # only matrices and tanh, on raw x
     exponents = np.random.default_rng(2024).uniform(-5, 7, (5000, 1))

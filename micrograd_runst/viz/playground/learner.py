@@ -1,0 +1,168 @@
+"""Compile what the page needs of one model: a trainer, a viewer and a recorder.
+
+The trainer is the very step that `fit` runs. The viewer gives a row's loss, outputs and neurons,
+and the recorder gives every number of its backward pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...compiler.batches import Batches, Sampled, Training, compiled
+from ...compiler.wasm.portable import Portable, as_base64
+from ...core.arguments import as_flat_list
+from ...core.nodes import to_value
+from ...engine import Value, operands
+from ...training.dataset import Samples, Table
+from ...training.evaluation import evaluating
+from ...training.frames import remember_columns
+from ...training.storage import encode
+from ..explorer import page_for
+from ..explorer.recording import Recording
+from ..graph import Graph
+from ..text import printable
+from .layers import Layer, find_layers
+
+MOST_EDGES = 25_000  # in one sample's graph, for its backward pass to be shown
+LONGEST_STEP = 2.5e8  # cycles: about a tenth of a second, during which the page cannot answer
+PIECE = 5e6  # cycles of work between two looks at the clock
+VIEWED_AT_ONCE = 8
+
+
+class _Pass(NamedTuple):
+    """One row's way through the model and the loss."""
+
+    inputs: list[Value]
+    prediction: Any
+    loss: Value
+
+
+class Learner:
+    def __init__(
+        self, name: str, data: Samples, training: Training, rates: list[float], *roots: object
+    ) -> None:
+        self.name, self.data, self._rates = name, data, rates
+        self._rate = getattr(training.optimizer, "rate", None)
+        batches = data.compiled(training, training.optimizer, *roots)
+        batches.check_indices(data.table)
+        self.outputs = batches.model_outputs
+        self.trainer = Portable(
+            batches, data.table.dtype, training.batch, batches.nodes.outputs[:1]
+        )
+        if self.trainer.plan.cycles > LONGEST_STEP:
+            fitting = int(training.batch * LONGEST_STEP / self.trainer.plan.cycles)
+            raise ValueError(
+                f"One step of {name} would keep the page from answering: the limit is about a "
+                f"tenth of a second. Use a smaller model, or a batch_size of {max(1, fitting)}."
+            )
+        remember_columns(with_names := copy(data.model), data.names)
+        self._encoded = encode(with_names, checksum=False)
+        self._values = list(dict.fromkeys([*self._encoded.offsets, *batches.values]))
+        with np.errstate(over="ignore"):
+            weights = np.array([p.data for p in data.model.parameters()], data.table.dtype)
+        if not np.isfinite(weights).all():
+            raise ValueError(f"A parameter of {name} is NaN or infinite. Give it a finite value.")
+        self._numbers = {value: number for number, value in enumerate(self._values)}
+        self._viewed = self._compiled(self._view)
+        self.viewer = Portable(self._viewed, data.table.dtype, VIEWED_AT_ONCE)
+
+    def accepts(self, rows: Table) -> bool:
+        try:
+            self._viewed.check_indices(rows)
+        except IndexError:
+            return False
+        return True
+
+    def described(self, input_names: list[str]) -> dict[str, Any]:
+        """For learner.js."""
+        initial = np.array([value.data for value in self._values], dtype=float)
+        rate = [self._rate] if isinstance(self._rate, Value) else []
+        return {
+            "name": printable(self.name),
+            "outputs": self.outputs,
+            "initial": as_base64(initial),
+            "rates": self._rates,
+            "rateAddress": int(self.trainer.addresses(rate)[0]) if rate else -1,
+            "trainer": self._program(self.trainer),
+            "viewer": self._program(self.viewer),
+            "layers": [
+                {
+                    "size": len(layer.neurons),
+                    "activation": layer.activation,
+                    "isFed": layer.is_fed,
+                    "weights": self._listed(layer.weights),
+                }
+                for layer in self._layers
+            ],
+            "explorer": self._explorer(input_names),
+            "file": self._file(),
+        }
+
+    def _compiled(self, results: Callable[[_Pass], Sequence[Any]]) -> Batches:
+        """Code for the `results` of one row, with no dropout."""
+        data, spy = self.data, copy(self.data)
+        predictions = []
+
+        def noting_loss(prediction: Any, target: Any) -> Value:
+            predictions.append(prediction)
+            return data.loss(prediction, target)
+
+        def sample(row: list[Any]) -> Sampled:
+            inputs = list(map(Value, row[: data.inputs]))
+            (loss,), _ = spy._row_loss(False, [*inputs, *row[data.inputs :]])
+            return Sampled([*map(to_value, results(_Pass(inputs, predictions.pop(), loss)))], 0)
+
+        spy.loss = noting_loss
+        roots, first = [data.model, data.loss], data.table[0]
+        with evaluating(data.model):
+            return compiled(
+                object(), sample, roots, len(first), first.dtype, strict=True, example=first
+            )
+
+    def _view(self, one: _Pass) -> list[Any]:
+        graph = Graph(one.loss, {"model": self.data.model})
+        self._edges = sum(len(operands(node)) for node in graph.nodes)
+        self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._values))
+        neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]
+        return [one.loss, *as_flat_list(one.prediction), *neurons]
+
+    def _explorer(self, input_names: list[str]) -> dict[str, Any]:
+        if self._edges > MOST_EDGES:
+            size = f"a point's graph has {self._edges:,} edges, and the limit is {MOST_EDGES:,}"
+            return {"excuse": f"Too large to step through: {size}."}
+        recordings = []
+
+        def record(one: _Pass) -> list[Any]:
+            for value, name in zip(one.inputs, input_names):
+                value.label = name
+            names = {"model": self.data.model, "loss": one.loss, "prediction": one.prediction}
+            recordings.append(Recording(one.loss, names))
+            return recordings[-1].numbers()
+
+        recorder = Portable(self._compiled(record), self.data.table.dtype, 1)
+        return {"recorder": self._program(recorder), "page": page_for(recordings[-1])}
+
+    def _file(self) -> dict[str, Any]:
+        """What `save` writes is a header, and then the numbers of these Values."""
+        content, offsets = self._encoded
+        header = content[: min(offsets.values(), default=len(content))]
+        order = sorted(offsets, key=offsets.__getitem__)
+        return {"header": as_base64(header), "order": self._listed(order)}
+
+    def _program(self, program: Portable) -> dict[str, Any]:
+        return {
+            **program.described(with_values=False),
+            "places": _differences(program.addresses(self._values)),
+            "piece": program.plan.batch * max(1, int(PIECE / program.plan.cycles)),
+        }
+
+    def _listed(self, values: Sequence[Value]) -> list[int]:
+        return _differences([self._numbers[value] for value in values])
+
+
+def _differences(numbers: Any) -> list[int]:
+    return np.diff(numbers, prepend=0).tolist()

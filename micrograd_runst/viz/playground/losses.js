@@ -1,0 +1,30 @@
+// The loss curves of all the models: solid for training, dashed for validation.
+
+function drawLosses(sheet, session) {
+  const { learners, stepsAnEpoch, epochs } = session;
+  const now = session.steps / stepsAnEpoch;
+  const curves = learners.flatMap(({ history, loss, rowsSeen }, k) => {
+    const ink = learners.length > 1 ? modelColour(k) : "ink";
+    const [xs, ys] = [history.epoch, history.training];
+    const training = rowsSeen ? { xs: [...xs, now], ys: [...ys, loss] } : { xs, ys };
+    return [
+      { xs, ys: history.validation, ink, dashes: [6, 4] },
+      { ...training, ink },
+    ];
+  });
+  const [low, high] = extent(...curves.map(({ ys }) => ys));
+  const log = low > 0 && high > 5 * low;
+  const up = new Scale(high || low ? [low, high] : [0, 1], { log, margin: 0.08, label: "loss" });
+  const end = epochs * Math.max(1, Math.ceil(now / epochs));
+  const plot = new Plot(sheet, new Scale([0, end], { label: "epoch" }), up);
+  plot.inside(() => {
+    for (const { xs, ys, ink, dashes } of curves) {
+      const points = xs.map((x, i) => plot.at(x, ys[i]));
+      sheet.line(points, ink, { width: dashes ? 1.2 : 2, dashes, opacity: dashes ? 0.75 : 1 });
+      if (points.length && !dashes) sheet.dot(points.at(-1), 3, paint(ink));
+    }
+  });
+}
+
+/** Not the first two of the series, which the page uses for signs and classes. */
+const modelColour = (k) => series(k + 2);
