@@ -3,6 +3,7 @@
 Python copies by recursion, one call for each link, so a long chain would exhaust the stack. Here
 a node's ancestors go first, oldest first: each then finds that its operands are already done.
 A `_backward` closure belongs to the original nodes, so a copy gets the slopes that it stands for.
+Inside a derivative, a Value that stands for a float is its own copy, as a float is.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from types import MemberDescriptorType
 from typing import Any
 
 from .core.nodes import local_slopes
+from .core.variables import is_moving
 from .core.wide import Wide, relink
 from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value, operands, topological_order
 from .reductions import DOT
@@ -27,12 +29,16 @@ _NAMES_OF_RULES = {id(rule): name for name, rule in _SHARED_RULES.items()}
 
 
 def _shallow_copy(node: Value) -> Value:
+    if is_moving(node):
+        return node
     twin = _blank(type(node))
     _fill(twin, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
     return twin
 
 
 def _deep_copy(root: Value, memo: dict[int, Any]) -> Value:
+    if is_moving(root):
+        return root
     inner = [*_ancestors(root, done=memo), root]
     nodes = dict.fromkeys(x for node in inner for x in (*operands(node), node) if id(x) not in memo)
     for node in nodes:
@@ -60,6 +66,11 @@ _this_thread = threading.local()
 
 
 def _reduce(node: Value) -> tuple[Any, ...]:
+    if is_moving(node):
+        raise TypeError(
+            "Pickling a number inside a derivative would cut it off from its gradient. Use "
+            "copy.deepcopy, keep the work in this process, or pickle x.data."
+        )
     first: tuple[Any, ...] = ()
     if inputs := operands(node):
         done = _this_thread.pickled() if hasattr(_this_thread, "pickled") else None

@@ -1,8 +1,8 @@
-"""Go between single numbers or Values, and nested lists or NumPy arrays of them."""
+"""Go between single numbers or Values, and NumPy arrays of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..engine import Value
@@ -35,38 +35,3 @@ def to_array(items: list[Any], shape: tuple[int, ...]) -> Any:
 
 def is_scalar(x: object) -> bool:
     return type(x) is float or isinstance(x, Value) or as_number(x) is not None
-
-
-def flatten(nest: Any, what: str) -> list[Any]:
-    """The numbers and Values in `nest`, in order. An error calls it `what`."""
-    if is_scalar(nest):
-        return [nest]
-    if not hasattr(nest, "__len__") or isinstance(nest, (str, bytes, Mapping, Set)):
-        raise TypeError(
-            f"{what} must be a number or Value, or a list or array of them, "
-            f"not a {type(nest).__name__}."
-        )
-    return [x for part in _parts(nest) for x in flatten(part, what)]
-
-
-def lists_like(nest: Any, items: Iterable[Any]) -> Any:
-    """The opposite of `flatten`: `items`, in lists that have the shape of `nest`."""
-    items = iter(items)
-    return next(items) if is_scalar(nest) else [lists_like(part, items) for part in _parts(nest)]
-
-
-def array_like(nest: Any, items: Iterable[Any]) -> Any:
-    """Like `lists_like`, but an array."""
-    lists = lists_like(nest, items)
-    if is_scalar(nest):
-        return lists
-    import numpy as np
-
-    try:
-        return np.array(lists)
-    except ValueError:  # rows of different lengths
-        return lists
-
-
-def _parts(nest: Any) -> Iterable[Any]:
-    return nest.tolist() if hasattr(nest, "tolist") else nest

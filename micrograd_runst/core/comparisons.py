@@ -1,25 +1,63 @@
-"""What a Value does where Python wants a plain number: it compares, but does not convert."""
+"""What a Value does where Python wants a plain number: it compares, but does not become a float.
+
+Two Values are equal only if they are the same node, so that `w in weights` finds that very weight.
+But where a Value stands for a float, as inside `grad`, it must compare as the float would.
+"""
 
 from __future__ import annotations
 
-from typing import NoReturn
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-from ..engine import Value
+from ..engine import CONSTANT, Value, operands
+from .floats import as_number
 from .nodes import data_of
+from .variables import is_moving
+
+
+def _stands_for_a_float(value: Value) -> bool:
+    return value._rule is CONSTANT or is_moving(value)
+
+
+def _equality(on_numbers: Callable[..., Any], on_nodes: Callable[..., bool]) -> Callable[..., Any]:
+    def method(self: Value, other: object) -> Any:
+        if not isinstance(other, Value):
+            number = as_number(other)
+            return NotImplemented if number is None else on_numbers(self.data, number)
+        if _stands_for_a_float(self) or _stands_for_a_float(other):
+            return on_numbers(self.data, other.data)
+        return on_nodes(self, other)
+
+    return method
+
+
+def _index(value: Value) -> int:
+    """For `table[round(x)]`. A leaf is left out, or `Value(2) * [a, b]` would repeat the list."""
+    if not operands(value):
+        raise TypeError("A Value is not an index or a count. Use x.data, or mg.take(table, x).")
+    return operator.index(value.data)
 
 
 def _refuse_float(value: Value) -> NoReturn:
     raise TypeError(
         "Turning a Value into a float would lose its gradient. Use this library's functions "
-        "(mg.sin(x), not math.sin(x)), or x.data for the plain number."
+        "(mg.sin(x), not math.sin(x)), or x.data for the plain number. To collect Values in an "
+        "array, make it with np.zeros_like(argument) or np.stack, and give no dtype."
     )
 
 
 for _name, _method in {
+    "__eq__": _equality(operator.eq, operator.is_),  # set this late, it leaves `hash` as it was
+    "__ne__": _equality(operator.ne, operator.is_not),
     "__lt__": lambda self, other: self.data < data_of(other),
     "__le__": lambda self, other: self.data <= data_of(other),
     "__gt__": lambda self, other: self.data > data_of(other),
     "__ge__": lambda self, other: self.data >= data_of(other),
+    "__bool__": lambda self: not _stands_for_a_float(self) or bool(self.data),
+    "__format__": lambda self, spec: format(self.data, spec) if spec else str(self),
+    "__int__": lambda self: int(self.data),  # a staircase has no gradient to lose
+    "__index__": _index,
     "__float__": _refuse_float,
 }.items():
     setattr(Value, _name, _method)

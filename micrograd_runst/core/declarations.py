@@ -32,6 +32,7 @@ class AddedElsewhere:
 
         # core/comparisons.py
         def __lt__(self, other: Value | Number) -> bool: ...
+        def __int__(self) -> int: ...
 
         __le__ = __gt__ = __ge__ = __lt__
 

@@ -182,10 +182,9 @@ def dot(xs: Sequence[Number], ys: Sequence[Number], start: Number = 0) -> Number
 
 
 def norm(xs: Sequence[Number]) -> Number:
-    if not any(isinstance(x, Traced) for x in xs):
-        return math.hypot(*xs)
-    top = largest([abs(x) for x in xs])
-    unit = select((top > 0) & (top < math.inf), top, 1.0)  # so that no square overflows
+    top = largest([abs(x) for x in xs] or [0.0])
+    # Where a square might leave the range of a float32, measure in units of the largest.
+    unit = select(((top > 0) & (top < 1e-15)) | ((top > 1e15) & (top < math.inf)), top, 1.0)
     scaled = [x / unit for x in xs]
     return unit * sqrt(dot(scaled, scaled))
 

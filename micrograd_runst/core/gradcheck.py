@@ -1,7 +1,8 @@
 """`gradcheck`: compare `backward` with finite differences, and name the op that is at fault.
 
-Finite differences need only the forward pass, so they are an independent witness. If the two
-disagree at the result, the same comparison is made at each node in turn, starting from the inputs.
+Finite differences need only the forward pass, so they are an independent witness, and more so
+on plain numbers. If the two disagree at the result, the same comparison is made at each node in
+turn, starting from the inputs.
 """
 
 from __future__ import annotations
@@ -11,12 +12,16 @@ from collections.abc import Callable
 from math import inf, isfinite
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..engine import CONSTANT, Value, operands
-from .arrays import flatten, lists_like
 from .courses import gradients_set_to
 from .floats import Number
 from .modes import recording, setting, warning_is_on
+from .ndarrays import explaining_mixed_arrays
+from .nests import flatten, refill
 from .nodes import all_nodes, data_of, to_value
+from .variables import standing_for_floats
 
 UPSTREAM = 0.75  # not 1, to show up a rule that ignores the gradient that it is sent
 
@@ -34,21 +39,36 @@ class Estimate(NamedTuple):
 def gradcheck(f: Callable[..., Any], x: Any, *, rtol: float = 1e-5, atol: float = 1e-9) -> bool:
     """True if the derivatives of `f` at `x` are right, and otherwise a GradientError.
 
-    `x` and the result of `f` may be numbers or lists, as for `jacobian`. For second derivatives,
-    check `grad(f)`. Choose an `x` that is not at a kink. Nobody's `.grad` is changed.
+    `x` and the result of `f` are as for `jacobian`. For second derivatives, check `grad(f)`.
+    Choose an `x` that is not at a kink. Nobody's `.grad` is changed.
     """
     point = [float(data_of(item)) for item in flatten(x, "The point to check")]
 
+    def moved(index: int, step: float) -> list[float]:
+        return [at + step * (i == index) for i, at in enumerate(point)]
+
+    def call(inputs: list[Any]) -> list[Any]:
+        result = explaining_mixed_arrays(f, [refill(x, iter(inputs))], {})
+        return flatten(result, "The function's result")
+
     def run(index: int = 0, step: float = 0.0) -> tuple[list[Value], list[Value]]:
-        inputs = [Value(at + step * (i == index)) for i, at in enumerate(point)]
-        outputs = flatten(f(lists_like(x, inputs)), "The function's result")
-        return inputs, list(map(to_value, outputs))
+        inputs = list(map(Value, moved(index, step)))
+        with standing_for_floats(inputs):
+            return inputs, list(map(to_value, call(inputs)))
+
+    def plain_run(index: int = 0, step: float = 0.0) -> list[Number]:
+        try:
+            with np.errstate(all="ignore"):
+                return list(map(data_of, call(moved(index, step))))
+        except (ArithmeticError, AttributeError, TypeError):  # it needs Values, as x.tanh() does
+            return [y.data for y in run(index, step)[1]]
 
     with setting(recording, True), setting(warning_is_on, False):
         inputs, outputs = run()
+        _check_same_function(plain_run(), [y.data for y in outputs], rtol, atol)
         rows = [_by_backward(output, inputs) for output in outputs]
         for i, at in enumerate(point):
-            for j, expected in enumerate(_by_differences(run, i, at)):
+            for j, expected in enumerate(_by_differences(plain_run, i, at)):
                 if not isfinite(expected.slope):
                     raise ValueError(f"f is not finite around input {i} = {at}: try another point.")
                 allowed = atol + rtol * abs(expected.slope) + 10 * expected.error
@@ -62,6 +82,15 @@ def gradcheck(f: Callable[..., Any], x: Any, *, rtol: float = 1e-5, atol: float 
                         f"{expected.slope:.8g}. {_blame(graphs, around[0][0], rtol)}"
                     )
     return True
+
+
+def _check_same_function(plain: list[Any], on_values: list[Any], rtol: float, atol: float) -> None:
+    pairs = zip(plain, on_values)
+    if len(plain) != len(on_values) or any(abs(a - b) > atol + rtol * abs(a) for a, b in pairs):
+        raise GradientError(
+            f"f gives {plain} on plain numbers, but {on_values} on Values. Does it test their "
+            "type, or give a different result every time that it is called?"
+        )
 
 
 def _by_backward(output: Value, inputs: list[Value]) -> list[Number]:
@@ -79,9 +108,9 @@ def _by_differences(run: Callable[..., Any], index: int, at: float) -> list[Esti
         for step in (scale / 8**power for power in range(3, 12)):
             if not (width := (at + step) - (at - step)):
                 break
-            for j, (high, low) in enumerate(zip(run(index, step)[1], run(index, -step)[1])):
-                slope = (high.data - low.data) / width
-                rounding = sys.float_info.epsilon * max(abs(high.data), abs(low.data)) / width
+            for j, (high, low) in enumerate(zip(run(index, step), run(index, -step))):
+                slope = (high - low) / width
+                rounding = sys.float_info.epsilon * max(abs(high), abs(low)) / width
                 error = abs(slope - before.get(j, inf)) + rounding
                 if error < best.setdefault(j, Estimate(inf, inf, step)).error:
                     best[j] = Estimate(slope, error, step)
@@ -112,7 +141,7 @@ def _blame(graphs: list[list[Value]], inputs: list[Value], rtol: float) -> str:
             f"The op {node._op or 'with no name'!r} is at fault, at operands ({numbers}), unless "
             "it has a kink there. Each operand must gain its slope times the result's gradient."
         )
-    cut_off = [x for x in here if not operands(x) and moved[x] and x not in inputs]
+    cut_off = [x for x in here if not operands(x) and moved[x] and x not in set(inputs)]
     if cut_off:
         node = min(cut_off, key=lambda x: x._rule is CONSTANT)
         maker = f"the op {node._op!r}" if node._op else "a number taken from .data"

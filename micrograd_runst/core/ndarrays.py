@@ -9,13 +9,16 @@ both, and so do the arrays that `object_array` makes.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from math import prod
 from typing import Any
 
 from ..engine import Value
+
+_WITHOUT_HOOKS = re.compile(r"which has no callable|ufunc '\w+' not supported|ufunc '\w+' input")
 
 
 class NotFollowedError(TypeError):
@@ -36,6 +39,19 @@ def ufunc_hook(self: object, ufunc: Any, method: str, *inputs: Any, **options: A
 
 def function_hook(self: object, func: Any, types: object, args: Any, kwargs: Any) -> Any:
     return _module("array_functions").follow(func, args, kwargs)
+
+
+def explaining_mixed_arrays(f: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Call `f`. An array from `np.array([x, 1.0])` has no hooks, and NumPy does not say so."""
+    try:
+        return f(*args, **kwargs)
+    except TypeError as error:
+        if isinstance(error, NotFollowedError) or not _WITHOUT_HOOKS.search(str(error)):
+            raise
+        raise NotFollowedError(
+            f"NumPy says: {error}. An array of Values from np.array or np.asarray is followed only "
+            "in part. Build it with np.stack([x, 1.0]), or write np.asanyarray."
+        ) from error
 
 
 @cache

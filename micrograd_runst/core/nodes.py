@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 from ..engine import CONSTANT, Value, chain_rule, operands, topological_order
-from .floats import Number
+from .floats import Number, is_float
 from .wide import Wide
 
 
@@ -43,21 +44,17 @@ class _Nothing:
         return share
 
 
-class _Unit:
-    """A slope of 1 that leaves no `1 * x` there."""
-
-    def __mul__(self, grad: Any) -> Any:
-        return grad
-
-
-_NOTHING, _UNIT = _Nothing(), _Unit()
+_NOTHING = _Nothing()
 
 
 class _Twin:
     """Stands in for a node in the chain rule, and takes its gradient."""
 
-    __slots__ = ("_wide", "grad")
-    _a = None
+    __slots__ = ("_a", "_b", "_slope_a", "_slope_b", "_wide", "grad")
+    _a: Any
+    _b: Any
+    _slope_a: Any
+    _slope_b: Any
     _wide: Wide
 
     def __init__(self) -> None:
@@ -68,26 +65,35 @@ def gradients(
     root: Value,
     variables: Iterable[Value],
     slopes_of: Callable[[Value], Sequence[Any]] = local_slopes,
+    order: Sequence[Value] | None = None,
 ) -> dict[Value, Any]:
     """d(root)/d(node) for the `variables` and the nodes between them and `root`.
 
     The chain rule runs on twins of those nodes, so nobody's `.grad` is touched. If `slopes_of`
-    gives Values, the gradients are Values too, and can be differentiated again.
+    gives Values, the gradients are Values too, and can be differentiated again. `order` is the
+    topological order of `root`, if the caller has it.
     """
     twins = {variable: _Twin() for variable in variables}
-    between: list[Any] = []
-    for node in topological_order(root):
-        if not twins.keys().isdisjoint(inputs := operands(node)):
-            reached: Any = []
-            slopes = []
-            for operand, slope in zip(inputs, slopes_of(node)):
-                if operand in twins:
-                    reached.append(twins[operand])
-                    slopes.append(_UNIT if type(slope) is int and slope == 1 else slope)
-            twins[node] = twin = twins.get(node) or _Twin()
-            twin._wide = Wide(reached, slopes)
-            between.append(twin)
+    twin_of, between = twins.get, list[Any]()
+    for node in topological_order(root) if order is None else order:
+        if node._a is not None:
+            a, b = twin_of(node._a), twin_of(node._b)
+            if a is None and b is None:
+                continue
+            twin, slopes = twin_of(node) or _Twin(), slopes_of(node)
+            if a is None:
+                twin._a, twin._slope_a, twin._b = b, slopes[1], None
+            else:
+                twin._a, twin._slope_a, twin._b, twin._slope_b = a, slopes[0], b, slopes[-1]
+        elif any(reached := list(map(twin_of, node._wide.operands))):
+            twin = twin_of(node) or _Twin()
+            inputs: Any = list(filter(None, reached))
+            twin._a, twin._wide = None, Wide(inputs, list(compress(slopes_of(node), reached)))
+        else:
+            continue
+        twins[node] = twin
+        between.append(twin)
     if root in twins:
-        twins[root].grad = 1.0 if isinstance(root.data, float) else 1
+        twins[root].grad = 1.0 if is_float(root.data) else 1
     chain_rule(reversed(between))
     return {node: 0 if twin.grad is _NOTHING else twin.grad for node, twin in twins.items()}

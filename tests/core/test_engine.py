@@ -196,11 +196,26 @@ def test_operators_refuse_other_things(op, thing):
             op(a, b)
 
 
-def test_order_goes_by_data_and_equality_by_identity():
+def test_two_values_are_ordered_by_data_and_equal_by_identity():
     a, b, c = Value(1.0), Value(1.0), Value(2.0)
     assert a < c and c > a and a <= b and a >= b and 0 < a < 2
     assert a != b and len({a, b, a}) == 2 and b not in [a, c]
     assert max([a, c, b]) is c
+
+
+def test_with_a_plain_number_equality_goes_by_data():
+    zero, nan = Value(0.0), Value(math.nan)
+    assert zero == 0 and Fraction(0) == zero and zero != 1 and nan != math.nan
+    assert zero not in (None, "0", [0]) and zero not in {0} and nan in [nan] and zero
+    assert Value.__hash__ is object.__hash__
+
+
+def test_format_and_whole_numbers():
+    x = Value(2.71828)
+    assert f"{x:.3f} {x:>6.1f} {x}" == "2.718    2.7 Value(data=2.71828, grad=0)"
+    assert (int(x), "abcd"[round(x)], len(range(math.floor(x) + 2))) == (2, "d", 4)
+    with pytest.raises(TypeError):
+        Value(2) * [1.0]
 
 
 def test_detach():

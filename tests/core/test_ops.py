@@ -296,9 +296,9 @@ def test_norm(xs):
     length = mp.sqrt(sum(mp.mpf(x) ** 2 for x in xs))
     assume(1e-300 < length < LARGEST)
     value, *slopes = value_and_slopes(lambda *v: mg.norm(v), *xs)
-    assert_near(value, length, ulps=1)
+    assert_near(value, length, ulps=3)
     for slope, x in zip(slopes, xs, strict=True):
-        assert_near(slope, x / length, ulps=2)
+        assert_near(slope, x / length, ulps=4)
 
 
 def test_the_tip_of_a_cone_is_flat():

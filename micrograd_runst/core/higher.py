@@ -1,0 +1,68 @@
+"""Local slopes as Values, so that a backward pass builds a graph that has a gradient of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from ..branches import Choice
+from ..engine import Rule, Value, operands
+from .define import one_for_each
+from .floats import Number
+from .nodes import local_slopes
+from .wide import Wide, relink
+
+
+def slopes_as_values(node: Value, matters: Callable[[Value], bool]) -> Sequence[Any]:
+    """A slope stays a plain number unless it is a Value that `matters` to a later gradient."""
+    rule, inputs = node._rule, operands(node)
+    if isinstance(rule, Choice) or not matters(node):
+        return [_Slope(slope, matters) for slope in local_slopes(node)]
+    if rule.slopes is None:
+        slopes = tuple(_dead_end(slope, node) for slope in local_slopes(node))
+    else:
+        slopes = one_for_each(inputs, rule.slopes(*inputs, node), rule.name)
+    return [_Slope(slope, matters) for slope in slopes]
+
+
+class _Slope:
+    """Multiplies a gradient, but makes no node for a product by 1."""
+
+    __slots__ = ("matters", "slope")
+
+    def __init__(self, slope: Any, matters: Callable[[Value], bool]) -> None:
+        self.slope, self.matters = slope, matters
+
+    def __mul__(self, grad: Any) -> Any:
+        slope = self.slope
+        if isinstance(slope, Value) and not self.matters(slope):
+            slope = slope.data
+        for factor, other in (slope, grad), (grad, slope):
+            if type(factor) in (int, float) and abs(factor) == 1:
+                return other if factor == 1 else -other
+        return slope * grad
+
+
+class _NoFormula(Wide):
+    """Links a slope that is known only as a number. It can be used, but not differentiated."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, node: Value) -> None:
+        super().__init__(operands(node), ())
+        self.name = node._rule.name or "with no name"
+
+    def pass_back(self, grad: Number) -> NoReturn:
+        raise TypeError(
+            f"The op {self.name!r} gives its slopes as plain numbers, so it has no second "
+            "derivative. Declare it with mg.define_op."
+        )
+
+    def local_slopes(self, node: Value) -> NoReturn:
+        self.pass_back(1)
+
+
+def _dead_end(slope: Number, node: Value) -> Value:
+    result = Value(slope)
+    relink(result, Rule(f"slope of {node._rule.name}"), _NoFormula(node))
+    return result

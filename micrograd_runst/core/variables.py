@@ -1,0 +1,103 @@
+"""Which nodes move with a derivative's variables, and which with Values from outside it."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain
+
+from ..engine import CONSTANT, Rule, Value, operands, topological_order
+from .modes import setting
+from .wide import Wide, relink
+
+LINK = Rule("variable", lambda x, y: 1)  # from a variable to the Value that it stood for
+
+
+class Descendants:
+    """The `sources`, and whatever is computed from them. Each node is looked into only once."""
+
+    def __init__(self, sources: Iterable[Value] = ()) -> None:
+        self.found = set(sources)
+        self._seen = set(self.found)
+
+    def __contains__(self, root: Value) -> bool:
+        for node in topological_order(root, self._seen):
+            if not self.found.isdisjoint(operands(node)):
+                self.found.add(node)
+        return root in self.found
+
+
+_moving: ContextVar[Descendants | None] = ContextVar("moving", default=None)
+
+
+@contextmanager
+def standing_for_floats(variables: Iterable[Value]) -> Iterator[None]:
+    """Within the block, these leaves and their descendants compare and copy as floats do."""
+    moving = _moving.get() or Descendants()
+    moving.found.update(variables)
+    with setting(_moving, moving):
+        yield
+
+
+def is_moving(node: Value) -> bool:
+    """Whether a derivative is being taken, and `node` depends on its variables."""
+    return (moving := _moving.get()) is not None and node in moving
+
+
+def outsiders(order: Sequence[Value], roots: Sequence[Value], variables: set[Value]) -> set[Value]:
+    """The nodes in or under `order` that do not move, and whose gradient somebody could ask for.
+
+    A Value that the function made for itself, like the start of `sum(terms, Value(0))`, is not one
+    of them. What tells it from a weight is that nothing but the graph refers to it any more.
+    """
+    if not any(map(_takes_gradient, {*roots}.union(*map(operands, order)) - {*order} - variables)):
+        return set()
+    held = _held_elsewhere(order, roots)
+    moving = Descendants(variables)
+    return {x for x in held if _takes_gradient(x) and x not in moving}
+
+
+def _takes_gradient(node: Value) -> bool:
+    return node._rule is not CONSTANT and node._rule.name != "detach"
+
+
+def _held_elsewhere(order: Sequence[Value], roots: Sequence[Value]) -> list[Value]:
+    references = Counter({Value(0): 0})  # to show the count for a node that nobody holds
+    references.update(order)
+    references.update(chain.from_iterable(map(_links_of, order)))
+    spare = [sys.getrefcount(x) - count for x, count in references.items()]
+    held = [x for x, count in zip(references, spare) if count > spare[0]]
+    return [*held, *roots, *(x for node in order if not _links_of(node) for x in operands(node))]
+
+
+def _links_of(node: Value) -> tuple[Value, ...]:
+    """Its operands, unless their tuple is the user's own, which then holds them all."""
+    return () if node._a is None and sys.getrefcount(node._wide.operands) > 2 else operands(node)
+
+
+def retire(variable: Value, original: object) -> None:
+    """After its derivative, a variable becomes a constant, or follows the Value it stood for."""
+    if isinstance(original, Value):
+        relink(variable, LINK, Wide((original,), (1,)))
+    else:
+        variable._rule = CONSTANT
+
+
+def bypass_links(roots: Iterable[Value], originals: Iterable[Value]) -> None:
+    """Make the nodes that use a retired variable use its original, as if it had never been."""
+    seen = set(originals)
+    for node in [node for root in roots for node in topological_order(root, seen)]:
+        if node._a is not None:
+            node._a = original_of(node._a)
+            node._b = None if node._b is None else original_of(node._b)
+        elif type(node._wide) is Wide and any(x._rule is LINK for x in node._wide.operands):
+            node._wide.operands = tuple(map(original_of, node._wide.operands))
+
+
+def original_of(node: Value) -> Value:
+    while node._rule is LINK:
+        (node,) = operands(node)
+    return node
