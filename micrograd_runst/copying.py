@@ -17,7 +17,7 @@ from types import MemberDescriptorType
 from typing import Any
 
 from .core.nodes import local_slopes
-from .core.variables import is_moving
+from .core.variables import stands_for_a_float
 from .core.wide import Wide, relink
 from .engine import ADD, CONSTANT, LEAF, MULTIPLY, Rule, Value, operands, topological_order
 from .reductions import DOT
@@ -29,7 +29,7 @@ _NAMES_OF_RULES = {id(rule): name for name, rule in _SHARED_RULES.items()}
 
 
 def _shallow_copy(node: Value) -> Value:
-    if is_moving(node):
+    if stands_for_a_float(node):
         return node
     twin = _blank(type(node))
     _fill(twin, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
@@ -37,7 +37,7 @@ def _shallow_copy(node: Value) -> Value:
 
 
 def _deep_copy(root: Value, memo: dict[int, Any]) -> Value:
-    if is_moving(root):
+    if stands_for_a_float(root):
         return root
     inner = [*_ancestors(root, done=memo), root]
     nodes = dict.fromkeys(x for node in inner for x in (*operands(node), node) if id(x) not in memo)
@@ -66,7 +66,7 @@ _this_thread = threading.local()
 
 
 def _reduce(node: Value) -> tuple[Any, ...]:
-    if is_moving(node):
+    if stands_for_a_float(node):
         raise TypeError(
             "Pickling a number inside a derivative would cut it off from its gradient. Use "
             "copy.deepcopy, keep the work in this process, or pickle x.data."

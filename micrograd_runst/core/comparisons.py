@@ -13,11 +13,7 @@ from typing import Any, NoReturn
 from ..engine import CONSTANT, Value, operands
 from .floats import as_number
 from .nodes import data_of
-from .variables import is_moving
-
-
-def _stands_for_a_float(value: Value) -> bool:
-    return value._rule is CONSTANT or is_moving(value)
+from .variables import stands_for_a_float
 
 
 def _equality(on_numbers: Callable[..., Any], on_nodes: Callable[..., bool]) -> Callable[..., Any]:
@@ -25,7 +21,8 @@ def _equality(on_numbers: Callable[..., Any], on_nodes: Callable[..., bool]) -> 
         if not isinstance(other, Value):
             number = as_number(other)
             return NotImplemented if number is None else on_numbers(self.data, number)
-        if _stands_for_a_float(self) or _stands_for_a_float(other):
+        is_plain = self._rule is CONSTANT or other._rule is CONSTANT
+        if is_plain or stands_for_a_float(self) or stands_for_a_float(other):
             return on_numbers(self.data, other.data)
         return on_nodes(self, other)
 
@@ -54,7 +51,7 @@ for _name, _method in {
     "__le__": lambda self, other: self.data <= data_of(other),
     "__gt__": lambda self, other: self.data > data_of(other),
     "__ge__": lambda self, other: self.data >= data_of(other),
-    "__bool__": lambda self: not _stands_for_a_float(self) or bool(self.data),
+    "__bool__": lambda self: not stands_for_a_float(self) or bool(self.data),
     "__format__": lambda self, spec: format(self.data, spec) if spec else str(self),
     "__int__": lambda self: int(self.data),  # a staircase has no gradient to lose
     "__index__": _index,

@@ -42,9 +42,8 @@ def standing_for_floats(variables: Iterable[Value]) -> Iterator[None]:
         yield
 
 
-def is_moving(node: Value) -> bool:
-    """Whether a derivative is being taken, and `node` depends on its variables."""
-    return (moving := _moving.get()) is not None and node in moving
+def stands_for_a_float(node: Value) -> bool:
+    return (moving := _moving.get()) is not None and (node._rule is CONSTANT or node in moving)
 
 
 def outsiders(order: Sequence[Value], roots: Sequence[Value], variables: set[Value]) -> set[Value]:
