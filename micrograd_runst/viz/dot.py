@@ -2,41 +2,47 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import chain
+from itertools import pairwise
 from typing import Any
 
-from ..core.names import callers_variables
-from ..engine import Value, operands
-from .boxes import FOLD_SHAPE, fold_box, node_box
-from .folding import Fold, Item, as_one_fold, fits, fold_graph, nodes_in
-from .graph import Edge, Graph, edges
-from .render import Picture
-from .style import (
+from ..core.names import callers_variables, is_model
+from ..engine import Value
+from .drawing.boxes import fold_box, node_box
+from .drawing.render import Picture
+from .drawing.style import (
     FAINT,
+    INK,
     LINE,
     NEGATIVE,
     POSITIVE,
+    SHARED,
+    WRONG,
     arrow_label,
+    colour_of,
     largest,
     line_style,
     markup,
     new_picture,
 )
-from .text import number
-from .unfolding import Parts, boxes_in, unfold
+from .folds.fold import Fold, Item, nodes_in
+from .folds.unfolding import boxes_in, unfold
+from .graph import Edge, Graph, edges
+from .text import count, number
 
 # Graphviz cannot be interrupted, so it is never given more than it lays out in seconds.
 MOST_BOXES, MOST_ARROWS = 400, 1200
 MOST_CURVED, MOST_STRAIGHT = 1000, 10_000  # the arrows' total length, in columns
 DIRECTIONS = ("LR", "TB", "RL", "BT")
+SIDE_BY_SIDE = re.compile(r", (neuron|sample)s? [\d, to]+$")
 
 Ids = dict[Item, str]
 
 
 def draw_dot(
-    root: Value,
+    root: Any,
     format: str = "svg",
     rankdir: str = "LR",
     *,
@@ -44,7 +50,7 @@ def draw_dot(
     max_nodes: int = 60,
     names: Mapping[str, Any] | None = None,
 ) -> Picture:
-    """Draw the graph that made `root`, as a `graphviz.Digraph`.
+    """Draw the graph that made `root`, a Value or a list of them, as a `graphviz.Digraph`.
 
     A graph of more than `max_nodes` nodes is folded. `open` says what to unfold: a fold's title,
     a Value, a neuron or a layer, or a list of those. A node with no label takes its name from
@@ -53,82 +59,119 @@ def draw_dot(
     if rankdir not in DIRECTIONS:
         raise ValueError(f"rankdir must be one of {', '.join(DIRECTIONS)}, not {rankdir!r}.")
     graph = Graph(root, callers_variables() if names is None else names)
-    if fits(graph, max_nodes):
-        whole = as_one_fold(graph.nodes)
-        parts: Parts = {whole: [*graph.nodes]}
-    else:
-        whole = fold_graph(graph)
-        parts = unfold(whole, open, max_nodes)
+    whole = graph.whole(max_nodes)
+    is_folded = any(isinstance(member, Fold) for member in whole.members)
+    choices = open if isinstance(open, (list, tuple, set)) else [open]
+    parts = unfold(whole, [_chosen(graph, choice) for choice in choices if is_folded])
     boxes = list(boxes_in(whole, parts))
     _check_size(len(boxes), MOST_BOXES, "boxes")
 
     ids = {box: f"n{index}" for index, box in enumerate(boxes)}
     scale = largest(x.grad for x in graph.graded(box for box in boxes if isinstance(box, Value)))
-    labels = {
-        box: node_box(graph, box, scale) if isinstance(box, Value) else fold_box(graph, box)
-        for box in boxes
-    }
-    gap = "0.7" if any(fold.note for fold in parts) else "0.3"  # open layers have more wiring
-    picture = new_picture(format, rankdir=rankdir, nodesep="0.25", ranksep=gap, nslimit="8")
-    picture.graph_attr["remincross"] = "false"  # would shuffle the neurons of a layer
-    _add_boxes(picture, whole, parts, ids, labels)
+    picture = new_picture(format, rankdir=rankdir, nodesep="0.25", ranksep="0.45", nslimit="8")
+    picture.attr(remincross="false", ordering="in")  # operands stay in their order
+
+    def add_boxes(target: Picture, fold: Fold) -> None:
+        for part in parts[fold]:
+            if isinstance(part, Value):
+                target.node(ids[part], node_box(graph, part, scale))
+            elif part not in parts:
+                target.node(ids[part], **fold_box(graph, part))
+            elif part.role == "slice":
+                add_boxes(target, part)
+            else:  # an open fold keeps its outline
+                with target.subgraph(name=f"cluster{list(parts).index(part)}") as cluster:
+                    title = f"<{markup(part.title, FAINT, 15, bold=True)}>"
+                    cluster.attr(label=title, labelloc="t", style="rounded", color=LINE)
+                    add_boxes(cluster, part)
+        # Unseen links keep neurons and samples from being shuffled. They point upwards.
+        row = [
+            x
+            for x in parts[fold]
+            if x in ids and isinstance(x, Fold) and SIDE_BY_SIDE.search(x.title)
+        ]
+        for above, below in pairwise(row):
+            target.edge(ids[below], ids[above], style="invis", minlen="0")
+
+    add_boxes(picture, whole)
     _add_arrows(picture, graph, ids)
     picture.graph_attr["label"] = _legend(graph, boxes)
     return picture
 
 
-def _add_boxes(
-    target: Picture, fold: Fold, parts: Parts, ids: Ids, labels: dict[Item, str]
-) -> None:
-    for part in parts[fold]:
-        if isinstance(part, Value):
-            target.node(ids[part], labels[part])
-        elif part not in parts:
-            target.node(ids[part], labels[part], **FOLD_SHAPE)
-        elif part.note:  # an open layer, neuron or sample keeps its outline
-            with target.subgraph(name=f"cluster {part.title}") as cluster:
-                title = f"<{markup(part.title, FAINT)}>"
-                cluster.attr(label=title, labelloc="t", style="rounded", color=LINE)
-                _add_boxes(cluster, part, parts, ids, labels)
-        else:
-            _add_boxes(target, part, parts, ids, labels)
+def _chosen(graph: Graph, choice: Any) -> str | set[Value]:
+    if isinstance(choice, str):
+        return choice
+    if not (is_model(choice) or graph.own(choice) is not None):
+        raise TypeError(
+            "`open` takes a fold's title, a Value, a neuron or a layer, or a list of those, "
+            f"not {type(choice).__name__}."
+        )
+    wanted = map(graph.own, choice.parameters() if is_model(choice) else [choice])
+    if not (found := set(graph.nodes).intersection(wanted)):
+        raise ValueError(f"The {type(choice).__name__} to open is not part of this graph.")
+    return found
 
 
 def _add_arrows(picture: Picture, graph: Graph, ids: Ids) -> None:
-    box_of: dict[Value, Item] = {}
+    box_of = {node: box for box in ids for node in nodes_in(box)}
+    arrows: list[tuple[Item, Item, list[Edge]]] = []
     for box in ids:
-        box_of.update(dict.fromkeys(nodes_in(box), box))
-    single: list[Edge] = []
-    bundles = []
-    for box in ids:
-        inputs = chain.from_iterable(map(operands, nodes_in(box)))
-        sources = Counter(map(box_of.__getitem__, inputs))
-        del sources[box]
-        if isinstance(box, Value):  # `x * x` gets its two arrows, and a longer repeat gets one
-            few = {x for x, n in sources.items() if n <= (2 if isinstance(x, Value) else 1)}
-            single += [edge for edge in edges(box) if box_of[edge[1]] in few]
-            sources = Counter({x: n for x, n in sources.items() if x not in few})
-        bundles += [(source, box, n) for source, n in sources.items()]
-    _check_size(len(single) + len(bundles), MOST_ARROWS, "arrows")
-    length = _total_length(
-        [(box_of[x], node) for node, x, _ in single] + [b[:2] for b in bundles], ids
-    )
+        sources: dict[Item, list[Edge]] = defaultdict(list)
+        for node in nodes_in(box):
+            for edge in edges(node):
+                if (source := box_of[edge[1]]) is not box:
+                    sources[source].append(edge)
+        for source, found in sources.items():
+            is_square = len(found) == 2 and isinstance(source, Value) and isinstance(box, Value)
+            arrows += [(source, box, x) for x in ([found[:1], found[1:]] if is_square else [found])]
+    _check_size(len(arrows), MOST_ARROWS, "arrows")
+    length = _total_length([arrow[:2] for arrow in arrows], ids)
     _check_size(length, MOST_STRAIGHT, "columns' length of arrows")
     if length > MOST_CURVED:
         picture.graph_attr["splines"] = "line"
 
-    flows = (slope * node.grad for node, x, slope in single if graph.role(x) != "constant")
-    scale = largest(flows)
-    for node, operand, slope in single:
-        style = {}
-        if graph.role(operand) != "constant":  # nobody asks for a constant's gradient
-            style["label"] = arrow_label(number(slope))
-            if graph.stored_gradient(node) is not None:
-                style |= line_style(slope * node.grad, scale)
-        picture.edge(ids[box_of[operand]], ids[node], **style)
-    for source, box, n in bundles:
-        style = {"label": arrow_label(f"{n:,} edges", FAINT), "penwidth": "3"} if n > 1 else {}
-        picture.edge(ids[source], ids[box], **style)
+    single = (found[0] for _, _, found in arrows if len(found) == 1)
+    scale = largest(slope * node.grad for node, x, slope in single if graph.graded([x]))
+    fanning = Counter(source for source, _, _ in arrows)
+    for source, target, found in arrows:
+        if len(found) == 1:
+            style = _one_edge(graph, found[0], scale)
+        else:
+            is_shared = isinstance(source, Fold) and source.role == "parameter"
+            style = _many_edges(graph, found, is_shared=is_shared, is_labelled=fanning[source] <= 3)
+        picture.edge(ids[source], ids[target], **style)
+
+
+def _one_edge(graph: Graph, edge: Edge, scale: float) -> dict[str, str]:
+    """The slope is in plain ink. The contribution has the arrow's colour, which shows its sign."""
+    node, operand, slope = edge
+    if not graph.graded([operand]):  # nobody asks for a constant's gradient
+        return {}
+    lines, style = [markup("slope ", FAINT, 10) + markup(number(slope), INK, 12)], {}
+    if fault := graph.faults.get((node, operand)):
+        words = [f"wrong: {fault.theirs}", f"should add {number(fault.right)}"]
+        lines += [markup(line, WRONG, 12, bold=True) for line in words]
+        style = {"color": f"{WRONG}:white:{WRONG}", "penwidth": "2", "class": "wrong"}
+    elif graph.stored_gradient(node) is not None:
+        share = slope * (graph.gradients[node] if graph.is_foreign else node.grad)
+        lines.append(markup(f"sends back {number(share)}", colour_of(share), 11, bold=True))
+        style = line_style(share, scale)
+    return {"label": arrow_label(*lines), **style}
+
+
+def _many_edges(
+    graph: Graph, found: list[Edge], *, is_shared: bool, is_labelled: bool
+) -> dict[str, str]:
+    sent = {operand for _, operand, _ in found}
+    style = {"penwidth": "2.5"}
+    if graph.faults and (wrong := len(graph.faults.keys() & {edge[:2] for edge in found})):
+        label = markup(count(wrong, "wrong edge"), WRONG, 12, bold=True)
+        return style | {"color": WRONG, "label": arrow_label(label), "class": "wrong"}
+    if sent <= graph.parameters or is_shared:
+        return style | {"color": SHARED}
+    label = markup(count(len(sent), "number"), FAINT, 11)
+    return style | {"label": arrow_label(label)} if is_labelled and len(sent) > 1 else style
 
 
 def _total_length(arrows: list[tuple[Item, Item]], ids: Ids) -> int:
@@ -149,19 +192,20 @@ def _check_size(size: int, limit: int, what: str) -> None:
 
 
 def _legend(graph: Graph, boxes: list[Item]) -> str:
-    if graph.stored_gradient(graph.root) is None:
-        key = markup("No gradients yet: call backward().", FAINT, 11)
-    else:
+    key = markup("No gradients yet: call backward().", FAINT, 11)
+    if graph.has_gradients:
         key = (
-            markup("Gradient: ", FAINT, 11)
-            + markup("▲ solid is positive, ", POSITIVE, 11)
-            + markup("▼ dashed is negative, ", NEGATIVE, 11)
-            + markup("dotted is 0, thicker is larger.", FAINT, 11)
+            markup("An arrow sends back its slope × the grad at its head: ", FAINT, 11)
+            + markup("solid if positive, ", POSITIVE, 11)
+            + markup("dashed if negative, ", NEGATIVE, 11)
+            + markup("dotted if 0.", FAINT, 11)
         )
-    lines = [markup(" "), markup("Arrows carry local slopes. ", FAINT, 11) + key]
+    lines = [markup(" "), key]
+    if graph.faults:
+        lines.append(markup("Red marks where this class's backward step is wrong.", WRONG, 11))
     if folds := [box for box in boxes if isinstance(box, Fold)]:
         hidden = sum(len(fold.nodes) for fold in folds)
         example = max(folds, key=lambda fold: len(fold.nodes)).title
-        note = f'{hidden:,} of {len(graph.nodes):,} nodes are folded. Look inside: open="{example}"'
+        note = f'{hidden:,} of {len(graph.drawn):,} nodes are folded. Look inside: open="{example}"'
         lines.append(markup(note, FAINT, 11))
     return f"<{'<br/>'.join(lines)}>"

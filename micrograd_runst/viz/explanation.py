@@ -11,10 +11,10 @@ from typing import Any
 from ..core.floats import Number
 from ..core.names import callers_variables
 from ..engine import Value, operands
-from .causes import find_causes
-from .graph import Graph, checked
-from .paths import Path, Routes
-from .sums import factors
+from .folds.units import factors
+from .graph import Graph
+from .survey.causes import find_causes
+from .survey.paths import Path, Routes
 from .text import count, number, real, symbol
 
 MOST_PATHS = 1000
@@ -35,7 +35,7 @@ class Explanation:
 
 
 def explain(
-    root: Value, wrt: Value, *, paths: int = 5, names: Mapping[str, Any] | None = None
+    root: Any, wrt: Any, *, paths: int = 5, names: Mapping[str, Any] | None = None
 ) -> Explanation:
     """Why d(root)/d(wrt) is what it is. The result prints as text.
 
@@ -44,12 +44,19 @@ def explain(
     if not 1 <= paths <= MOST_PATHS:
         raise ValueError(f"paths must be from 1 to {MOST_PATHS:,}, not {paths}.")
     graph = Graph(root, callers_variables() if names is None else names)
-    routes = Routes(graph, checked(wrt, "wrt"))
+    if (own := graph.own(wrt)) is None:
+        raise TypeError(
+            f"`wrt` must be one Value, but its type is {type(wrt).__name__}. "
+            "From a list, pick one; pass x itself and not x.data."
+        )
+    root, wrt = graph.root, own
+    routes = Routes(graph, wrt)
     gradient = graph.gradients.get(wrt, 0)
     listed = list(islice(routes.strongest(), paths))
     unlisted = routes.count - len(listed)
     rest = gradient - sum(path.product for path in listed) if unlisted else 0
     causes = find_causes(graph, routes, listed[0] if listed else None)
+    causes[:0] = _faults(graph, routes)
 
     top, bottom = graph.name(root) or "root", graph.name(wrt) or "wrt"
     paragraphs = [f"d({top})/d({bottom}) = {number(gradient)}", "\n".join(causes)]
@@ -61,12 +68,27 @@ def explain(
         paragraphs.append("\n".join(_table(graph, listed, unlisted, rest, (bottom, top))))
     stored = graph.stored_gradient(wrt) if listed else None
     if stored is not None and number(stored) != number(gradient):
-        paragraphs.append(
-            f"Note that {bottom}.grad now holds {number(stored)}: each backward() adds to it, "
-            "and zero_grad() clears it."
-        )
+        why = ": each backward() adds to it, and zero_grad() clears it."
+        if graph.is_foreign:
+            why = (
+                "."
+                if graph.faults
+                else ", yet each step is right: did one backward() visit each node once, in order?"
+            )
+        paragraphs.append(f"Note that {bottom}.grad now holds {number(stored)}{why}")
     text = "\n\n".join(filter(None, paragraphs))
     return Explanation(gradient, listed, routes.count, rest, causes, text)
+
+
+def _faults(graph: Graph, routes: Routes) -> list[str]:
+    """The wrong edges on the way, where the graph is of somebody's own class."""
+    found = [
+        f"Wrong edge: from {graph.mention(node)} to {graph.mention(operand)}, your backward step "
+        f"{fault}."
+        for (node, operand), fault in graph.faults.items()
+        if operand in routes.edges
+    ]
+    return found[:3] + [f"And {count(len(found) - 3, 'more wrong edge')}."] * (len(found) > 3)
 
 
 def _table(

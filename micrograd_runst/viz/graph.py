@@ -1,8 +1,9 @@
-"""A read-only survey of a graph: its nodes, what they are called, and its backward pass."""
+"""A read-only survey of a graph: its nodes, what they are called, its folds and its gradients."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -10,28 +11,41 @@ from typing import Any
 from ..core.floats import Number, Traced
 from ..core.names import find_names
 from ..core.nodes import all_nodes, gradients, local_slopes
+from ..core.wide import Wide, relink
 from ..engine import CONSTANT, Value, operands
-from .neurons import FoundLayer, FoundNeuron, find_layers
-from .text import number, printable, symbol, written_out
+from ..reductions import SUM
+from .folds.bundles import Bundle, find_bundles, numbers_in
+from .folds.fold import Fold, as_one_fold
+from .folds.neurons import FoundLayer, FoundNeuron, as_layer, numbered
+from .folds.outline import fold_graph
+from .folds.stages import activation_of
+from .folds.units import find_units
+from .survey.foreign import Fault, Mirror, in_order, is_foreign, links
+from .text import count, number, printable, symbol, written_out
 
 FORMULA_DEPTH, LONGEST_FORMULA = 3, 24
 
 Edge = tuple[Value, Value, Number]  # a node, one of its operands, and the local slope
 
 
-def trace(root: Value) -> tuple[set[Value], set[tuple[Value, Value]]]:
+def trace(root: Any) -> tuple[set[Any], set[tuple[Any, Any]]]:
     """Every node that `root` was made from, and an `(operand, node)` pair for every edge."""
-    nodes = all_nodes(checked(root))
-    return set(nodes), {(operand, node) for node in nodes for operand in operands(node)}
+    nodes = in_order(_outputs(root))
+    return set(nodes), {(operand, node) for node in nodes for operand in links(node)}
 
 
-def checked(value: object, what: str = "root") -> Value:
-    if not isinstance(value, Value):
-        raise TypeError(
-            f"`{what}` must be one Value, but its type is {type(value).__name__}. From a list, "
-            "pick one Value or pass mg.sum(values); pass x itself and not x.data."
-        )
-    return value
+def _outputs(root: Any) -> list[Any]:
+    """`root` as a list: it is a Value of anybody's class, or lists or an array of them."""
+    if isinstance(root, Value) or is_foreign(root):
+        return [root]
+    items = root.tolist() if hasattr(root, "flat") else root
+    if isinstance(items, (list, tuple)) and items:
+        return list(dict.fromkeys(output for item in items for output in _outputs(item)))
+    what = "an empty list" if isinstance(items, (list, tuple)) else f"a {type(root).__name__}"
+    hint = "Pass x itself and not x.data."
+    if hasattr(root, "data") and hasattr(root, "grad"):
+        hint = "A class of your own must keep each node's operands in `_prev` or `_children`."
+    raise TypeError(f"`root` must be a Value or a list of Values, not {what}. {hint}")
 
 
 def edges(node: Value) -> Iterator[Edge]:
@@ -40,44 +54,142 @@ def edges(node: Value) -> Iterator[Edge]:
 
 
 class Graph:
-    def __init__(self, root: Value, variables: Mapping[str, Any]) -> None:
-        self.root = checked(root)
-        self.nodes = all_nodes(root)
-        self._names, in_models = find_names(variables)
-        self._kept_in_models = {value for value in in_models if not operands(value)}
+    """Other people's Values are surveyed through copies. Several outputs get their sum as root."""
 
-    @cached_property
-    def layers(self) -> list[FoundLayer]:
-        return find_layers(self.nodes, self._kept_in_models)
+    def __init__(self, root: Any, variables: Mapping[str, Any]) -> None:
+        given = _outputs(root)
+        self._mirror = Mirror(given if any(map(is_foreign, given)) else [])
+        self.is_foreign = bool(copies := self._mirror.copies)
+        self.outputs = [copies.get(output, output) for output in given]
+        self.root = self.outputs[0] if len(given) == 1 else _total(self.outputs)
+        self.nodes = all_nodes(self.root)
 
-    @cached_property
-    def parameters(self) -> set[Value]:
-        found = set(self._kept_in_models)
-        for layer in self.layers:
-            for neuron in layer.neurons:
-                found.update(neuron.weights, neuron.bias)
-        return found
+        found, in_models = find_names(variables, (Value, *set(map(type, copies))))
+        self._found = {copies.get(value, value): name for value, name in found.items()}
+        self._in_models = {copies.get(value, value) for value in in_models}
+        named = (node for node in self.nodes if node.label or node in self._found)
+        self.names = {node: printable(node.label or self._found[node]) for node in named}
+        if self.is_foreign:
+            self._mirror.mark_constants(self.names)
 
-    @cached_property
-    def layer_inputs(self) -> set[Value]:
-        """The leaves that are fed to layers."""
-        fed = {x for layer in self.layers for inputs in layer.inputs for x in inputs}
-        return {x for x in fed if not operands(x)}
+    def own(self, thing: Any) -> Value | None:
+        """What stands for `thing` here, if it is anybody's Value."""
+        if not (isinstance(thing, Value) or is_foreign(thing)):
+            return None
+        if thing not in self._mirror.copies and is_foreign(thing):  # it plays no part in the graph
+            stranger = Value(thing.data, label=getattr(thing, "label", ""))
+            stranger.label = stranger.label or self._found.get(thing, "")
+            return stranger
+        return self._mirror.copies.get(thing, thing)
 
     @cached_property
     def gradients(self) -> dict[Value, Number]:
         """What one `backward()` on a fresh graph would leave in each `grad`."""
         return gradients(self.root, self.nodes)
 
+    @cached_property
+    def faults(self) -> dict[tuple[Value, Value], Fault]:
+        """The edges, each a node and its operand, at which somebody's own class goes wrong."""
+        return self._mirror.faults(self.gradients) if self.is_foreign else {}
+
+    def stored_gradient(self, node: Value) -> Number | None:
+        """`node.grad`, or None if no backward pass has reached it yet."""
+        if not _is_blank(node.grad):
+            return node.grad
+        # Whole-number slopes can add up to the int 0 as well, as in `x - x`.
+        return 0 if self.has_gradients and self.gradients[node] == 0 else None
+
+    @cached_property
+    def has_gradients(self) -> bool:
+        return not all(_is_blank(output.grad) for output in self.outputs)
+
+    @cached_property
+    def drawn(self) -> list[Value]:
+        """The nodes that the user made: all but the sum of several outputs."""
+        return self.nodes if len(self.outputs) == 1 else self.nodes[:-1]
+
+    @cached_property
+    def _bundles(self) -> list[Bundle]:
+        # Outputs count as named, so that none is taken for a part of another.
+        kept_apart = dict.fromkeys(self.outputs, "") | self.names
+        return find_bundles(find_units(self.drawn, kept_apart, self._in_models), self.names)
+
+    @cached_property
+    def layers(self) -> list[FoundLayer]:
+        return [as_layer(x, *activation_of(x)) for x in self._bundles if x.layer]
+
+    def numbered(self, layer: FoundLayer) -> dict[int, FoundNeuron]:
+        return numbered(layer, self.names)
+
+    @cached_property
+    def parameters(self) -> set[Value]:
+        kept = {value for value in self._in_models.intersection(self.nodes) if not operands(value)}
+        return kept.union(*(bundle.weights for bundle in self._bundles if bundle.layer))
+
+    @cached_property
+    def _data(self) -> set[Value]:
+        """The plain numbers that several operations share, as a layer's neurons do its inputs."""
+        units = (unit for bundle in self._bundles if bundle.layer for unit in bundle.units)
+        return {x for unit in units for x in unit.inputs if x._rule is CONSTANT}
+
+    def role(self, node: Value) -> str:
+        if operands(node):
+            return "result"
+        if node in self.parameters:
+            return "parameter"
+        if node._rule is CONSTANT and node not in self._data:
+            return "constant"
+        return "detached" if node._rule.name == "detach" else "input"
+
+    def graded(self, nodes: Iterable[Value]) -> list[Value]:
+        """Those whose gradients are worth showing: all but the constants."""
+        return [node for node in nodes if node._rule is not CONSTANT or node in self._data]
+
+    def whole(self, most_nodes: int) -> Fold:
+        """The fold that holds everything: no other folds, if the graph is small and sparse."""
+        nodes = self.drawn
+        is_small = len(nodes) <= most_nodes
+        if is_small and sum(len(set(operands(node))) for node in nodes) <= 3 * most_nodes:
+            return as_one_fold(nodes)
+        return self._folded
+
+    @cached_property
+    def _folded(self) -> Fold:
+        return fold_graph(self.drawn, self._bundles, self.names, self.parameters)
+
+    def summary(self, fold: Fold) -> list[str]:
+        """A few short lines that say what `fold` hides."""
+        held = len(self.parameters.intersection(fold.nodes))
+        size = [count(held, "parameter")] * bool(held)
+        if held < len(fold.nodes):
+            size.append(f"hides {count(len(fold.nodes), 'node')}")
+        return [*fold.notes, *size]
+
+    def results(self, fold: Fold) -> list[Value]:
+        """The nodes in `fold` that are used outside it, in the order of their names."""
+        inner_uses = Counter(x for node in fold.nodes for x in operands(node))
+        used = [x for x in fold.nodes if self._uses[x] > inner_uses[x] or x is self.root]
+        if all(x in self.names for x in used):
+            return sorted(used, key=lambda x: numbers_in(self.names[x]))
+        return sorted(used, key=self._order.__getitem__)
+
+    @cached_property
+    def _uses(self) -> Counter[Value]:
+        return Counter(x for node in self.nodes for x in operands(node))
+
+    @cached_property
+    def _order(self) -> dict[Value, int]:
+        return {node: i for i, node in enumerate(self.nodes)}
+
     def name(self, node: Value) -> str:
         """Its label, else its name in the caller's variables, else nothing."""
-        return printable(node.label or self._names.get(node, ""))
+        return self.names.get(node) or printable(node.label or self._found.get(node, ""))
 
     def describe(self, node: Value) -> str:
-        """Its name, else its place in a network, else a short formula for it, else nothing."""
-        if not self.name(node) and node in self._places:
-            return f"{symbol(node)} in {self._places[node]}"
-        return self._formula(node, FORMULA_DEPTH)
+        """Its name, else a short formula for it, else its place in the folds, else nothing."""
+        if (text := self._formula(node, FORMULA_DEPTH)) or node not in self._places:
+            return text
+        return f"{symbol(node) if operands(node) else self.role(node)} in {self._places[node]}"
 
     def mention(self, node: Value) -> str:
         """What to call `node` in a sentence."""
@@ -95,49 +207,25 @@ class Graph:
         text = written_out(node, parts) if all(parts) else ""
         return text if len(text) <= LONGEST_FORMULA else ""
 
-    def numbered(self, layer: FoundLayer) -> dict[int, FoundNeuron]:
-        """A layer's neurons by their numbers in the model or, if unknown, in order of use."""
-        found = {}
-        for neuron in layer.neurons:
-            if match := re.search(r"neurons\[(\d+)\]", self._names.get(neuron.weights[0], "")):
-                found[int(match[1])] = neuron
-        complete = len(found) == len(layer.neurons)
-        return dict(sorted(found.items()) if complete else enumerate(layer.neurons))
-
     @cached_property
     def _places(self) -> dict[Value, str]:
-        alone = sum(len(layer.neurons) for layer in self.layers) == 1
-        return {
-            node: ("the neuron" if alone else f"layer {i}, neuron {j}")
-            + (f", sample {k}" if len(neuron.samples) > 1 else "")
-            for i, layer in enumerate(self.layers)
-            for j, neuron in self.numbered(layer).items()
-            for k, sample in enumerate(neuron.samples)
-            for node in sample
-        }
+        """The innermost fold around each node whose title is a name, and not a formula."""
+        places, stack = {}, [(self._folded, "")]
+        while stack:
+            fold, place = stack.pop()
+            for member in fold.members:
+                if isinstance(member, Fold):
+                    is_name = member.role == "fold" and not re.search("[…×÷−+*]", member.title)
+                    stack.append((member, member.title if is_name else place))
+                elif place:
+                    places[member] = place
+        return places
 
-    def named(self, nodes: list[Value]) -> Iterator[Value]:
-        return (node for node in nodes if node.label or node in self._names)
 
-    def graded(self, nodes: Iterable[Value]) -> list[Value]:
-        """Those whose gradients are worth showing: all but the constants."""
-        return [node for node in nodes if node._rule is not CONSTANT or node in self.layer_inputs]
-
-    def role(self, node: Value) -> str:
-        if operands(node):
-            return "result"
-        if node in self.parameters:
-            return "parameter"
-        if node._rule is CONSTANT and node not in self.layer_inputs:
-            return "constant"
-        return "detached" if node._rule.name == "detach" else "input"
-
-    def stored_gradient(self, node: Value) -> Number | None:
-        """`node.grad`, or None if no backward pass has reached it yet."""
-        if not _is_blank(node.grad):
-            return node.grad
-        # Whole-number slopes can add up to the int 0 as well, as in `x - x`.
-        return 0 if not _is_blank(self.root.grad) and self.gradients[node] == 0 else None
+def _total(outputs: list[Value]) -> Value:
+    total = Value(sum(output.data for output in outputs), label="the outputs' sum")
+    relink(total, SUM, Wide(tuple(outputs), (1,) * len(outputs)))
+    return total
 
 
 def _is_blank(grad: Number) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from .render import Picture
-from .style import (
+from .drawing.render import Picture
+from .drawing.style import (
     FAINT,
     FILLS,
     NEGATIVE,

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import base64
+import gzip
 import html
+import json
 import os
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
 THEME = files(__package__).joinpath("theme.css").read_text(encoding="utf-8")
+SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
+MOST_BYTES = 7_900_000  # under the 8 MB that some notebooks allow an output
+
+
+def packed(thing: object) -> str:
+    """`thing` as text that is safe anywhere in a page, for `unpacked` in page.js."""
+    text = json.dumps(thing, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Page:
     def _repr_html_(self) -> str:
         style = f"width: 100%; height: {self.height:d}px; border: 1px solid #9aa5b1"
         return (
-            f'<div><iframe title="{html.escape(self.title)}" sandbox="allow-scripts" '
+            f'<div><iframe title="{html.escape(self.title)}" '
+            'sandbox="allow-scripts allow-downloads" '
             f'style="{style}" srcdoc="{html.escape(self.html)}"></iframe></div>'
         )

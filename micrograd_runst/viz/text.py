@@ -10,9 +10,12 @@ from ..core.floats import Number
 from ..engine import Value
 
 LONGEST_LABEL = 120
+_ONE_THING = r"(layer )?[\w.\[\]'…]+(\([^()]*\))?"  # needs no brackets in a formula
 _SYMBOLS = {"*": "×", "-": "−", "/": "÷"}
 # "\nabla" typed without an r holds a newline. Writing the escape back shows it as it was typed.
 _ESCAPES = {"\a": r"\a", "\b": r"\b", "\f": r"\f", "\v": r"\v"}
+# What breaks a line or XML, or turns the text around it backwards. Joiners and odd spaces are text.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def real(x: Number) -> float:
@@ -40,9 +43,12 @@ def printable(label: object) -> str:
     text = str(label)
     if len(text) > LONGEST_LABEL:
         text = text[: LONGEST_LABEL - 1] + "…"
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else _ESCAPES.get(c, repr(c)[1:-1]) for c in text)
+    return _CONTROLS.sub(lambda c: _ESCAPES.get(c[0], repr(c[0])[1:-1]), text)
+
+
+def shortened(text: str, most: int) -> str:
+    """`text` without its middle: a long name differs from its neighbours at its end."""
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 
 def symbol(node: Value) -> str:
@@ -54,7 +60,10 @@ def symbol(node: Value) -> str:
 def written_out(node: Value, inputs: list[str]) -> str:
     """The operation that made `node`, applied to `inputs`: `log(-1)`, `a × b`, `(a + b)**2`."""
     sign = symbol(node)
-    bracketed = [x if re.fullmatch(r"[\w.\[\]]+(\([^()]*\))?", x) else f"({x})" for x in inputs[:2]]
+    bracketed = [x if re.fullmatch(_ONE_THING, x) else f"({x})" for x in inputs[:2]]
+    if len(inputs) == 2 and sign in "+−":  # they bind least, so a product needs no brackets
+        is_signed = re.search(r"^[-−]| [+−] ", inputs[1])
+        return f"{inputs[0]} {sign} {bracketed[1] if is_signed else inputs[1]}"
     if len(inputs) == 2 and not sign[0].isalpha():
         return f" {sign} ".join(bracketed)
     if len(inputs) == 1 and (sign == "neg" or sign.startswith("**")):

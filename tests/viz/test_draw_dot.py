@@ -16,7 +16,6 @@ import micrograd_runst as mg
 from micrograd_runst import Value
 from micrograd_runst.engine import operands
 from micrograd_runst.nn import MLP, Neuron
-from micrograd_runst.viz.folding import fold_graph
 from micrograd_runst.viz.graph import Graph
 
 
@@ -32,7 +31,9 @@ def box(picture, name):
 
 
 def hidden(picture):
-    counts = re.findall(r"hides ([\d,]+) node", picture.source)
+    """How many more nodes there are than boxes."""
+    folds = [line for line in picture.body if "box3d" in line]
+    counts = [re.findall(r">(?:hides )?([\d,]+) (?:node|parameter)", x)[-1] for x in folds]
     return sum(int(n.replace(",", "")) for n in counts) - len(counts)
 
 
@@ -60,7 +61,17 @@ def test_boxes_hold_data_and_grad_and_arrows_hold_slopes():
     assert box(picture, "b") == ["input", "b", "data", "-3", "grad", "▲ 2"]
     assert box(picture, "y") == ["+", "y", "data", "1", "grad", "▲ 1"]
     assert box(picture, "constant") == ["7", "constant"]
-    assert sorted(shown(picture, "edge")) == [[], ["-3"], ["1"], ["2"]]
+    assert sorted(shown(picture, "edge")) == [
+        [], *(["slope", x, f"sends back {x}"] for x in ("-3", "1", "2"))
+    ]  # fmt: skip
+
+
+def test_an_arrows_coloured_number_has_the_sign_of_its_colour():
+    a, b, c, f = Value(2.0), Value(-3.0), Value(10.0), Value(-2.0)
+    y = (a * b + c) * f
+    y.backward()
+    (arrow,) = (line for line in mg.draw_dot(y).body if ">-3<" in line and "->" in line)
+    assert re.search(r'color="(#\w+)"[^>]*><b>sends back 6<.* color="\1" .*solid', arrow)
 
 
 def test_not_yet_differs_from_zero():
@@ -104,7 +115,7 @@ def test_users_ops_and_unusual_numbers():
     y = Value(1.0, (half(closure_cube(x)), x.detach(), Value(10**400)), (4, 0, float("nan")))
     picture = mg.draw_dot(y)
     assert {"cube", "half", "op", "detached"} <= {words[0] for words in shown(picture)}
-    assert {"1/3", "1/2", "4", "nan"} <= {words[0] for words in shown(picture, "edge")}
+    assert {"1/3", "1/2", "4", "nan"} <= {words[1] for words in shown(picture, "edge")}
 
 
 def test_every_format_renders_quietly_with_no_dot_program(tmp_path):
@@ -129,13 +140,14 @@ def test_the_same_graph_gives_the_same_dot():
 
 
 def test_a_network_folds_by_layer(network):
-    _, loss = network
-    picture = mg.draw_dot(loss)
+    model, loss = network
+    picture = mg.draw_dot(loss, names={"model": model})
     assert len(shown(picture)) < 12
-    assert box(picture, "layer 1")[1:5] == [
-        "50 neurons, tanh", "10 samples", "hides 6,050 nodes", "5,050 parameters",
+    assert box(picture, "layer 1")[1:6] == [
+        "model.layers[1]", "50 neurons, tanh", "× 10 samples, same weights", "5,050 parameters",
+        "hides 6,050 nodes",
     ]  # fmt: skip
-    assert ["50,000 edges"] in shown(picture, "edge")
+    assert ["1,000 numbers"] in shown(picture, "edge")
 
 
 def test_opening_by_title_module_or_value(network):
@@ -163,7 +175,7 @@ def test_a_long_chain_folds():
     picture = mg.draw_dot(y)
     assert box(picture, "x")[-1] == "▲ 100001"
     assert len(shown(picture)) + hidden(picture) == 100_001
-    assert len(shown(mg.draw_dot(y, open="run 0, nodes 50,000 to 50,009"))) < 20
+    assert len(shown(mg.draw_dot(y, open="y, nodes 50,000 to 50,009"))) < 20
 
 
 def test_a_layout_that_would_take_minutes_is_refused():
@@ -183,7 +195,7 @@ def test_folds_hold_each_node_once_and_in_order(tangle):
 
 
 def assert_folds_in_order(graph):
-    nodes = fold_graph(graph).nodes
+    nodes = graph.whole(0).nodes
     assert len(nodes) == len(set(nodes)) == len(graph.nodes)
     place = {node: i for i, node in enumerate(nodes)}
     assert all(place[x] < place[node] for node in nodes for x in operands(node) if operands(x))
@@ -219,9 +231,10 @@ def test_mistakes_are_named(network, options, error, words):
 
 
 @pytest.mark.parametrize("function", [mg.trace, mg.draw_dot, mg.explore])
-def test_the_root_is_one_value(function):
-    with pytest.raises(TypeError, match="one Value, but its type is list"):
-        function([Value(1.0)])
+@pytest.mark.parametrize(("root", "words"), [([1.0], "a float"), ([], "an empty list")])
+def test_the_root_is_made_of_values(function, root, words):
+    with pytest.raises(TypeError, match=f"a Value or a list of Values, not {words}"):
+        function(root)
 
 
 def test_the_network_view_shows_each_weight_and_its_sign():
@@ -262,13 +275,15 @@ def test_neurons_written_as_sums_of_products_fold_by_layer(total, as_input):
 
     loss = sum(forward([as_input(x) for x in (k, 2, -1)]) ** 2 for k in range(4))
     picture = mg.draw_dot(loss, open="layer 0, neuron 2")
-    assert {"7 neurons, tanh", "4 samples", "63 parameters"} <= set(box(picture, "layer 1"))
+    assert {"7 neurons, tanh", "× 4 samples, same weights", "63 parameters"} <= set(
+        box(picture, "layer 1")
+    )
     assert box(picture, "model.layers[0].neurons[2].b")
     assert_folds_in_order(Graph(loss, {"model": model}))
 
 
-def test_a_neuron_fed_back_through_many_steps_folds_as_runs():
+def test_a_neuron_fed_back_through_many_steps_folds_by_time():
     neuron, state = Neuron(1, activation="tanh", seed=0), Value(0.3)
     for _ in range(1500):
         state = neuron([state])
-    assert box(mg.draw_dot(state), "run 0")
+    assert box(mg.draw_dot(state), "time steps 1 to 1,498")

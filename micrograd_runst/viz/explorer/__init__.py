@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import base64
-import gzip
 import html
-import json
 from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any
 
 from ...core.names import callers_variables
-from ..page import THEME, Page
+from ..page import MOST_BYTES, SCRIPT, THEME, Page, packed
 from ..text import number
 from .recording import Recording
 
-MOST_BYTES = 7_900_000  # under the 8 MB that some notebooks allow an output
 SCRIPTS = "recording scenes layout elements faces board camera panels main".split()  # noqa: SIM905
 
 
@@ -40,14 +36,11 @@ def page_for(recording: Recording, numbers: list[str] | None = None) -> str:
 
     frame.contentWindow.postMessage({numbers}, "*")
     """
-    packed = json.dumps(
-        {"structure": recording.structure, "numbers": numbers}, separators=(",", ":")
-    )
     return Template(_read("page.html")).substitute(
         title=html.escape(recording.title),
         style=THEME + _read("style.css"),
-        script="\n".join(_read(f"{name}.js") for name in SCRIPTS),
-        recording=base64.b64encode(gzip.compress(packed.encode(), 5, mtime=0)).decode(),
+        script=SCRIPT + "\n".join(_read(f"{name}.js") for name in SCRIPTS),
+        recording=packed({"structure": recording.structure, "numbers": numbers}),
     )
 
 

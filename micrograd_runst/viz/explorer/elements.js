@@ -1,19 +1,4 @@
-// Build the page's elements. Text only ever goes in as text nodes, so a label cannot be markup.
-
-const byId = (id) => document.getElementById(id);
-
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
-    else element.setAttribute(name, value);
-  }
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
-}
+// Build the picture's elements, and style their numbers.
 
 function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS(byId("board").namespaceURI, tag), attributes, children);

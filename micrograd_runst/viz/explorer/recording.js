@@ -11,21 +11,6 @@ function magnitude(text) {
   return WORDS[text] ?? top / bottom;
 }
 
-/** As `number` in text.py: four decimals, or four significant digits below 1. */
-function formatted(x) {
-  if (!Number.isFinite(x)) return x > 0 ? "inf" : x < 0 ? "-inf" : "nan";
-  if (Math.abs(x) >= 1 && Math.abs(x) < 1e7) return String(+(+x.toFixed(4)).toPrecision(7));
-  const [digits, power] = x.toExponential(3).split("e");
-  if (Math.abs(x) < 1 && power >= -4) return String(+x.toPrecision(4));
-  return `${+digits}e${power[0]}${power.slice(1).padStart(2, "0")}`;
-}
-
-async function unpacked(base64) {
-  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
-}
-
 class Recording {
   /** `numbers` are in the order of Python's `Recording.numbers`. They are kept as text. */
   constructor({ root, nodes, edges, whole }, numbers) {
@@ -119,12 +104,4 @@ class Recording {
     }
     return folds;
   }
-}
-
-function range(start, stop) {
-  return Array.from({ length: stop - start }, (_, k) => start + k);
-}
-
-function counted(n, noun) {
-  return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 }

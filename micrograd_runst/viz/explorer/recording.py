@@ -11,13 +11,14 @@ from typing import Any
 from ...core.floats import Number
 from ...core.nodes import all_nodes, gradients
 from ...engine import Value, operands
-from ..folding import Item, as_one_fold, fits, fold_graph, summary
+from ..folds.fold import Item, as_one_fold
+from ..folds.units import factors
 from ..graph import Edge, Graph, edges
-from ..sums import factors
 from ..text import symbol
 
 MOST_NODES, MOST_EDGES = 100_000, 400_000
-SHOWN_WHOLE = 48
+SHOWN_WHOLE = 30  # more boxes than this do not fit a screen
+MOST_RESULTS = 3  # that a fold lists
 
 
 class Recording:
@@ -27,7 +28,7 @@ class Recording:
         self._graph = graph = Graph(root, names)
         _check_size(len(graph.nodes), MOST_NODES, "nodes")
         _check_size(sum(len(operands(node)) for node in graph.nodes), MOST_EDGES, "edges")
-        whole = as_one_fold(graph.nodes) if fits(graph, SHOWN_WHOLE) else fold_graph(graph)
+        whole = as_one_fold([*graph.whole(SHOWN_WHOLE).members, *graph.nodes[len(graph.drawn) :]])
         self._nodes = nodes = whole.nodes  # in this order, each fold is one stretch of each pass
         index = {node: i for i, node in enumerate(nodes)}
 
@@ -36,12 +37,16 @@ class Recording:
                 return index[item]
             return {
                 "title": item.title,
-                "lines": summary(graph, item),
+                "lines": graph.summary(item),
+                "role": item.role,
+                "results": [index[node] for node in graph.results(item)[:MOST_RESULTS]],
+                "resultCount": len(graph.results(item)),
                 "start": index[item.nodes[0]],
                 "stop": index[item.nodes[-1]] + 1,
                 "parts": [outline(part) for part in item.parts],
             }
 
+        steps = _backwards(nodes)
         self.title = graph.name(graph.root) or "Graph"
         self.structure: dict[str, Any] = {
             "root": index[graph.root],
@@ -52,7 +57,14 @@ class Recording:
                 "degree": [len(operands(node)) for node in nodes],
                 "pairs": [_pairs(node) for node in nodes],
             },
-            "edges": {"operand": [index[x] for _, x, _ in _backwards(nodes)]},
+            "edges": {
+                "operand": [index[x] for _, x, _ in steps],
+                "faults": {
+                    k: str(graph.faults[edge[:2]])
+                    for k, edge in enumerate(steps if graph.faults else ())
+                    if edge[:2] in graph.faults
+                },
+            },
             "whole": outline(whole),
         }
 

@@ -24,8 +24,7 @@ from ...core.arguments import as_count
 from ...optim import Adam, _in_range
 from ...training.checks import check_functions, check_ownership, check_size
 from ...training.dataset import Model, Samples, Shape, Table
-from ..explorer import MOST_BYTES
-from ..page import THEME, Page
+from ..page import MOST_BYTES, THEME, Page
 from ..text import printable
 from .learner import Learner
 from .scene import describe_scene

@@ -12,7 +12,7 @@ from ...core.modes import setting, warning_is_on
 from ...engine import Value
 from ...losses import classifies
 from ...training.dataset import Samples, Table
-from ..causes import SATURATED
+from ..survey.causes import SATURATED
 from ..text import printable
 from .learner import Learner
 

@@ -1,4 +1,4 @@
-"""Why a gradient is zero, tiny, NaN or infinite, in sentences."""
+"""Why a gradient is zero, tiny, huge, NaN or infinite, in sentences."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 
-from ..core.floats import Number
-from ..core.wide import Wide
-from ..engine import Value, operands
-from .graph import Edge, Graph
+from ...core.floats import Number
+from ...core.wide import Wide
+from ...engine import Value, operands
+from ..folds.units import factors
+from ..graph import Edge, Graph
+from ..text import count, number, real, symbol, written_out
 from .paths import Path, Routes
-from .sums import factors
-from .text import count, number, real, symbol, written_out
 
 VANISHING = 1e-3  # a smaller gradient is worth a reason
-SATURATED = 0.01  # and so is a smaller slope in one of these:
+EXPLODING = 1e3  # and so is a larger one
+SATURATED = 0.01  # and a smaller slope in one of these:
 FLATTENING = {"tanh", "sigmoid", "erf", "atan", "softplus", "silu", "gelu"}
 CHOICES = {"where", "max", "min"}
 
@@ -31,6 +32,8 @@ def find_causes(graph: Graph, routes: Routes, strongest: Path | None) -> list[st
     if 0 in strongest.slopes:  # then every path has a zero
         return causes + _grouped(graph, _blocked_edges(routes))
     causes += _grouped(graph, [edge for edge in steps if _is_saturated(edge)])
+    if abs(gradient) > EXPLODING:
+        return causes + _exploding(graph, routes, steps)
     if abs(gradient) >= VANISHING:
         return causes
     total = _total_size(routes)
@@ -140,6 +143,22 @@ def _vanishing(graph: Graph, steps: list[Edge]) -> str:
         f"Vanishing: even the strongest path has {count(shrinking, 'slope')} below 1 in size. "
         f"The smallest is {number(slope)}, into {graph.mention(node)}."
     )
+
+
+def _exploding(graph: Graph, routes: Routes, steps: list[Edge]) -> list[str]:
+    node, _, slope = max(steps, key=lambda edge: abs(edge[2]))
+    product = abs(real(math.prod(edge[2] for edge in steps)))
+    growing = sum(abs(edge[2]) > 1 for edge in steps)
+    if abs(real(graph.gradients[routes.wrt])) > product * max(
+        product, 2
+    ):  # their number counts for more
+        return [f"Many paths: none adds more than {number(product)} in size, but they pile up."]
+    if abs(real(slope)) ** 2 > product * 1.001:  # it counts for more than all the others
+        return [f"Steep: in {graph.mention(node)}, {_call(node)} has slope {number(slope)}."]
+    return [
+        f"Exploding: the strongest path multiplies {count(growing, 'slope')} above 1 in size. "
+        f"The largest is {number(slope)}, into {graph.mention(node)}."
+    ]
 
 
 def _broken_gradient(graph: Graph, routes: Routes) -> list[str]:

@@ -6,12 +6,13 @@ import html
 import math
 from collections.abc import Iterable
 
-from ..core.floats import Number
+from ...core.floats import Number
+from ..text import number, real
 from .render import Picture
-from .text import real
 
 INK, FAINT, LINE, PAPER = "#1c2430", "#5f6b7a", "#9aa5b1", "#ffffff"
 POSITIVE, NEGATIVE, BROKEN = "#1565c0", "#c2410c", "#b0127a"
+WRONG, SHARED = "#d0021b", "#b8860b"
 FILLS = {
     "input": "#dcf3e4",
     "parameter": "#fdefc3",
@@ -41,10 +42,14 @@ def markup(text: str, colour: str = INK, size: int = 13, *, bold: bool = False) 
     return f'<font color="{colour}" point-size="{size}">{inner}</font>'
 
 
-def arrow_label(text: str, colour: str = INK) -> str:
-    """In a padded cell, so that it does not touch its arrow."""
-    cell = f'<td cellpadding="3">{markup(text, colour, 12)}</td>'
+def arrow_label(*lines: str) -> str:
+    """Lines of `markup` in a padded cell, so that they do not touch their arrow."""
+    cell = f'<td cellpadding="3">{"<br/>".join(lines)}</td>'
     return f'<<table border="0" cellspacing="0"><tr>{cell}</tr></table>>'
+
+
+def signed(x: Number) -> str:
+    return ("▲ " if x > 0 else "▼ " if x < 0 else "") + number(x)
 
 
 def colour_of(x: Number) -> str:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from ..core.floats import Number
-from ..engine import Value
-from .graph import Edge, Graph, edges
-from .text import real
+from ...core.floats import Number
+from ...engine import Value
+from ..graph import Edge, Graph, edges
+from ..text import real
 
 EXTREME = 1e6  # stands for the logarithm of 0 or inf, so that such paths can be ranked too
 TOLL = 1e-9  # on each step, so that the shorter of two equal paths comes first

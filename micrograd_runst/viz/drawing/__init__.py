@@ -1,0 +1,1 @@
+"""What the still pictures share: their look, their boxes, and the way to Graphviz."""

@@ -1,0 +1,62 @@
+"""Find the time steps: bundles that do the same things again, to the results of the last time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from .bundles import Bundle
+
+LONGEST_STEP = 200  # in bundles
+FEWEST_STEPS = 3
+
+Steps = list[list[Bundle]]
+
+
+def find_loops(bundles: list[Bundle]) -> Iterator[Steps]:
+    """Cut `bundles` into loops, and the stretches between them, which count as one step each."""
+    bundles = _prepared_first(bundles)
+    codes: dict[Hashable, int] = {}
+    deeds = [codes.setdefault((bundle.op, bundle.layer), len(codes)) for bundle in bundles]
+    place = {bundle: i for i, bundle in enumerate(bundles)}
+
+    def length(start: int, period: int) -> int:
+        """How far the bundles from `start` repeat themselves, each step feeding the next."""
+        stop, fed = start + period, start + period
+        while stop < len(deeds) and deeds[stop] == deeds[stop - period] and stop - fed < period:
+            step = stop - (stop - start) % period
+            if any(step - period <= place[x] < step for x in bundles[stop].inputs):
+                fed = step + period
+            stop += 1
+        return min(stop, fed + period - 1) - start
+
+    done = start = 0
+    while start < len(bundles):
+        best, period = 0, 1
+        for candidate in range(1, min(LONGEST_STEP, (len(deeds) - start) // FEWEST_STEPS) + 1):
+            is_new = deeds[start + candidate] == deeds[start] and candidate * 2 > best
+            if is_new and best < (found := length(start, candidate)) >= FEWEST_STEPS * candidate:
+                best, period = found, candidate
+        if not best:
+            start += 1
+            continue
+        steps, spare = divmod(best, period)
+        # The spare bundles could go before the loop or after it. A step begins with its layer.
+        start = next((i for i in range(start, start + spare + 1) if bundles[i].layer), start)
+        yield [bundles[done:start]]
+        done = start + steps * period
+        yield [bundles[i : i + period] for i in range(start, done, period)]
+        start = done
+    yield [bundles[done:]]
+
+
+def _prepared_first(bundles: list[Bundle]) -> list[Bundle]:
+    """What all the steps do to their own inputs is one bundle. It belongs before the first step."""
+    prepared: set[Bundle] = set()
+    for bundle in reversed(bundles):
+        sizes = [len(consumer.units) for consumer in bundle.consumers]
+        is_shared_out = len(sizes) >= FEWEST_STEPS and len(bundle.units) >= FEWEST_STEPS * max(
+            sizes
+        )
+        if is_shared_out or not prepared.isdisjoint(bundle.consumers):
+            prepared.add(bundle)
+    return sorted(bundles, key=lambda bundle: bundle not in prepared)

@@ -1,0 +1,84 @@
+"""Read a weighted sum as one operation, be it a `dot` or `sum(w * x for ...)`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+from ...engine import ADD, CONSTANT, MULTIPLY, Value, operands
+from ...reductions import DOT, SUM
+
+Values = tuple[Value, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    """One operation, with the constants, products and partial sums that only it uses."""
+
+    nodes: list[Value]  # in topological order
+    op: str
+    inputs: Values
+    weights: Values = ()  # if it could be a neuron's sum
+    bias: Values = ()
+
+    @property
+    def result(self) -> Value:
+        return self.nodes[-1]
+
+
+def factors(node: Value) -> tuple[Values, Values, Values] | None:
+    """For a dot, its first factors, its second factors and its start. Otherwise None."""
+    if node._rule is not DOT:
+        return None
+    inputs = operands(node)
+    n = len(inputs) // 2
+    return inputs[:n], inputs[n : 2 * n], inputs[2 * n :]
+
+
+def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Value]) -> list[Unit]:
+    """The units among `nodes`. Both are in topological order."""
+    uses = Counter(chain.from_iterable(map(operands, nodes)))
+    leaves = {node for node in nodes if not operands(node) and node._rule is not CONSTANT}
+    # Any leaves can be a dot's weights. Written out, it takes a model's, or else a matrix's.
+    kept = (in_models & leaves) or {x for x in leaves if names.get(x, "").count("[") > 1}
+    parts_of: dict[Value, list[Value]] = {}  # the list that each node joins, from last to first
+    found: list[list[Value]] = []
+    for node in reversed(nodes):
+        if (parts := parts_of.get(node)) is None and operands(node):
+            found.append(parts := [])
+        if parts is not None:
+            parts.append(node)
+            joining = (CONSTANT, ADD, MULTIPLY) if _is_sum(node) else (CONSTANT,)
+            for x in operands(node):
+                if uses[x] == 1 and x not in names and any(x._rule is rule for rule in joining):
+                    parts_of[x] = parts
+    return [_unit(parts[::-1], leaves, kept) for parts in reversed(found)]
+
+
+def _is_sum(node: Value) -> bool:
+    return node._rule is ADD or node._rule is SUM
+
+
+def _unit(nodes: list[Value], leaves: set[Value], kept: set[Value]) -> Unit:
+    result, inputs = nodes[-1], operands(nodes[-1])
+    if len(nodes) > 1:
+        inside = set(nodes)
+        inputs = tuple(x for node in nodes for x in operands(node) if x not in inside)
+    if found := factors(result):
+        *sides, added = found
+        candidates = [] if sides[0] == sides[1] else filter(leaves.issuperset, sides)
+        op, weights = "dot", min(candidates, key=kept.isdisjoint, default=())
+    elif _is_sum(result):
+        pairs = [operands(node) for node in nodes if node._rule is MULTIPLY]
+        added = tuple(x for node in nodes if _is_sum(node) for x in operands(node))
+        weights = tuple(min(pair, key=lambda x: x not in kept) for pair in pairs)
+        if any(a is b for a, b in pairs) or not kept.issuperset(weights):
+            weights = ()
+        scales_only = all(a._rule is CONSTANT or b._rule is CONSTANT for a, b in pairs)
+        op = "sum" if scales_only and not weights else "dot"
+    else:
+        return Unit(nodes, result._rule.name, inputs)
+    bias = tuple(x for x in added if x in leaves) if weights else ()
+    return Unit(nodes, op, inputs, weights, bias)

@@ -1,0 +1,1 @@
+"""What the pictures find out about a graph: paths, causes, and the workings of other classes."""

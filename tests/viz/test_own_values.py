@@ -1,0 +1,122 @@
+"""Pictures of graphs that were built from somebody else's class."""
+
+import re
+
+import pytest
+from own_values import Closures, ForgetsUpstream, Overwrites, Slopes, WrongTanh
+
+import micrograd_runst as mg
+from micrograd_runst.viz.graph import Graph
+
+
+def example(kind):
+    a, b = kind(0.5), kind(-0.3)
+    product = a * b
+    h = (product + a).tanh()
+    square = h * h
+    y = (b - square) ** 3 * 2
+    return locals()
+
+
+def wrong_edges(variables):
+    graph = Graph(variables["y"], variables)
+    return {(graph.name(node), graph.name(operand)) for node, operand in graph.faults}
+
+
+@pytest.mark.parametrize("kind", [Closures, Slopes])
+def test_a_right_class_is_explained_like_ours_and_has_no_marks(kind):
+    theirs, ours = example(kind), example(mg.Value)
+    theirs["y"].backward()
+    found = mg.explain(theirs["y"], theirs["a"], names=theirs)
+    assert found.gradient == pytest.approx(theirs["a"].grad)
+    assert found.path_count == mg.explain(ours["y"], ours["a"]).path_count == 4
+    assert str(found).startswith("d(y)/d(a)")
+    source = mg.draw_dot(theirs["y"], names=theirs).source
+    assert "<b>tanh</b>" in source and "<b>**3</b>" in source and "<b>product</b>" in source
+    assert "wrong" not in source and "should" not in source
+
+
+@pytest.mark.parametrize("kind", [Closures, Overwrites, Slopes])
+@pytest.mark.parametrize("after_backward", [False, True])
+def test_their_graph_is_left_as_it_was(kind, after_backward):
+    variables = example(kind)
+    y = variables["y"]
+    if after_backward:
+        y.backward()
+    nodes, pairs = mg.trace(y)
+    assert (variables["a"], variables["product"]) in pairs and {type(x) for x in nodes} == {kind}
+    before = [repr((x.data, x.grad, getattr(x, "__dict__", None))) for x in nodes]
+    mg.draw_dot(y), mg.explore(y), mg.explain(y, variables["a"])
+    assert [repr((x.data, x.grad, getattr(x, "__dict__", None))) for x in nodes] == before
+
+
+def test_one_mistake_marks_only_its_own_edges():
+    assert wrong_edges(example(WrongTanh)) == {("h", "")}
+    assert wrong_edges(example(Overwrites)) == {("square", "h"), ("product", "a"), ("product", "b")}
+    assert ("y", "") not in wrong_edges(example(ForgetsUpstream))  # where the upstream is 1
+    assert ("product", "a") in wrong_edges(example(ForgetsUpstream))
+
+
+def test_a_wrong_edge_is_told_in_the_picture_and_the_explanation():
+    a, b = Overwrites(2.0), Overwrites(3.0)
+    y = a * b + a
+    y.backward()
+    source = mg.draw_dot(y).source
+    assert re.findall(r"<b>(wrong[^<]*|should[^<]*)", source) == [
+        "wrong: overwrites 1 with 3",
+        "should add 3",
+    ]
+    assert "should be" in source
+    assert "to a, your backward step overwrites 1 with 3, but should add 3" in str(mg.explain(y, a))
+
+
+def test_a_step_that_is_missing_or_raises():
+    a = Closures(2.0)
+    y = a.tanh()
+    y._backward = lambda: None
+    assert "wrong: adds 0" in mg.draw_dot(y).source
+    y._backward = lambda: a.missing
+    assert "wrong: raises AttributeError" in mg.draw_dot(y).source
+
+
+def test_an_op_that_we_do_not_know_keeps_its_own_slope():
+    a = Closures(2.0)
+    found = mg.explain(a.cube(), a)
+    assert (found.gradient, found.causes) == (12, [])
+
+
+def test_their_network_folds_by_layer():
+    class Network:
+        def __init__(self):
+            self.first, self.second = ([[] for _ in range(6)] for _ in range(2))
+            for row in self.parameters():
+                row += [Slopes(k / 9) for k in range(6)]
+
+        def parameters(self):
+            return self.first + self.second
+
+    net, x = Network(), [1.0] * 6
+    for matrix in (net.first, net.second):
+        x = [sum(w * xi for w, xi in zip(row, x)).tanh() for row in matrix]
+    source = mg.draw_dot(x).source
+    assert "<b>net.first</b>" in source and source.count("6 neurons, tanh") == 2
+
+
+def test_what_cannot_be_followed_is_named():
+    a = Closures(1.0)
+    y = a + 1
+    with pytest.raises(TypeError, match="`_prev` or `_children`"):
+        mg.draw_dot(type("Bare", (), {"data": 1, "grad": 0})())
+    assert "Not connected" in str(mg.explain(y, Closures(1.0)))
+    a._prev = {y}
+    with pytest.raises(ValueError, match="made from itself"):
+        mg.draw_dot(y)
+
+
+def test_a_list_of_outputs():
+    a = mg.Value(3.0)
+    outputs = [a * a, a.exp()]
+    assert mg.trace(outputs) == ({a, *outputs}, {(a, output) for output in outputs})
+    source = mg.draw_dot(outputs).source
+    assert "outputs[0]" in source and "outputs[1]" in source and "sum" not in source
+    assert mg.explain(outputs, a).gradient == 6 + a.exp().data
