@@ -12,10 +12,24 @@ RNG = np.random.default_rng(0)
 ON_ONE = {**ops.FUNCTIONS, "neg": operator.neg, "abs": abs, "cube": lambda x: x**3}
 ON_TWO = {
     name: getattr(mg, name, None) or getattr(operator, name)
-    for name in ["add", "sub", "mul", "truediv", "pow", "maximum", "minimum"]
+    for name in [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "floordiv",
+        "mod",
+        "pow",
+        "atan2",
+        "hypot",
+        "logaddexp",
+        "maximum",
+        "minimum",
+    ]
 }
 ON_LISTS = {
     "sum": mg.sum,
+    "norm": mg.norm,
     "logsumexp": mg.logsumexp,
     "dot": lambda xs: mg.dot(xs, xs[::-1]),
     "softmax": lambda xs: mg.softmax(xs)[0],

@@ -23,7 +23,7 @@ NOT_IN_JAVASCRIPT = {"erf": ("erf", "double"), "erff": ("erf", "float")}
 class WebAssembly(machine.Target):
     triple: str = "wasm32-unknown-unknown"
     cpu: str = "generic"
-    features: str = "+simd128,+nontrapping-fptoint"
+    features: str = "+simd128,+nontrapping-fptoint,+bulk-memory"
 
     def machine(self) -> Any:
         llvm.initialize_all_targets()

@@ -3,16 +3,17 @@
 function drawLosses(sheet, session) {
   const { learners, stepsAnEpoch, epochs } = session;
   const now = session.steps / stepsAnEpoch;
-  const curves = learners.flatMap(({ history, loss, rowsSeen }, k) => {
+  const curves = learners.flatMap(({ history, loss, rowsSeen, divergedIn }, k) => {
     const ink = learners.length > 1 ? modelColour(k) : "ink";
     const [xs, ys] = [history.epoch, history.training];
     const training = rowsSeen ? { xs: [...xs, now], ys: [...ys, loss] } : { xs, ys };
     return [
-      { xs, ys: history.validation, ink, dashes: [6, 4] },
-      { ...training, ink },
+      { xs, ys: history.validation, ink, divergedIn, dashes: [6, 4] },
+      { ...training, ink, divergedIn },
     ];
   });
-  const [low, high] = extent(...curves.map(({ ys }) => ys));
+  const inRange = curves.filter(({ divergedIn }) => !divergedIn || session.allDiverged);
+  const [low, high] = extent(...inRange.map(({ ys }) => ys));
   const log = low > 0 && high > 5 * low;
   const up = new Scale(high || low ? [low, high] : [0, 1], { log, margin: 0.08, label: "loss" });
   const end = epochs * Math.max(1, Math.ceil(now / epochs));

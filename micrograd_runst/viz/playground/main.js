@@ -1,7 +1,7 @@
 // The state of the page, and the buttons and keys that change it.
 
 const WORK = 12; // milliseconds of training between chances to answer the reader
-const RUN = 8; // seconds that all the epochs take at the steady speed
+const RUN = 9; // seconds that all the epochs take at the steady speed
 const SLOWEST = 12; // steps a second, at that speed
 
 const description = await unpacked(byId("description").textContent);
@@ -16,7 +16,8 @@ let [isStale, nextDrawing] = [false, 0];
 
 /** Early steps change the most, so the run starts slowly and speeds up. */
 function stepsASecond() {
-  const pace = (2 * Math.sqrt(allSteps * Math.min(session.steps, allSteps))) / RUN;
+  const done = Math.min(session.steps / allSteps, 1); // grows as the cube of the time
+  const pace = (3 * allSteps * done ** (2 / 3)) / RUN;
   return Number(byId("speed").value) * Math.max(SLOWEST, pace);
 }
 
@@ -56,7 +57,8 @@ function reset(slowDown = 1) {
   pause();
   session.reset();
   changeRate(Math.log10(slowDown));
-  byId("play").focus();
+  byId("play").disabled = false;
+  if (document.activeElement.closest(".alert")) byId("play").focus(); // as the alert goes away
 }
 
 /** The slider is in powers of ten. */

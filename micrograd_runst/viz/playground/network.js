@@ -123,9 +123,11 @@ function drawNetwork(sheet, scene, learner, { onPoints, onGrid }) {
   });
 
   heading(0, 0, counted(scene.inputs.length, "input"), "ink");
+  scene.inputResponses ??= scene.inputs.map((_, k) =>
+    hasGrid ? scene.grid.map((row) => row[k]) : profile(scene, scene.input(k)),
+  );
   const tiles = columns[0].tiles.map((box, k) => {
-    const numbers = hasGrid ? scene.grid.map((row) => row[k]) : profile(scene, scene.input(k));
-    drawResponse(sheet, scene, box, numbers);
+    drawResponse(sheet, scene, box, scene.inputResponses[k]);
     sheet.outline(box, "line");
     return { ...box, words: scene.inputs[k] };
   });
