@@ -1,39 +1,11 @@
 import json
-import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsers import browser, needed, page  # noqa: F401
+from playwright.sync_api import expect
 
 import micrograd_runst as mg
-
-FLAGS = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
-
-
-def needed(program):
-    return shutil.which(program) or pytest.skip(f"there is no `{program}` on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needed("chromium"), args=FLAGS)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test if a script breaks, or if it asks for anything but its file."""
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True), []
-    page.on("pageerror", problems.append)
-    page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or problems.append(r.url))
-    yield page
-    page.close()
-    assert problems == []
 
 
 @pytest.fixture
@@ -52,8 +24,8 @@ def node():
 class Reader:
     """Someone at a playground."""
 
-    def __init__(self, page, folder):
-        self.page, self.folder = page, folder
+    def __init__(self, tab, folder):
+        self.page, self.folder = tab, folder
 
     def open(self, playground):
         self.page.goto(playground.save(self.folder / "page.html").as_uri())
@@ -88,5 +60,5 @@ class Reader:
 
 
 @pytest.fixture
-def reader(page, tmp_path):
+def reader(page, tmp_path):  # noqa: F811
     return Reader(page, tmp_path)

@@ -4,15 +4,17 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from odd_models import ODD_MODELS
 from playwright.sync_api import expect
 
 import micrograd_runst as mg
-from micrograd_runst import nn, optim
+from micrograd_runst import Value, nn, optim
 from micrograd_runst.cli.main import main
 from micrograd_runst.cli.playground import PAGES
 from micrograd_runst.logarithm import RECIPES, TEST_X, mean_absolute_error
+from micrograd_runst.training.frames import column_names
 from micrograd_runst.viz.playground import ready_made, script
 from micrograd_runst.viz.text import number
 
@@ -69,6 +71,20 @@ def test_models_side_by_side_each_train_as_fit_does(reader, dtype, tolerance):
         history = mg.fit(model, X, Y, **{k: v.get(name) for k, v in own.items()}, **shared)
         assert reader.figure("loss", card) == approx(history.loss[-1], tolerance)
         assert weights(reader.download(card)) == approx(weights(model), tolerance)
+
+
+def test_a_frame_with_weights_and_a_share_held_out(reader, page):
+    frame, model = pd.DataFrame(X, columns=["age", "<dose>"]), small()
+    settings = {"validation": 0.3, "sample_weight": np.arange(50), "epochs": 3, "seed": 5}
+    reader.open(mg.playground(model, frame, Y, **settings))
+    reader.play_to_the_end()
+    assert column_names(model).inputs is None
+    history = mg.fit(model, frame, Y, **settings)
+    assert reader.figure("validation loss") == approx(history.val_loss[-1])
+    swapped = frame[["<dose>", "age"]]
+    assert mg.predict(reader.download(), swapped) == approx(mg.predict(model, frame))
+    page.locator(".view").press("ArrowRight")
+    expect(page.locator(".hint")).to_contain_text(f"age = {number(X[:, 0].min())}, <dose> = ")
 
 
 def test_step_the_rate_and_reset(reader, page):
@@ -155,10 +171,19 @@ def test_past_the_explorers_limit_the_page_says_so_and_still_trains(reader, page
     reader.step()
 
 
+class ByHand(nn.Module):
+    def __init__(self):
+        self.rows = [[Value(0.5), Value(-0.5)] for _ in range(3)]
+        self.biases = [Value(b) for b in (-50.0, 0.0, 9.0)]
+
+    def __call__(self, x):
+        sums = [sum((w * a for w, a in zip(row, x)), b) for row, b in zip(self.rows, self.biases)]
+        return sum(total.tanh() for total in sums)
+
+
 def test_dead_and_saturated_neurons(reader, page):
-    models = {"relu": small(activation="relu"), "tanh": small()}
-    for model in models.values():
-        model.layers[0].biases = [-50, 0, 9]
+    models = {"relu": small(activation="relu"), "tanh": ByHand()}
+    models["relu"].layers[0].biases = [-50, 0, 9]
     reader.open(mg.playground(models, X, Y))
     labels = [network.get_attribute("aria-label") for network in page.locator(".network").all()]
     assert labels == ["The network; layer 0: 1 dead", "The network; layer 0: 2 saturated"]
@@ -166,6 +191,7 @@ def test_dead_and_saturated_neurons(reader, page):
 
 WIDE = RNG.normal(size=(50, 5))
 LABELS = WIDE[:, :3].argmax(axis=1)
+MANY = np.zeros((100_000, 2))
 SIGNS = np.sign(Y)
 
 
@@ -210,7 +236,6 @@ def test_names_stay_text(reader, page):
     expect(page.locator("img")).to_have_count(0)
 
 
-@pytest.mark.skip(reason="the frame does not allow downloads yet")
 def test_in_a_notebooks_frame(page, tmp_path):
     model = small()
     (tmp_path / "cell.html").write_text(mg.playground(model, X, Y)._repr_html_(), "utf-8")
@@ -247,6 +272,12 @@ def test_the_same_seed_gives_the_same_page():
         ({"optimizer": optim.Adam(small().parameters())}, ValueError, "none of this model's"),
         ({"shuffle": np.random.permutation}, TypeError, "True or False"),
         ({"schedule": lambda epoch: -1}, ValueError, "at least 0"),
+        ({"model": small(init=lambda *_: np.inf)}, ValueError, "finite value"),
+        (
+            {"model": nn.MLP(2, [99, 99, 1]), "X": MANY, "y": MANY[:, 0], "batch_size": len(MANY)},
+            ValueError,
+            "batch_size below",
+        ),
         ({"y": Y[:5]}, ValueError, "no partner"),
         ({"loss": "hinge"}, ValueError, "labels -1 and"),
         ({"validation": (WIDE, Y)}, ValueError, "validation"),

@@ -6,9 +6,7 @@ the compiler made it for `fit`, in WebAssembly.
 
 from __future__ import annotations
 
-import gzip
 import html
-import json
 from collections.abc import Callable, Mapping
 from importlib.resources import files
 from string import Template
@@ -24,7 +22,7 @@ from ...core.arguments import as_count
 from ...optim import Adam, _in_range
 from ...training.checks import check_functions, check_ownership, check_size
 from ...training.dataset import Model, Samples, Shape, Table
-from ..page import MOST_BYTES, THEME, Page
+from ..page import MOST_BYTES, SCRIPT, THEME, Page, packed
 from ..text import printable
 from .learner import Learner
 from .scene import describe_scene
@@ -179,7 +177,7 @@ def _page(description: dict[str, Any], title: str, height: int) -> Page:
         title=html.escape(title),
         style=THEME + _read("style.css"),
         script=script(*SCRIPTS),
-        description=as_base64(gzip.compress(json.dumps(description).encode(), 5, mtime=0)),
+        description=packed(description),
     )
     if len(page) > MOST_BYTES:
         raise ValueError(
@@ -191,7 +189,7 @@ def _page(description: dict[str, Any], title: str, height: int) -> Page:
 
 def script(*names: str) -> str:
     """These scripts as one, after those that they build on."""
-    return "\n".join([_read("basics.js"), RUNTIME, *(_read(f"{name}.js") for name in names)])
+    return "\n".join([SCRIPT, RUNTIME, *(_read(f"{name}.js") for name in names)])
 
 
 def _read(name: str) -> str:

@@ -47,28 +47,22 @@ class Learner:
     ) -> None:
         self.name, self.data, self._rates = name, data, rates
         self._rate = getattr(training.optimizer, "rate", None)
-        batches = data.compiled(training, training.optimizer, *roots)
-        batches.check_indices(data.table)
-        self.outputs = batches.model_outputs
-        self.trainer = Portable(
-            batches, data.table.dtype, training.batch, batches.nodes.outputs[:1]
-        )
-        if self.trainer.plan.cycles > LONGEST_STEP:
-            fitting = int(training.batch * LONGEST_STEP / self.trainer.plan.cycles)
-            raise ValueError(
-                f"One step of {name} would keep the page from answering: the limit is about a "
-                f"tenth of a second. Use a smaller model, or a batch_size of {max(1, fitting)}."
-            )
+        dtype = data.table.dtype
+        _check_finite(name, data.model.parameters(), dtype)
         remember_columns(with_names := copy(data.model), data.names)
         self._encoded = encode(with_names, checksum=False)
-        self._values = list(dict.fromkeys([*self._encoded.offsets, *batches.values]))
-        with np.errstate(over="ignore"):
-            weights = np.array([p.data for p in data.model.parameters()], data.table.dtype)
-        if not np.isfinite(weights).all():
-            raise ValueError(f"A parameter of {name} is NaN or infinite. Give it a finite value.")
-        self._numbers = {value: number for number, value in enumerate(self._values)}
+
+        trained = data.compiled(training, training.optimizer, *roots)
+        trained.check_indices(data.table)
+        self.outputs = trained.model_outputs
+        self.trainer = Portable(trained, dtype, training.batch, trained.nodes.outputs[:1])
+        _check_step(name, self.trainer)
         self._viewed = self._compiled(self._view)
-        self.viewer = Portable(self._viewed, data.table.dtype, VIEWED_AT_ONCE)
+        self.viewer = Portable(self._viewed, dtype, VIEWED_AT_ONCE)
+
+        everything = [*self._encoded.offsets, *trained.values, *self._viewed.values]
+        self._values = list(dict.fromkeys(everything))  # in the order of the page's `state`
+        self._numbers = {value: number for number, value in enumerate(self._values)}
 
     def accepts(self, rows: Table) -> bool:
         try:
@@ -126,7 +120,7 @@ class Learner:
     def _view(self, one: _Pass) -> list[Any]:
         graph = Graph(one.loss, {"model": self.data.model})
         self._edges = sum(len(operands(node)) for node in graph.nodes)
-        self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._values))
+        self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._encoded.offsets))
         neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]
         return [one.loss, *as_flat_list(one.prediction), *neurons]
 
@@ -162,6 +156,24 @@ class Learner:
 
     def _listed(self, values: Sequence[Value]) -> list[int]:
         return _differences([self._numbers[value] for value in values])
+
+
+def _check_finite(name: str, parameters: list[Value], dtype: np.dtype[Any]) -> None:
+    largest = float(np.finfo(dtype).max)
+    if not all(abs(p.data) <= largest for p in parameters):
+        raise ValueError(
+            f"A parameter of {name} is NaN, infinite or too large for {dtype} before any training. "
+            "Give it a finite value."
+        )
+
+
+def _check_step(name: str, trainer: Portable) -> None:
+    if trainer.plan.cycles > LONGEST_STEP:
+        batch = max(1, int(LONGEST_STEP / trainer.cycles_a_row))
+        raise ValueError(
+            f"One step of {name} would keep the page from answering: the limit is about a tenth "
+            f"of a second. Use a smaller model, or a batch_size below {batch:,}."
+        )
 
 
 def _differences(numbers: Any) -> list[int]:
