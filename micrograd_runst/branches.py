@@ -8,15 +8,13 @@ stays zero whatever it is multiplied by.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 from .core.arrays import elementwise, is_scalar
 from .core.floats import Number, Traced, select
 from .core.nodes import data_of, to_value
 from .core.wide import record_wide
-from .engine import Rule, Value, operands
+from .engine import Rule, Value
 
 
 class Choice(Rule):
@@ -72,12 +70,12 @@ def take(table: Any, index: Any) -> Any:
     index = data_of(index)
     if not len(table):
         raise IndexError("take needs a table with at least one entry.")
-    if isinstance(index, Traced):
-        position = checked_index(index, len(table), allow_negative=True)
-        position = select(position < 0, position + len(table), position)
-        slope = cache(lambda kind, i: _gate(position == i, kind))  # the columns share them
-        return _take_traced(table, position, slope)
-    return table[checked_index(index, len(table), allow_negative=True)]
+    position = checked_index(index, len(table), allow_negative=True)
+    if isinstance(position, int):
+        return table[position]
+    from .compiler.trace.lookups import look_up
+
+    return look_up(table, select(position < 0, position + len(table), position))
 
 
 def checked_index(index: Number, size: int, *, allow_negative: bool, what: str = "index") -> Number:
@@ -91,23 +89,5 @@ def checked_index(index: Number, size: int, *, allow_negative: bool, what: str =
     return int(index)
 
 
-def _take_traced(table: Sequence[Any], index: Number, slope: Callable[[str, int], Number]) -> Any:
-    if hasattr(table[0], "__len__"):
-        if len(set(map(len, table))) > 1:
-            raise ValueError("To compile take(), give all the rows of its table the same length.")
-        row = [_take_traced(column, index, slope) for column in zip(*table)]
-        if hasattr(table[0], "shape"):
-            import numpy as np
-
-            return np.array(row)
-        return row
-    data = index.apply("take", [data_of(entry) for entry in table], index)
-    if not any(isinstance(entry, Value) for entry in table):
-        return data
-    entries = tuple(map(to_value, table))
-    gates = tuple(slope("gate" if operands(x) else "last_gate", i) for i, x in enumerate(entries))
-    return record_wide(data, Choice("take"), entries, gates)
-
-
-def _gate(condition: Number, kind: str = "gate") -> Number:
-    return condition.apply(kind, condition)
+def _gate(condition: Number) -> Number:
+    return condition.apply("gate", condition)

@@ -6,25 +6,32 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core import floats
-from .graph import Callee, Graph, Op
+from .graph import Callee, Graph, Op, Scatter
 
 CALLS_TO_WRITE_OUT = 20
 
 
 def _dot(*factors: float) -> float:
-    return sum(map(operator.mul, factors, factors[len(factors) // 2 :]))
+    return floats.total(map(operator.mul, factors, factors[len(factors) // 2 :]))
 
 
-def _take(*table_and_index: float) -> float:
-    index = table_and_index[-1]
-    return table_and_index[int(index)] if 0 <= index < len(table_and_index) - 1 else math.nan
+def _take(table: tuple[float, ...], index: float, size: float) -> float:
+    return table[int(index)] if 0 <= index < size else math.nan
+
+
+def _scatter(size: int, *indices_and_numbers: float) -> list[float]:
+    totals, terms = [0.0] * size, len(indices_and_numbers) // 2
+    for index, number in zip(indices_and_numbers, indices_and_numbers[terms:]):
+        if 0 <= index < size:
+            totals[int(index)] += number
+    return totals
 
 
 # Any other op is the function of that name in `floats`.
@@ -47,9 +54,11 @@ MEANINGS: dict[Any, Callable[..., Any]] = {
     "not": operator.not_,
     "select": lambda condition, a, b: a if condition else b,
     "dot": _dot,
-    "sum": lambda *terms: sum(terms),
+    "sum": lambda *terms: floats.total(terms),
     "largest": lambda *terms: max(terms),
+    "table": lambda *entries: entries,
     "take": _take,
+    "copy": lambda x: x,
 }
 
 
@@ -81,6 +90,8 @@ class _Meanings(dict[Op, Callable[..., Any]]):
     def __missing__(self, op: Op) -> Callable[..., Any]:
         if isinstance(op, Callee):
             self[op] = _functions.get(op) or _functions.setdefault(op, _CalleeFunction(op))
+        elif isinstance(op, Scatter):
+            self[op] = partial(_scatter, op.size)
         else:
             self[op] = getattr(floats, str(op))
         return self[op]

@@ -15,12 +15,16 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 MAX_NODES = 5_000_000
+MAX_OPERANDS = 16_000_000  # below 2**24, so that a float32 can count them
 
 # A fold makes one number from a list. A dot's arguments are one list of factors, then the other.
-# The batch folds also add up over the samples of a batch. `take` has a table, then an index.
+# The batch folds also add up over the samples of a batch.
 DOTS = frozenset({"dot", "batch_dot"})
 BATCH_FOLDS = frozenset({"batch_dot", "batch_sum"})
-FOLDS = DOTS | BATCH_FOLDS | {"sum", "largest", "take"}
+FOLDS = DOTS | BATCH_FOLDS | {"sum", "largest"}
+
+# The arguments of a "table" are its entries. Those of a take are a table, an index and its size.
+TAKES = frozenset({"take", "take_own"})
 
 # An instruction is ("load", operand), ("store", operand, i), ("fold",) or (op, i, j, ...),
 # where i and j are the positions of earlier instructions.
@@ -39,6 +43,14 @@ class Update:
     body: Body
 
 
+@dataclass(frozen=True)
+class Scatter:
+    """From indices and as many numbers: for each index below `size`, the sum of its numbers."""
+
+    size: int
+    over_batch: bool = False
+
+
 class Callee:
     """A graph that other graphs call. However often they do, it is planned and compiled once."""
 
@@ -47,14 +59,14 @@ class Callee:
         self.outputs = [*outputs, *graph.checked_nodes()]
         uses = graph.count_uses(self.outputs)
         self.is_read = [uses[node] > 0 for node in inputs]
-        self.inputs = list(compress(inputs, self.is_read))
-        self.nodes = sorted(set(compress(range(len(graph)), uses)).difference(inputs))
+        self.inputs = list(compress(inputs, self.is_read)) or list(graph.inputs(1))
+        self.nodes = sorted(set(compress(range(len(uses)), uses)).difference(inputs))
         self.size = sum(len(graph.arguments[node]) for node in self.nodes)
         if any(graph.ops[node] == "input" for node in self.nodes):
             raise ValueError("A callee's outputs depend on an input that is not listed.")
 
 
-Op: TypeAlias = "str | Update | Callee"
+Op: TypeAlias = "str | Update | Scatter | Callee"
 
 
 class Check(NamedTuple):
@@ -74,6 +86,8 @@ class Graph:
         self.constants: dict[int, float] = {}
         self.per_sample: set[int] = set()  # the inputs that differ between the samples of a batch
         self.checks: list[Check] = []
+        self.tables: dict[object, list[Any]] = {}  # those that look-ups have met lately
+        self._operands = 0
         self._known: dict[Op, dict[object, int]] = defaultdict(dict)
 
     def __len__(self) -> int:
@@ -83,7 +97,8 @@ class Graph:
         fresh = len(self.ops)
         node = self._known[op].setdefault(arguments, fresh)
         if node == fresh:
-            if node >= MAX_NODES:
+            self._operands += len(arguments)
+            if node >= MAX_NODES or self._operands > MAX_OPERANDS:
                 raise _too_large()
             self.ops.append(op)
             self.arguments.append(arguments)
@@ -91,9 +106,9 @@ class Graph:
 
     def call(self, callee: Callee, arguments: Sequence[int]) -> range:
         """The nodes for the callee's outputs. Its checks become checks of this graph."""
-        results = self.add_several(
-            callee, tuple(compress(arguments, callee.is_read)), len(callee.outputs)
-        )
+        # A node without arguments is a leaf, so a callee that reads nothing is given a 0.
+        given = tuple(compress(arguments, callee.is_read)) or (self.constant(0.0),)
+        results = self.add_several(callee, given, len(callee.outputs))
         if not callee.checks:
             return results
         checked = results[-2 * len(callee.checks) :]
@@ -106,19 +121,18 @@ class Graph:
         fresh = len(self.ops)
         node = self.add(op, arguments)
         if node == fresh:
-            self.ops += ["result"] * count
-            self.arguments += [(node,)] * count
+            self.leaves("result", count, (node,))
         return range(node + 1, node + 1 + count)
 
     def callees(self) -> dict[Callee, int]:
         """How often each is called."""
         return {op: len(calls) for op, calls in self._known.items() if isinstance(op, Callee)}
 
-    def leaves(self, op: str, count: int) -> range:
+    def leaves(self, op: str, count: int, arguments: tuple[int, ...] = ()) -> range:
         if len(self) + count > MAX_NODES:
             raise _too_large()
         self.ops += [op] * count
-        self.arguments += [()] * count
+        self.arguments += [arguments] * count
         return range(len(self) - count, len(self))
 
     def inputs(self, count: int) -> range:
@@ -157,6 +171,7 @@ class Graph:
 
 def _too_large() -> TraceError:
     return TraceError(
-        f"This program has more than {MAX_NODES:,} operations, which is the compiler's limit. "
-        "Compile a smaller piece, such as one step or one batch, and call it often."
+        f"This program has more than {MAX_NODES:,} operations or {MAX_OPERANDS:,} operands, which "
+        "is the compiler's limit. Compile a smaller piece, such as one step or one batch, and "
+        "call it often."
     )

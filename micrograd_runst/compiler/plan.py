@@ -2,32 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
-from .graph import Graph, TraceError
+from .graph import Callee, Graph, Op, TraceError, Update
 from .llvm import machine
-from .llvm.driver import Feed, emit_run, emit_run_rows
-from .llvm.emit import emit_kernel
+from .llvm.driver import Feed
+from .llvm.module import Module
 from .passes.balance import balance
+from .passes.calls import plan_calls
+from .passes.flat import Flat, Mask, Nodes, as_nodes, flatten
 from .passes.group import find_groups
 from .passes.inline import inline
-from .passes.layout import CACHE_LINE, Layout
-from .passes.link import link
+from .passes.kernel import AnyKernel
+from .passes.layout import CACHE_LINE, UNPLACED, Layout
+from .passes.link import Linked
 from .passes.listing import listing
 from .passes.lower import lower
-from .passes.schedule import Nodes, schedule
+from .passes.schedule import schedule
 from .passes.simplify import simplify
+from .runtime.shelf import Shelf
 
 MAX_NUMBERS = 2**29  # in a program's memory; addresses are 32 bits wide
 CYCLES_A_SAMPLE = 20  # to copy a row in and out
+SHELVED_BYTES = 100e6  # of designs that may be wanted again
+
+
+class Design:
+    """All that the passes decide. No constant's value plays a part in it."""
+
+    def __init__(
+        self,
+        graph: Flat,
+        roots: Nodes,
+        per_sample: Nodes,
+        in_order: Sequence[Nodes],
+        dtype: np.dtype[Any],
+        target: machine.Target,
+        batch: int,
+    ) -> None:
+        def plan_callee(callee: Callee, outputs: Nodes, own: Nodes, samples: int) -> Plan:
+            return Plan(callee.graph, outputs, dtype, target, batch=samples, per_sample=own)
+
+        simple, self.moved = simplify(graph, np.concatenate([roots, *in_order]), per_sample)
+        runs = [self.moved[nodes] for nodes in in_order]
+        groups = find_groups(simple)
+        scheduled = balance(simple, schedule(simple, groups, np.concatenate([roots[:0], *runs])))
+        steps = lower(simple, scheduled, plan_calls(simple, groups, scheduled, batch, plan_callee))
+
+        self.lanes = target.vector_bytes // dtype.itemsize
+        layouts = [
+            Layout(simple, self.lanes, dtype.itemsize, batch, batch_innermost)
+            for batch_innermost in ([False, True] if batch > 1 else [False])
+        ]
+        for layout in layouts:
+            layout.place_all(steps, runs, simple.roots)
+        self.layout = min(layouts, key=lambda layout: layout.cost)
+        _check_size(self.layout)
+        self.linked = Linked(self.layout)
+        self.tables = simple.tables, simple.table_starts
+        self.layout.steps.clear()
+        self.engines: list[Any] = []  # that hold its machine code, once it has been loaded
+
+
+_designs: Shelf[Design] = Shelf(SHELVED_BYTES)
 
 
 class Plan:
-    """How to compute `roots` on `target`.
+    """How to compute `roots` on `target`. Graphs that differ only in constants share a design.
 
     `in_order` lists runs of nodes that are to be contiguous. With a `batch`, there are two: a
     sample's inputs (its share of the batch last) and its outputs, and `run_rows` feeds them.
@@ -36,63 +82,60 @@ class Plan:
     def __init__(
         self,
         graph: Graph,
-        roots: Sequence[int],
+        roots: Sequence[int] | Nodes,
         dtype: np.dtype[Any],
         target: machine.Target,
         *,
         in_order: Sequence[Sequence[int]] = (),
         batch: int | None = None,
+        per_sample: Iterable[int] | None = None,  # by default, what the graph says
     ) -> None:
-        roots = [*roots, *chain(*in_order)]
-        graph, inlined = inline(graph)
-        simple, moved = simplify(graph, [inlined[root] for root in roots])
-        moved = [moved[node] for node in inlined]
-        self._moved = np.array(moved, dtype=np.int64)
-        roots = [moved[root] for root in roots]
-        uses = simple.count_uses(roots)
-        live = [node for node, arguments in enumerate(simple.arguments) if arguments and uses[node]]
-        runs = [[moved[node] for node in nodes] for nodes in in_order]
-        groups = find_groups(simple, live)
-        scheduled = schedule(simple, live, groups, [*chain(*runs)])
-        steps = lower(simple, balance(simple, scheduled, uses), roots)
+        self.dtype, self.target, self.batch = dtype, target, batch or 1
+        own = as_nodes(sorted(graph.per_sample if per_sample is None else per_sample))
+        graph, inlined = inline(graph, is_batched=self.batch > 1)
+        flat, own, roots = flatten(graph), inlined[own], inlined[as_nodes(roots)]
+        runs = [inlined[as_nodes(nodes)] for nodes in in_order]
 
-        lanes, samples = target.vector_bytes // dtype.itemsize, batch or 1
-        layouts = [
-            Layout(simple, lanes, dtype.itemsize, samples, batch_innermost)
-            for batch_innermost in ([False, True] if samples > 1 else [False])
-        ]
-        for layout in layouts:
-            layout.place_all(steps, runs, roots)
-        self.layout = layout = min(layouts, key=lambda layout: layout.cost)
-        _check_size(layout)
-        self.linked = linked = link(layout)
+        key = _structure(flat, roots, own, *runs), dtype, target, batch
+        self.design = design = _designs.get(key) or Design(
+            flat, roots, own, runs, dtype, target, self.batch
+        )
+        self.layout, self.linked = design.layout, design.linked
+        held = design.moved, self.layout.places, self.linked.table
+        _designs.put(key, design, 100_000 + 2 * sum(array.nbytes for array in held))
 
-        element = "double" if dtype.itemsize == 8 else "float"
-        functions = [
-            emit_kernel(f"kernel{number}", kernel, element, target)
-            for number, kernel in enumerate(linked.kernels)
-        ]
-        functions.append(emit_run(linked.kernels, element))
-        if batch:
+        self._moved = design.moved[inlined].astype(np.int32)
+        self._constants = self._place_constants(graph.constants)
+        self.cycles = self.layout.cost + CYCLES_A_SAMPLE * self.batch  # for one run, roughly
+        self._feed = None
+        if batch and in_order:
             inputs, outputs = map(self.span, in_order)
-            feed = Feed(batch, inputs, outputs, layout.sample_stride, lanes)
-            functions.append(emit_run_rows(feed, element))
-        self.text = machine.module_text(functions)
-        self.dtype, self.batch = dtype, samples
-        self.cycles = layout.cost + CYCLES_A_SAMPLE * samples  # for one run, roughly
+            self._feed = Feed(batch, inputs, outputs, self.layout.sample_stride, design.lanes)
+
+    @cached_property
+    def text(self) -> str:
+        """The whole program, as one module that needs no other."""
+        return self.module().text
+
+    def module(self, loaded: Callable[[AnyKernel], int | None] | None = None) -> Module:
+        element = "double" if self.dtype.itemsize == 8 else "float"
+        return Module(self.linked, self._feed, element, self.target, loaded)
 
     def new_memory(self) -> np.ndarray:
         """With the constants in place."""
         memory = aligned_zeros(self.layout.size, self.dtype)
+        addresses, numbers = self._constants
         with np.errstate(over="ignore"):
-            for places, values in self.layout.constants:
-                memory[self.layout.addresses(places)] = values
+            memory[addresses] = numbers
         return memory
 
     def addresses(self, nodes: Sequence[int] | Nodes) -> Nodes:
         """Where the traced nodes are in `memory`; negative for an input that nothing reads."""
-        moved = self._moved[np.asarray(nodes, dtype=np.int64)]
-        return np.where(moved < 0, -1, self.layout.addresses(self.layout.places[moved]))
+        return self.layout.addresses(self._places(nodes))
+
+    def varies(self, nodes: Nodes) -> Mask:
+        """Whether each sample has its own."""
+        return self._places(nodes) % 2 == 1
 
     def span(self, run: Sequence[int]) -> range:
         """The addresses of one of the runs that were to be kept in order."""
@@ -101,10 +144,40 @@ class Plan:
         return range(first, first + step * len(run), step)
 
     def listing(self) -> str:
-        constants: dict[int, float] = {}
-        for places, values in self.layout.constants:
-            constants.update(zip(self.layout.addresses(places).ravel().tolist(), values.flat))
-        return listing(self.linked, constants)
+        return listing(self.linked, dict(zip(*(array.tolist() for array in self._constants))))
+
+    def _places(self, nodes: Sequence[int] | Nodes) -> Nodes:
+        moved = self._moved[as_nodes(nodes)]
+        places = np.full(moved.shape, UNPLACED)
+        places[moved >= 0] = self.layout.places[moved[moved >= 0]]
+        return places
+
+    def _place_constants(self, constants: dict[int, float]) -> tuple[Nodes, np.ndarray]:
+        """Their addresses and their numbers, those of the callees included."""
+        layout, (tables, table_starts) = self.layout, self.design.tables
+        numbers = np.zeros(len(layout.places) + 1)  # dead nodes write to the last
+        numbers[self.design.moved[as_nodes(list(constants))]] = list(constants.values())
+        numbers[tables] = table_starts
+        pairs = [(layout.addresses(places), numbers[nodes]) for places, nodes in layout.constants]
+        for frame, start in layout.frames.items():
+            pairs.append((start + frame.plan._constants[0], frame.plan._constants[1]))
+        addresses, values = zip((tables[:0], numbers[:0]), *pairs)
+        return np.concatenate(addresses, axis=None), np.concatenate(values, axis=None)
+
+
+def _structure(graph: Flat, *lists: Nodes) -> Hashable:
+    digest = sha256()
+    for array in graph.codes, graph.counts, graph.arguments, *lists:
+        digest.update(np.append(array, -1).astype(np.int32).data)
+    return digest.digest(), *map(_meaning, graph.ops)
+
+
+def _meaning(op: Op) -> Hashable:
+    """Equal for ops that do the same, though they come from different traces."""
+    if isinstance(op, Callee):
+        numbers = np.array(list(op.graph.constants.values())).tobytes()
+        return _structure(flatten(op.graph), as_nodes(op.inputs), as_nodes(op.outputs)), numbers
+    return op.body if isinstance(op, Update) else op
 
 
 def _check_size(layout: Layout) -> None:

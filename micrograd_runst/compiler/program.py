@@ -12,9 +12,14 @@ from numpy.typing import DTypeLike
 
 from .graph import Graph
 from .llvm import machine
+from .passes.kernel import AnyKernel, CallKernel
 from .plan import Plan
+from .runtime.shelf import Shelf
 
 _RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)
+
+MOST_SHELVED_KERNELS = 3000
+_kernels: Shelf[tuple[int, Any]] = Shelf(MOST_SHELVED_KERNELS)  # an address, and its engine
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -40,19 +45,44 @@ class Program:
         self.addresses, self.span, self.listing = plan.addresses, plan.span, plan.listing
         self.batch, self.cycles, self.shared_size = plan.batch, plan.cycles, plan.layout.shared_size
         self.memory = plan.new_memory()
-        self._engine = machine.load(plan.text, target)
+        self._engines = _engines(plan)  # the code lives only as long as they do
+        address_of = self._engines[0].get_function_address
 
         # Letting other threads in costs more than a short program does.
         prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
-        run = prototype(None)(self._engine.get_function_address("run"))
+        run = prototype(None)(address_of("run"))
         run.argtypes = None  # type: ignore[assignment]  # ready-made pointers need no converting
         self._table = ctypes.c_void_p(plan.linked.table.ctypes.data)
         self.run = partial(run, ctypes.c_void_p(self.memory.ctypes.data), self._table)
         if batch:
-            self._run_rows = _RUN_ROWS(self._engine.get_function_address("run_rows"))
+            self._run_rows = _RUN_ROWS(address_of("run_rows"))
 
     def run_rows(
         self, memory: np.ndarray, data: np.ndarray, order: np.ndarray, results: np.ndarray
     ) -> None:
         start, rows, numbers, out = [array.ctypes.data for array in (memory, data, order, results)]
         self._run_rows(start, self._table, rows, numbers, len(order), out)
+
+
+def _engines(plan: Plan) -> list[Any]:
+    """The engine that has the entry points, and then the earlier ones whose kernels it calls."""
+    if plan.design.engines:
+        return plan.design.engines
+    borrowed = set()
+
+    def loaded(kernel: AnyKernel) -> int | None:
+        if not (found := _kernels.get(key := (kernel, plan.dtype, plan.target))):
+            return None
+        _kernels.put(key, found)
+        borrowed.add(found[1])
+        return found[0]
+
+    module = plan.module(loaded)
+    engine = machine.load(module.text, plan.target)
+    for kernel, name in module.names.items():
+        if not isinstance(kernel, CallKernel):
+            _kernels.put(
+                (kernel, plan.dtype, plan.target), (engine.get_function_address(name), engine)
+            )
+    plan.design.engines = [engine, *borrowed]
+    return plan.design.engines

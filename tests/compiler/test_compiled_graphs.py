@@ -12,14 +12,16 @@ from hypothesis import strategies as st
 import micrograd_runst as mg
 from micrograd_runst.compiler.llvm import machine
 from micrograd_runst.compiler.llvm.machine import Target
-from micrograd_runst.compiler.passes import lower
+from micrograd_runst.compiler.passes import blocks
 from micrograd_runst.ops import FUNCTIONS
 
 HOST = machine.host()
+ON_X86 = HOST.triple.startswith("x86_64")
+X86_TRIPLE = HOST.triple if ON_X86 else "x86_64-unknown-linux-gnu"
 X86 = {
-    "avx512": Target(HOST.triple, "x86-64-v4", "+avx,+avx2,+fma,+avx512f"),
-    "avx2": Target(HOST.triple, "x86-64", "+avx,+avx2,+fma"),
-    "baseline": Target(HOST.triple, "x86-64", "+sse2"),
+    "avx512": Target(X86_TRIPLE, "x86-64-v4", "+avx,+avx2,+fma,+avx512f"),
+    "avx2": Target(X86_TRIPLE, "x86-64", "+avx,+avx2,+fma"),
+    "baseline": Target(X86_TRIPLE, "x86-64", "+sse2"),
 }
 
 
@@ -32,7 +34,7 @@ class PlannedAsAvx512(Target):
 RUNNABLE = {"host": HOST, "wide": PlannedAsAvx512(HOST.triple, HOST.cpu, HOST.features)} | {
     name: target
     for name, target in X86.items()
-    if all(HOST.has(feature[1:]) for feature in target.features.split(","))
+    if ON_X86 and all(HOST.has(feature[1:]) for feature in target.features.split(","))
 }
 
 EXACT = [
@@ -215,7 +217,7 @@ def test_the_steps_of_a_simulation_share_their_code():
 
 
 def test_code_past_the_budget_is_walked_from_a_table(monkeypatch):
-    monkeypatch.setattr(lower, "MOST_SCALAR_INSTRUCTIONS", 10)
+    monkeypatch.setattr(blocks, "MOST_SCALAR_INSTRUCTIONS", 10)
     f = random_program(1, SMOOTH, 100, 1)
     assert_compiles_faithfully(mg.value_and_grad(lambda x: sum(f(x))), [0.1, 0.2, 0.3])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ..passes.kernel import Access
+from ..passes.kernel import Access, Samples
 from .ir import INDEX, Function, Register, Type
 
 
@@ -25,6 +25,13 @@ def moved(point: Point, axis: int, by: int) -> Point:
 
 def at(point: Point, axis: int, index: Index) -> Point:
     return (*point[:axis], index, *point[axis + 1 :])
+
+
+def in_sample(address: Register, sample: Register, samples: Samples) -> Register:
+    """The address that `sample` has for a number, which may be one that all samples share."""
+    if samples.count == 1:
+        return address
+    return (address >= samples.start).select(address + sample * samples.stride, address)
 
 
 class Pointer(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..passes.kernel import Kernel
 from .addressing import Pointer
 from .ir import INDEX, Function, Register
+from .moving import copy
 
 
 class Feed(NamedTuple):
@@ -20,22 +20,24 @@ class Feed(NamedTuple):
     lanes: int
 
 
-def emit_run(kernels: Sequence[Kernel], element: str) -> Function:
-    """void run(memory, table)"""
-    function = Function(f"void @run({element}* %memory, i32* %table) nounwind", has_fma=False)
+def emit_run(
+    name: str, start: int, kernels: Sequence[tuple[str, int]], element: str, linkage: str = ""
+) -> Function:
+    """void run(memory, table), given how to call each kernel, and how many operands it has."""
+    header = f"{linkage}void @{name}({element}* %memory, i32* %table) nounwind"
+    function = Function(header, has_fma=False)
     arrivals = [f"[%after{number}, %case{number}]" for number in range(len(kernels))]
     cases = [f"i32 {number}, label %case{number}" for number in range(len(kernels))]
+    first = Pointer(function, "i32", "%table").plus(start)
     function.do("br label %next")
     function.begin("next")
-    function.do(f"%step = phi i32* {', '.join(['[%table, %entry]', *arrivals])}")
+    function.do(f"%step = phi i32* {', '.join([f'[{first.name}, %entry]', *arrivals])}")
     function.do("%kernel = load i32, i32* %step")
     function.do(f"switch i32 %kernel, label %end [{' '.join(cases)}]")
-    for number, kernel in enumerate(kernels):
+    for number, (kernel, operands) in enumerate(kernels):
         function.begin(f"case{number}")
-        function.do(f"call void @kernel{number}({element}* %memory, i32* %table, i32* %step)")
-        function.do(
-            f"%after{number} = getelementptr i32, i32* %step, i64 {len(kernel.accesses) + 1}"
-        )
+        function.do(f"call void {kernel}({element}* %memory, i32* %table, i32* %step)")
+        function.do(f"%after{number} = getelementptr i32, i32* %step, i64 {operands + 1}")
         function.do("br label %next")
     function.begin("end")
     function.do("ret void")
@@ -59,17 +61,6 @@ def emit_run_rows(feed: Feed, element: str) -> Function:
     order, count = Pointer(function, "i64", "%order"), Register(function, INDEX, "%count")
     width = len(feed.inputs) - 1
 
-    def copy(source: Pointer, step: int, target: Pointer, target_step: int, length: int) -> None:
-        def piece(i: Register | int, lanes: int) -> None:
-            target.plus(i * target_step).store(source.plus(i * step).load(lanes))
-
-        lanes = feed.lanes if step == target_step == 1 else 1
-        looped = length - length % lanes if length > 8 * lanes else 0
-        if looped:
-            function.repeat(looped, lanes, lambda i, _: piece(i, lanes))
-        for i in range(looped, length, lanes):
-            piece(i, min(lanes, length - i))
-
     def one_batch(start: Register, _: object) -> None:
         size = (count - start < feed.batch).select(count - start, feed.batch)
         share = 1.0 / size.convert("sitofp", element)
@@ -78,13 +69,14 @@ def emit_run_rows(feed: Feed, element: str) -> Function:
             is_real = sample < size
             row = order.plus(start + is_real.select(sample, size - 1)).load()
             own = memory.plus(sample * feed.sample_stride)
-            copy(data.plus(row * width), 1, own.plus(feed.inputs[0]), feed.inputs.step, width)
+            inputs = own.plus(feed.inputs[0])
+            copy(data.plus(row * width), 1, inputs, feed.inputs.step, width, feed.lanes)
             own.plus(feed.inputs[-1]).store(is_real.select(share, 0.0))
 
         def copy_out(sample: Register, _: object) -> None:
             own = memory.plus(sample * feed.sample_stride).plus(feed.outputs[0])
             row = results.plus((start + sample) * len(feed.outputs))
-            copy(own, feed.outputs.step, row, 1, len(feed.outputs))
+            copy(own, feed.outputs.step, row, 1, len(feed.outputs), feed.lanes)
 
         function.repeat(feed.batch, 1, copy_in)
         function.do(f"call void @run({memory}, i32* %table)")

@@ -11,11 +11,12 @@ from itertools import product
 from math import inf, nan, prod
 from typing import NamedTuple
 
+from ..graph import TAKES
 from ..passes.cost import FUNCTION, body_cost, cheapest_tile
 from ..passes.kernel import Kernel, lists_of
-from .addressing import Index, Operands, Point, Pointer, at, moved
+from .addressing import Index, Operands, Point, Pointer, at, in_sample, moved
 from .instructions import apply, as_float, larger
-from .ir import Function, Register, Type
+from .ir import INDEX, Function, Register, Type
 from .machine import Target
 
 INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
@@ -30,14 +31,13 @@ class Piece(NamedTuple):
     size: int
 
 
-def emit_kernel(name: str, kernel: Kernel, element: str, target: Target) -> Function:
-    return _KernelWriter(name, kernel, element, target).function
+def emit_kernel(function: Function, kernel: Kernel, element: str, target: Target) -> None:
+    _KernelWriter(function, kernel, element, target)
 
 
 class _KernelWriter:
-    def __init__(self, name: str, kernel: Kernel, element: str, target: Target) -> None:
-        header = f"void @{name}({element}* noalias %memory, i32* %table, i32* %step)"
-        self.function = Function(f"internal {header} nounwind", has_fma=target.has_fma)
+    def __init__(self, function: Function, kernel: Kernel, element: str, target: Target) -> None:
+        self.function, self.samples = function, kernel.samples
         self.nest, self.accesses, self.element = kernel.nest, kernel.accesses, element
         self.lanes = target.vector_bytes * 8 // Type(element).bits
         self.memory = Pointer(self.function, element, "%memory")
@@ -46,7 +46,7 @@ class _KernelWriter:
             self.base_of = [*map(self._fetch_base, range(len(self.accesses)))].__getitem__
 
         nest = self.nest
-        self.accumulates = nest.fold not in (None, "take")
+        self.accumulates = nest.fold is not None
         if self.accumulates:
             self.function.float_flags = " contract"  # so `w - rate * total` is one instruction
             self.tile = cheapest_tile(kernel, self.lanes, target.registers)
@@ -54,7 +54,6 @@ class _KernelWriter:
             self.tile = {nest.axis: self.lanes * self._interleaving()}
         axes = sorted(nest.result_axes, key=self._nesting)
         self._tiles(axes, (Index(),) * len(nest.extents), {})
-        self.function.do("ret void")
 
     def _fetch_base(self, operand: int) -> Pointer:
         start = Pointer(self.function, "i32", "%step").plus(operand + 1).load_index()
@@ -64,7 +63,7 @@ class _KernelWriter:
     def _interleaving(self) -> int:
         body, axis = self.nest.body, self.nest.axis
         gathers = any(a.moves_along(axis) and not a.is_contiguous(axis) for a in self.accesses)
-        if self.nest.fold or len(body) > 60:
+        if len(body) > 60 or any(op in TAKES for op, *_ in body):
             return 1
         if body_cost(body) >= FUNCTION:
             return 2 if gathers or body_cost(body) > 3 * FUNCTION else INTERLEAVED
@@ -204,23 +203,30 @@ class _KernelWriter:
                 number = as_float(values[inputs[1]], self.element)
                 operands.store(inputs[0], point, axis, count, number)
             elif op == "fold":
-                values[position] = folded or self._take(operands, piece, lanes)
+                assert folded
+                values[position] = folded
+            elif op in TAKES:
+                arguments = [as_float(values[i], self.element) for i in inputs]
+                values[position] = self._take(piece, op == "take_own", *arguments)
             else:
                 values[position] = apply(op, [values[i] for i in inputs], self.element)
 
-    def _take(self, operands: Operands, piece: Piece, lanes: int) -> Register:
-        """Look up operand 1 in the table, operand 0. An index out of range reads nothing."""
-        axis, entries = self.nest.axis, len(self.nest.extents) - 1
-        index = operands.load(1, piece.point, axis, piece.size, lanes)
-        in_range = (index >= 0.0) & (index < self.nest.extents[entries])
-        safe = in_range.select(index, 0.0).convert("fptosi", "i64")
-        found = [
-            operands.pointer(
-                0, at(moved(piece.point, axis, i), entries, Index(safe.lane(i)))
-            ).load()
-            for i in range(piece.size)
-        ]
-        return in_range.select(self.function.vector(found + found[-1:] * (lanes - len(found))), nan)
+    def _take(
+        self, piece: Piece, is_own: bool, listed_at: Register, index: Register, size: Register
+    ) -> Register:
+        """The entry whose address is at `listed_at + index` in the table, or NaN if none is."""
+        in_range = (index >= 0.0) & (index < size)
+        positions = (listed_at + in_range.select(index, 0.0)).convert("fptosi", "i32")
+        table, found = Pointer(self.function, "i32", "%table"), []
+        for lane in range(piece.size):
+            address = table.plus(positions.lane(lane).convert("zext", "i64")).load_index()
+            if is_own:
+                counter, offset = moved(piece.point, self.nest.axis, lane)[0]
+                sample = counter + offset if counter else self.function.constant(INDEX, offset)
+                address = in_sample(address, sample, self.samples)
+            found.append(self.memory.plus(address).load())
+        found += found[-1:] * (index.type.lanes - len(found))
+        return in_range.select(self.function.vector(found), nan)
 
 
 def _power_of_two(at_least: int) -> int:

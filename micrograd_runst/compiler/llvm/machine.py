@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -10,9 +9,10 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
+from ..runtime.locks import fork_safe_lock
 from .ir import Function
 
-_llvm_lock = threading.Lock()  # LLVM's global context serves one thread at a time
+_llvm_lock = fork_safe_lock()  # LLVM's global context serves one thread at a time
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-import numpy as np
-
 from ..graph import Update
-from ..llvm.elementary import FUNCTIONS
+from .cost import SLOW
 from .schedule import Loop, Statement, Step
 from .simplify import Simplified
 
@@ -19,16 +17,14 @@ CHEAP = ("add", "sub", "mul", "neg")
 LONGEST_FOLD_ENDING = 8  # statements
 
 
-def balance(graph: Simplified, steps: list[Step], uses: list[int]) -> list[Step]:
-    _move_to_readers(graph, [step for step in steps if isinstance(step, Loop)], np.array(uses))
+def balance(graph: Simplified, steps: list[Step]) -> list[Step]:
+    _move_to_readers(graph, [step for step in steps if isinstance(step, Loop)])
     return [part for step in steps for part in _without_heavy_ending(step)]
 
 
-def _move_to_readers(graph: Simplified, loops: list[Loop], uses: np.ndarray) -> None:
+def _move_to_readers(graph: Simplified, loops: list[Loop]) -> None:
     """Move each cheap function of one array into the only loop that reads its result."""
-    depth = np.array(graph.depth)
-    is_constant = np.zeros(len(graph), dtype=bool)
-    is_constant[list(graph.constants)] = True
+    depth, is_constant, uses = graph.depth, graph.is_constant, graph.uses
     reads: dict[bytes, list[tuple[Loop, tuple[int, ...]]]] = defaultdict(list)
     for loop in reversed(loops):
         for position, (op, result, operands) in reversed(list(enumerate(loop.statements))):
@@ -61,6 +57,6 @@ def _without_heavy_ending(step: Step) -> list[Step]:
     if step.folds:
         fold, *ending = step.statements
         length = sum(len(op.body) // 2 if isinstance(op, Update) else 1 for op, _, _ in ending)
-        if length > LONGEST_FOLD_ENDING or any(statement.op in FUNCTIONS for statement in ending):
+        if length > LONGEST_FOLD_ENDING or any(statement.op in SLOW for statement in ending):
             return [Loop([fold], True, step.per_sample), Loop(ending, False, step.per_sample)]
     return [step] if step.statements else []

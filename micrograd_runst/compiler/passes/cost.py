@@ -7,7 +7,7 @@ from itertools import product
 from math import ceil, prod
 from typing import NamedTuple
 
-from ..graph import Body
+from ..graph import TAKES, Body
 from ..llvm.elementary import FUNCTIONS
 from .kernel import Kernel, Nest, lists_of
 
@@ -18,6 +18,7 @@ ONE_LANE = 1.0  # to move one number in or out of a vector
 ACROSS_LANES = 3.0  # to add up a vector's lanes
 TILE_OVERHEAD = 12.0
 FEWEST_READS_TO_PACK = 3
+SLOW = TAKES.union(FUNCTIONS)  # the ops that cost a FUNCTION
 
 
 class Motion(Enum):
@@ -36,20 +37,20 @@ class Traffic(NamedTuple):
 
 
 def body_cost(body: Body) -> float:
-    return sum(FUNCTION if instruction[0] in FUNCTIONS else OPERATION for instruction in body)
+    return sum(FUNCTION if instruction[0] in SLOW else OPERATION for instruction in body)
 
 
 def worth_packing(nest: Nest, operand: Traffic, axis: int) -> bool:
     reads = prod(nest.extents) / prod(operand.extents)
     is_scattered = operand.motions[axis] is Motion.SCATTERED
-    return is_scattered and reads >= FEWEST_READS_TO_PACK and nest.fold != "take"
+    return is_scattered and reads >= FEWEST_READS_TO_PACK
 
 
 def cheapest_axes(nest: Nest, operands: list[Traffic], lanes: int) -> tuple[Nest, float]:
     choices = [
         nest._replace(axis=axis, list_axis=list_axis)
         for axis in reversed(nest.result_axes)
-        for list_axis in (axis, *(() if nest.fold == "take" else nest.folded_axes))
+        for list_axis in (axis, *nest.folded_axes)
     ]
     return min(((c, _nest_cost(c, operands, lanes)) for c in choices), key=lambda pair: pair[1])
 
@@ -63,7 +64,7 @@ def _nest_cost(nest: Nest, operands: list[Traffic], lanes: int) -> float:
 
     terms = prod(nest.extents)
     results = prod(nest.extents[axis] for axis in nest.result_axes)
-    lists = 0 if nest.fold == "take" else lists_of(nest.fold)
+    lists = lists_of(nest.fold)
     cost = vectors(results, nest.axis) * body_cost(nest.body)
     cost += sum(results * ONE_LANE for each in operands[lists:] if is_gathered(each, nest.axis))
     if lists:

@@ -9,9 +9,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..graph import BATCH_FOLDS, DOTS, FOLDS, Update
+import numpy as np
+
+from ..graph import BATCH_FOLDS, DOTS, FOLDS, Callee, Scatter, Update
+from .flat import Mask, Nodes, hashed, row_keys, runs
 from .simplify import Simplified
 
 SMALLEST_LOOP = 8  # operations; fewer are quicker as scalar code
@@ -22,65 +25,74 @@ LARGE_LOOP = 1000  # operations; always worth those milliseconds
 
 
 class Group(NamedTuple):
-    nodes: list[int]
+    nodes: Nodes
     columns: int = 0  # if not 0, the nodes are a matrix product's results, row by row
 
 
-def find_groups(graph: Simplified, live: list[int]) -> list[Group]:
-    """The groups that are worth a loop. Every other live node is left to scalar code."""
-    names: dict[object, int] = {}
-    kind = [names.setdefault(key, len(names)) for key in zip(graph.ops, graph.depth, graph.varies)]
-    dots = [node for node in live if graph.ops[node] in DOTS]
-    matrices = [m for alike in _alike(graph, dots, kind) for m in _matrices(graph, alike)]
-    in_matrix = set()
-    for number, matrix in enumerate(matrices, len(names)):
-        in_matrix.update(matrix.nodes)
-        for node in matrix.nodes:
-            kind[node] = number  # what follows different matrices stays apart
-    others = [node for node in live if node not in in_matrix]
-    alike = [part for nodes in _alike(graph, others, kind) for part in _by_constant(graph, nodes)]
-    return matrices + _worth_a_loop(graph, alike)
+def find_groups(graph: Simplified) -> list[Group]:
+    """The groups that are worth a loop. Every other node is left to scalar code."""
+    kind = (graph.depth * len(graph.ops) + graph.codes) * 2 + graph.varies
+    is_call, is_scatter = graph.has_op_of(Callee), graph.has_op_of(Scatter)
+    calls = np.flatnonzero(is_call & ~graph.varies)
+    groups = [Group(nodes) for nodes in _parts(calls, kind[calls], SMALLEST_LOOP)]
+    groups += map(Group, np.flatnonzero(is_scatter)[:, None])
+
+    is_left = (graph.counts > 0) & ~(is_call | is_scatter | graph.has_op("result", "table"))
+    dots = np.flatnonzero(graph.has_op(*DOTS))
+    fewest = np.maximum(2, 4 * SMALLEST_LOOP // graph.counts[dots])
+    for alike in _parts(dots, _likeness(graph, dots, kind), fewest):
+        for matrix in _matrices(graph, alike):
+            groups.append(matrix)
+            is_left[matrix.nodes] = False
+            kind[matrix.nodes] = -len(groups)  # what follows different matrices stays apart
+
+    others, is_forced = np.flatnonzero(is_left), _must_be_loop(graph)
+    fewest = np.where(is_forced, 1, np.where(graph.varies, SMALLEST_LOOP // 2, SMALLEST_LOOP))
+    candidates = [
+        part
+        for alike in _parts(others, _likeness(graph, others, kind), fewest[others])
+        for part in _by_constant(graph, alike)
+        if len(part) >= fewest[part[0]]
+    ]
+    return groups + _worth_a_loop(graph, candidates, is_forced)
 
 
-def _alike(graph: Simplified, nodes: list[int], kind: list[int]) -> Iterable[list[int]]:
-    groups = defaultdict(list)
-    for node in nodes:
-        arguments = graph.arguments[node]
-        middle = arguments[len(arguments) // 2]
-        key = kind[node], len(arguments), kind[arguments[0]], kind[middle], kind[arguments[-1]]
-        if type(graph.ops[node]) is Update:  # its second argument is the gradient
-            key += (kind[arguments[1]],)  # type: ignore[assignment]
-        groups[key].append(node)
-    return groups.values()
+def _parts(nodes: Nodes, keys: Any, fewest: Any) -> list[Nodes]:
+    """The nodes with equal keys, where there are enough of them, in the order of tracing."""
+    order = np.argsort(keys)
+    starts, sizes = runs(keys[order])
+    is_enough = sizes >= np.broadcast_to(fewest, len(nodes))[order[starts]]
+    nodes, bounds = nodes[order], zip(starts[is_enough].tolist(), sizes[is_enough].tolist())
+    return sorted((np.sort(nodes[i : i + n]) for i, n in bounds), key=lambda part: part[0])
 
 
-def _by_constant(graph: Simplified, nodes: list[int]) -> Iterable[list[int]]:
+def _likeness(graph: Simplified, nodes: Nodes, kind: Nodes) -> Any:
+    counts = graph.counts[nodes]
+    gradient = graph.has_op_of(Update)[nodes]  # an update's second argument
+    positions = 0, gradient, counts // 2, counts - 1
+    return hashed(kind[nodes], counts, *(kind[graph.argument(nodes, i)] for i in positions))
+
+
+def _by_constant(graph: Simplified, nodes: Nodes) -> Iterable[Nodes]:
     """Part `2 * x` from `3 * x`, for all the same x: they are different lines of code."""
-    first = graph.arguments[nodes[0]]
-    if (
-        len(nodes) < 2 * SMALLEST_LOOP
-        or len(first) != 2
-        or graph.constants.keys().isdisjoint(first)
-    ):
+    if len(nodes) < 2 * SMALLEST_LOOP or graph.counts[nodes[0]] != 2:
         return [nodes]
-    side = first[1] in graph.constants
-    parts = defaultdict(list)
-    for node in nodes:
-        parts[graph.arguments[node][side]].append(node)
-    others = {graph.arguments[node][not side] for node in nodes}
-    is_repeat = len(parts) <= 4 and len(parts) * len(others) == len(nodes)
-    return parts.values() if is_repeat else [nodes]
+    left, right = graph.rows(nodes).T
+    constants, others = (right, left) if graph.is_constant[right[0]] else (left, right)
+    if not graph.is_constant[constants[0]] or (constants == constants[0]).all():
+        return [nodes]
+    kinds = len(set(constants.tolist()))
+    is_repeat = kinds <= 4 and kinds * len(set(others.tolist())) == len(nodes)
+    return _parts(nodes, constants, 1) if is_repeat else [nodes]
 
 
-def _matrices(graph: Simplified, dots: list[int]) -> Iterator[Group]:
+def _matrices(graph: Simplified, dots: Nodes) -> Iterator[Group]:
     """Left lists that meet the very same right lists are the rows of one product."""
-    length = len(graph.arguments[dots[0]]) // 2
-    column_numbers: dict[tuple[int, ...], int] = {}
-    rows: dict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
-    for node in dots:
-        arguments = graph.arguments[node]
-        column = column_numbers.setdefault(arguments[length:], len(column_numbers))
-        rows[arguments[:length]][column] = node
+    lefts, rights = np.split(graph.rows(dots), 2, axis=1)
+    column_numbers: dict[bytes, int] = {}
+    rows: dict[bytes, dict[int, int]] = defaultdict(dict)
+    for node, left, right in zip(dots.tolist(), row_keys(lefts), row_keys(rights)):
+        rows[left][column_numbers.setdefault(right, len(column_numbers))] = node
 
     products = defaultdict(list)
     for row in rows.values():
@@ -88,28 +100,25 @@ def _matrices(graph: Simplified, dots: list[int]) -> Iterator[Group]:
     for columns, members in products.items():
         nodes = [row[column] for row in members for column in columns]
         least = 2 * SMALLEST_LOOP if len(products) == 1 else SMALLEST_MATRIX
-        if len(nodes) > 1 and len(nodes) * length >= least:
-            yield Group(nodes, len(columns))
+        if len(nodes) > 1 and len(nodes) * lefts.shape[1] >= least:
+            yield Group(np.array(nodes), len(columns))
 
 
-def _must_be_loop(graph: Simplified, node: int) -> bool:
-    op = graph.ops[node]
-    if op in FOLDS:
-        return op in BATCH_FOLDS or op == "take" or len(graph.arguments[node]) > LONGEST_SCALAR_FOLD
-    return type(op) is Update
+def _must_be_loop(graph: Simplified) -> Mask:
+    is_long_fold = graph.has_op(*FOLDS) & (graph.counts > LONGEST_SCALAR_FOLD)
+    return is_long_fold | graph.has_op(*BATCH_FOLDS) | graph.has_op_of(Update)
 
 
-def _worth_a_loop(graph: Simplified, candidates: Iterable[list[int]]) -> list[Group]:
+def _worth_a_loop(graph: Simplified, candidates: list[Nodes], is_forced: Mask) -> list[Group]:
     """The largest groups, until there are so many kinds that compiling would be slow."""
     chosen = []
     kinds: set[object] = set()
     for nodes in sorted(candidates, key=len, reverse=True):
         first = nodes[0]
-        if len(nodes) >= LARGE_LOOP or _must_be_loop(graph, first):
+        key = graph.op(first), len(nodes), graph.counts[first]
+        if len(nodes) >= LARGE_LOOP or is_forced[first]:
             chosen.append(Group(nodes))
-        elif len(nodes) >= (SMALLEST_LOOP // 2 if graph.varies[first] else SMALLEST_LOOP):
-            key = graph.ops[first], len(nodes), len(graph.arguments[first])
-            if key in kinds or len(kinds) < MOST_SMALL_LOOPS:
-                kinds.add(key)
-                chosen.append(Group(nodes))
+        elif key in kinds or len(kinds) < MOST_SMALL_LOOPS:
+            kinds.add(key)
+            chosen.append(Group(nodes))
     return chosen

@@ -5,9 +5,12 @@ Steps that differ only in where their operands are share one kernel.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from ..graph import BATCH_FOLDS, DOTS, Body
+from ..graph import BATCH_FOLDS, DOTS, Body, Scatter
+
+if TYPE_CHECKING:
+    from .link import Linked
 
 
 def lists_of(fold: str | None) -> int:
@@ -45,6 +48,57 @@ class Access(NamedTuple):
         return self.strides[axis] == 1
 
 
+class Samples(NamedTuple):
+    """For code that learns its addresses as it runs: those from `start` on are in sample 0."""
+
+    count: int = 1  # type: ignore[assignment]
+    start: int = 0
+    stride: int = 0
+
+
 class Kernel(NamedTuple):
     nest: Nest
     accesses: tuple[Access, ...]
+    samples: Samples = Samples()
+
+    @property
+    def operands(self) -> int:
+        return len(self.accesses)
+
+
+class ScatterKernel(NamedTuple):
+    """Its operands are the indices, the numbers to add there, and then the first result."""
+
+    op: Scatter
+    terms: int
+    samples: Samples
+    spacing: int  # between results
+
+    @property
+    def operands(self) -> int:
+        return 2 * self.terms + 1
+
+
+class Copy(NamedTuple):
+    """Between the next `count` operands, and the addresses in the table from `listed_at` on."""
+
+    count: int  # type: ignore[assignment]
+    listed_at: int
+    samples: int
+    stride: int
+    frame_stride: int
+
+
+class CallKernel(NamedTuple):
+    callee: Linked
+    frame: int  # where the callee's memory starts,
+    table: int  # and its table
+    going_in: tuple[Copy, ...]
+    coming_out: tuple[Copy, ...]
+
+    @property
+    def operands(self) -> int:
+        return sum(copy.count for copy in self.going_in + self.coming_out)
+
+
+AnyKernel: TypeAlias = Kernel | ScatterKernel | CallKernel

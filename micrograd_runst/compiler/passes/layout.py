@@ -18,11 +18,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..graph import Body
+from ..graph import Body, Scatter
+from .blocks import ScalarCode
+from .calls import Crossing, Frame
 from .cost import Motion, Traffic, cheapest_axes, worth_packing
+from .flat import Nodes, is_first
 from .kernel import Nest, lists_of
-from .lower import Block, Lowered, ScalarCode, VectorLoop
-from .schedule import Nodes
+from .lower import Lowered, VectorLoop
+from .schedule import Scattering
 from .simplify import Simplified
 
 Places: TypeAlias = Nodes
@@ -38,9 +41,10 @@ class PlacedLoop(NamedTuple):
     operands: list[Places]
 
 
-class PlacedScalars(NamedTuple):
-    blocks: list[Block]
-    operands: Places
+class PlacedScatter(NamedTuple):
+    op: Scatter
+    arguments: Places
+    results: Places
 
 
 class Layout:
@@ -54,32 +58,35 @@ class Layout:
     ) -> None:
         self.lanes, self.batch, self.batch_innermost = lanes, batch, batch_innermost
         self.line = CACHE_LINE // number_bytes
-        self.steps: list[PlacedLoop | PlacedScalars] = []
+        self.steps: list[PlacedLoop | PlacedScatter | ScalarCode] = []  # with places for nodes
         self.cost = 0.0  # in cycles, roughly
         self.places = np.full(len(graph), UNPLACED)
-        self.constants: list[tuple[Places, np.ndarray]] = []
+        self.constants: list[tuple[Places, Nodes]] = []
+        self.frames: dict[Frame, int] = {}  # where each starts
+        self.table_entries = graph.arguments_of(graph.tables)
         self._used = [0, 0]  # slots that are shared, and slots in each sample
-        self._varies = np.array(graph.varies, dtype=np.int64)
+        self._varies, self._is_constant = graph.varies, graph.is_constant
         self._folds_reading = np.zeros(len(graph), dtype=np.int64)
-        constants = np.array(list(graph.constants), dtype=np.int64)
-        self._is_constant = np.zeros(len(graph), dtype=bool)
-        self._is_constant[constants] = True
-        self._values = np.zeros(len(graph))
-        self._values[constants] = list(graph.constants.values())
+        self._scratch = np.empty(len(graph), dtype=np.int64)
 
-    def place_all(
-        self, steps: list[Lowered], in_order: Sequence[Sequence[int]], roots: Sequence[int]
-    ) -> None:
+    def place_all(self, steps: list[Lowered], in_order: Sequence[Nodes], roots: Nodes) -> None:
         """Each list of `in_order` is kept contiguous, so that it can be filled in one copy."""
         for nodes in in_order:
-            self._place_in_turn(np.array(nodes, dtype=np.int64))
+            self._place_in_turn(nodes)
         for step in steps:
             if isinstance(step, VectorLoop):
                 for operand in step.operands[: lists_of(step.fold)]:
                     self._folds_reading[operand] += 1
         for step in steps:
-            self._place_loop(step) if isinstance(step, VectorLoop) else self._place_scalars(step)
-        self._place_in_turn(np.array(roots, dtype=np.int64))
+            if isinstance(step, VectorLoop):
+                self._place_loop(step)
+            elif isinstance(step, Scattering):
+                self._place_scatter(step)
+            else:
+                self._place_scalars(step)
+        self._place_in_turn(np.concatenate([self.table_entries, roots]))
+        self._place_frames([step for step in steps if isinstance(step, ScalarCode)])
+        del self._folds_reading, self._scratch  # a layout is kept for as long as its program
 
     @cached_property
     def sample_stride(self) -> int:
@@ -126,17 +133,43 @@ class Layout:
         nodes = nodes[self.places[nodes] == UNPLACED]
         if not nodes.size:
             return
-        nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+        nodes = nodes[is_first(nodes, self._scratch)]
         for varies in 0, 1:
-            some = nodes[self._varies[nodes] == varies]
-            self.places[some] = self._allocate(some.shape, 0, varies)
-        constants = nodes[self._is_constant[nodes]]
-        self.constants.append((self.places[constants], self._values[constants]))
+            if (some := nodes[self._varies[nodes] == varies]).size:
+                self.places[some] = self._allocate(some.shape, 0, varies)
+        if (constants := nodes[self._is_constant[nodes]]).size:
+            self.constants.append((self.places[constants], constants))
+
+    def _place_frames(self, code: list[ScalarCode]) -> None:
+        if not code:
+            return
+        for kind, calls in zip(
+            code[0].kinds, np.bincount(np.concatenate([c.blocks for c in code]))
+        ):
+            if isinstance(kind, Crossing):
+                plan = kind.frame.plan
+                self.cost += calls * plan.cycles
+                if kind.frame not in self.frames:
+                    self.frames[kind.frame] = start = self._used[0] + -self._used[0] % self.line
+                    self._used[0] = start + plan.layout.size
+
+    def _place_scatter(self, step: Scattering) -> None:
+        """The results have to be evenly spaced. One that was placed beforehand gets a copy."""
+        self._place_in_turn(step.arguments)
+        varies = int(self._varies[step.results[0]])
+        results = self._allocate(step.results.shape, 0, varies)
+        self.steps.append(PlacedScatter(step.op, self.places[step.arguments], results))
+        is_new, samples = self.places[step.results] == UNPLACED, self.batch if varies else 1
+        self.places[step.results[is_new]] = results[is_new]
+        if not is_new.all():
+            pair = [places[None, ~is_new, None] for places in (results, self.places[step.results])]
+            self.steps.append(PlacedLoop(Nest((samples, pair[0].size, 1), None, COPY, 1, 1), pair))
+        self.cost += 2 * self.batch * len(step.arguments) + samples * step.op.size / self.lanes
 
     def _place_scalars(self, code: ScalarCode) -> None:
-        nodes = np.array(code.operands)
+        nodes = code.operands
         self._place_in_turn(nodes)
-        self.steps.append(PlacedScalars(code.blocks, self.places[nodes]))
+        self.steps.append(code._replace(operands=self.places[nodes]))
         varying = int(self._varies[nodes].sum())
         moves = ceil(self.batch / self.lanes) if self.batch_innermost else self.batch
         self.cost += len(nodes) - varying + varying * moves
@@ -170,8 +203,8 @@ class Layout:
         return (
             bool((self.places[nodes] == UNPLACED).all())
             and not self._is_constant[nodes].any()
-            and np.ptp(self._varies[nodes]) == 0
-            and bool(np.diff(np.sort(nodes, axis=None)).all())  # no node is there twice
+            and np.count_nonzero(self._varies[nodes]) in (0, nodes.size)
+            and bool(is_first(nodes.ravel(), self._scratch).all())
         )
 
     def _place_along(self, nodes: Nodes, axis: int) -> Places:
@@ -182,7 +215,7 @@ class Layout:
             axis = int(np.argmax(nodes.shape))
         places = self._allocate(nodes.shape, axis, int(self._varies[nodes.flat[0]]))
         if self._is_constant[nodes.flat[0]]:
-            self.constants.append((places, self._values[nodes]))
+            self.constants.append((places, nodes))
         else:
             self.places[nodes] = places
         return places
@@ -240,7 +273,11 @@ class Layout:
 
 def is_steady(array: Nodes, axis: int) -> bool:
     """Whether every step along `axis` is the same."""
-    return array.shape[axis] == 1 or np.ptp(np.diff(array, axis=axis)) == 0
+    if array.shape[axis] == 1:
+        return True
+    array = array.swapaxes(0, axis)
+    steps = array[1:] - array[:-1]
+    return not np.count_nonzero(steps - steps.flat[0])
 
 
 def _without_repeats(nodes: Nodes) -> Nodes:

@@ -1,85 +1,131 @@
 """Stage 8, link: split the program into kernels, and a table that says where each call works.
 
-The table holds, for each step, a kernel's number and its operands' addresses, and then END.
-After that come the lists of addresses for operands that have no steady stride.
+The table holds the addresses of the entries of look-up tables. Then, for each step, a kernel's
+number and its operands' addresses, and END. After that come the lists of addresses for operands
+that have no steady stride, and what calls need: the callees' own tables, and places in frames.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .kernel import Access, Kernel, Nest
-from .layout import Layout, PlacedLoop, Places, is_steady
-from .lower import Block
-from .schedule import Nodes
+from ..graph import Body
+from .blocks import Block, ScalarCode
+from .calls import Crossing, Frame, Transfer
+from .flat import Nodes
+from .kernel import Access, AnyKernel, CallKernel, Copy, Kernel, Nest, Samples, ScatterKernel
+from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
 
 END = -1
 
 
-class Linked(NamedTuple):
-    kernels: list[Kernel]
-    calls: list[int]  # the kernel of each step
-    table: NDArray[np.int32]
+class Linked:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._samples = Samples(layout.batch, layout.shared_size, layout.sample_stride)
+        self._numbers: dict[AnyKernel, int] = {}
+        entries = layout.addresses(layout.places[layout.table_entries])
+        self.start = len(entries)  # of the first step
+        self._lists: list[Nodes] = []
+        self._size = self.start + sum(map(_entries, layout.steps)) + 1
+        self._callee_tables: dict[Frame, int] = {}
+        self._blocks: Nodes | None = None  # for each kind of block: its kernel, and its operands
+
+        steps = [
+            self._loop(step)
+            if isinstance(step, PlacedLoop)
+            else self._scatter(step)
+            if isinstance(step, PlacedScatter)
+            else self._scalars(step)
+            for step in layout.steps
+        ]
+        self.kernels = list(self._numbers)
+        self.table = np.concatenate([entries, *steps, [END], *self._lists], dtype=np.int32)
+        del self._lists
+
+    def _number(self, kernel: AnyKernel) -> int:
+        return self._numbers.setdefault(kernel, len(self._numbers))
+
+    def _listed(self, entries: np.ndarray) -> int:
+        """Where `entries` will be in the table."""
+        self._lists.append(entries.ravel())
+        self._size += entries.size
+        return self._size - entries.size
+
+    def _loop(self, step: PlacedLoop) -> Nodes:
+        found = [_access(self._layout, places) for places in step.operands]
+        accesses = tuple(access for access, _ in found)
+        kernel = Kernel(step.nest, accesses, self._samples_for(step.nest.body))
+        starts = [self._listed(at) if access.table_strides else at.flat[0] for access, at in found]
+        return np.array([self._number(kernel), *starts])
+
+    def _scatter(self, step: PlacedScatter) -> Nodes:
+        first, last = self._layout.addresses(step.results[[0, -1]]).tolist()
+        is_batched = step.op.over_batch or step.results[0] & 1
+        samples = self._samples if is_batched else Samples()
+        spacing = (last - first) // (step.op.size - 1) if last > first else 1
+        kernel = ScatterKernel(step.op, len(step.arguments) // 2, samples, spacing)
+        return np.array([self._number(kernel), *self._layout.addresses(step.arguments), first])
+
+    def _scalars(self, code: ScalarCode) -> Nodes:
+        if self._blocks is None:
+            kernels = [
+                self._block(k) if isinstance(k, Block) else self._call(k) for k in code.kinds
+            ]
+            pairs = [(self._number(kernel), kernel.operands) for kernel in kernels]
+            self._blocks = np.array(pairs, dtype=np.int64).reshape(-1, 2)
+        numbers, sizes = self._blocks[code.blocks].T
+        return np.insert(self._layout.addresses(code.operands), np.cumsum(sizes) - sizes, numbers)
+
+    def _block(self, block: Block) -> Kernel:
+        batch, _, stride = self._samples
+        nest = Nest((batch if block.per_sample else 1,), None, block.body)
+        accesses = tuple(Access((varies * stride,)) for varies in block.varying)
+        return Kernel(nest, accesses, self._samples_for(block.body))
+
+    def _samples_for(self, body: Body) -> Samples:
+        return self._samples if any(op == "take_own" for op, *_ in body) else Samples()
+
+    def _call(self, crossing: Crossing) -> CallKernel:
+        frame, (batch, _, stride) = crossing.frame, self._samples
+        start, callee = self._layout.frames[frame], frame.plan.linked
+        if frame not in self._callee_tables:
+            self._callee_tables[frame] = self._listed(callee.table)
+
+        def copy(transfer: Transfer) -> Copy:
+            addresses, outside, inside = transfer
+            strides = outside * stride, inside * frame.plan.layout.sample_stride
+            listed_at = self._listed(start + addresses)
+            return Copy(len(addresses), listed_at, batch if outside else 1, *strides)
+
+        copies = [tuple(map(copy, way)) for way in (crossing.going_in, crossing.coming_out)]
+        return CallKernel(callee, start, self._callee_tables[frame], *copies)
 
 
-def link(layout: Layout) -> Linked:
-    numbers: dict[Kernel, int] = {}
-    block_numbers: dict[int, int] = {}
-    calls: list[int] = []
-    table: list[int] = []
-    lookups: list[tuple[int, Nodes]] = []  # where in the table each one's position is to be noted
-    for step in layout.steps:
-        if isinstance(step, PlacedLoop):
-            found = [_access(layout, places) for places in step.operands]
-            kernel = Kernel(step.nest, tuple(access for access, _ in found))
-            calls.append(numbers.setdefault(kernel, len(numbers)))
-            table.append(calls[-1])
-            for access, addresses in found:
-                if access.table_strides:
-                    lookups.append((len(table), addresses.ravel()))
-                table.append(int(addresses.flat[0]))
-            continue
-        operands, start = layout.addresses(step.operands).tolist(), 0
-        for block in step.blocks:
-            if id(block) not in block_numbers:  # equal blocks are one object
-                kernel = _block_kernel(layout, block)
-                block_numbers[id(block)] = numbers.setdefault(kernel, len(numbers))
-            calls.append(block_numbers[id(block)])
-            table.append(calls[-1])
-            table += operands[start : (start := start + len(block.varying))]
-
-    table.append(END)
-    position = len(table)
-    for entry, addresses in lookups:
-        table[entry] = position
-        position += addresses.size
-    whole = np.concatenate([table, *(addresses for _, addresses in lookups)], dtype=np.int32)
-    return Linked(list(numbers), calls, whole)
+def _entries(step: PlacedLoop | PlacedScatter | ScalarCode) -> int:
+    """How much of the table the step takes."""
+    if isinstance(step, PlacedScatter):
+        return len(step.arguments) + 2
+    return len(step.operands) + (1 if isinstance(step, PlacedLoop) else len(step.blocks))
 
 
 def _access(layout: Layout, places: Places) -> tuple[Access, Nodes]:
     """Strides for the axes that have them, and the addresses that they do not account for."""
     addresses = layout.addresses(places)
     strides = [0] * places.ndim
-    if (places & 1).all():
+    if (varying := np.count_nonzero(places & 1)) == places.size:
         strides[0] = layout.sample_stride
-    elif (places & 1).any():
+    elif varying:
         samples = np.arange(layout.batch).reshape(-1, *[1] * (places.ndim - 1))
         addresses = addresses + samples * layout.sample_stride * (places & 1)
     for axis, extent in enumerate(addresses.shape):
         if extent > 1 and is_steady(addresses, axis):
-            strides[axis] = int(np.diff(addresses, axis=axis).flat[0])
+            strides[axis] = int(addresses.take([1], axis).flat[0] - addresses.flat[0])
             addresses = addresses.take([0], axis)
     if addresses.size == 1:
         return Access(tuple(strides)), addresses
     shape = addresses.shape
-    table_strides = tuple(int(np.prod(shape[i + 1 :])) * (n > 1) for i, n in enumerate(shape))
+    table_strides = tuple(prod(shape[i + 1 :]) * (n > 1) for i, n in enumerate(shape))
     return Access(tuple(strides), table_strides), addresses
-
-
-def _block_kernel(layout: Layout, block: Block) -> Kernel:
-    nest = Nest((layout.batch if any(block.varying) else 1,), None, block.body)
-    return Kernel(nest, tuple(Access((varies * layout.sample_stride,)) for varies in block.varying))

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
+from textwrap import indent
 
-from .kernel import Access, Kernel, lists_of
-from .link import Linked
+from ..graph import TAKES
+from .kernel import Access, AnyKernel, CallKernel, Kernel, ScatterKernel, lists_of
+from .link import END, Linked
 
 _SIGNS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "less": "<", "at_most": "<=",
@@ -23,23 +25,32 @@ class Text(str):
 
 def listing(linked: Linked, constants: dict[int, float]) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
+    steps, table, position = [], linked.table.tolist(), linked.start
+    while (number := table[position]) != END:
+        kernel = linked.kernels[number]
+        steps.append((kernel, table[position + 1 : (position := position + 1 + kernel.operands)]))
+    counts = Counter(_identity(kernel) for kernel, _ in steps)
+
     lines: list[str] = []
     arrays: dict[tuple[int, bool], str] = {}  # by where they start
-    counts = Counter(linked.calls)
-    operations = blocks = position = 0
-    for number in linked.calls:
-        kernel = linked.kernels[number]
-        starts = linked.table[position + 1 : (position := position + 1 + len(kernel.accesses))]
-        if not (calls := counts.pop(number, 0)):
+    operations = blocks = 0
+    for kernel, starts in steps:
+        if not (calls := counts.pop(_identity(kernel), 0)):
             continue
-        if len(kernel.nest.extents) > 1:
+        if isinstance(kernel, CallKernel):
+            lines.append(f"call, {calls:,} time(s):")
+            lines.append(indent(listing(kernel.callee, {}), "    "))
+        elif isinstance(kernel, ScatterKernel):
+            what = f"{kernel.terms:,} number(s) among {kernel.op.size:,}"
+            lines.append(f"scatter {what}" + f"  # runs {calls:,} times" * (calls > 1))
+        elif len(kernel.nest.extents) > 1:
             names = [
                 f"{constants[start]:g}"
                 if start in constants
                 and calls == 1
                 and access == Access((0,) * len(access.strides))
                 else arrays.setdefault((start, bool(access.table_strides)), f"a{len(arrays)}")
-                for start, access in zip(starts.tolist(), kernel.accesses)
+                for start, access in zip(starts, kernel.accesses)
             ]
             lines += _loop(kernel, names, calls)
         else:
@@ -48,6 +59,11 @@ def listing(linked: Linked, constants: dict[int, float]) -> str:
     if blocks:
         lines.append(f"scalar code: {operations:,} operation(s), in {blocks:,} distinct block(s)")
     return Text("\n".join(lines) or "nothing to compute")
+
+
+def _identity(kernel: AnyKernel) -> int:
+    """The first call of a callee has a kernel of its own, but counts with the others."""
+    return id(kernel.callee if isinstance(kernel, CallKernel) else kernel)
 
 
 def _loop(kernel: Kernel, arrays: list[str], calls: int) -> Iterator[str]:
@@ -84,8 +100,8 @@ def _loop(kernel: Kernel, arrays: list[str], calls: int) -> Iterator[str]:
             yield f"    {operand(inputs[0])} = {texts[inputs[1]]}"
             continue
         arguments = [texts[i] for i in inputs]
-        if op == "fold" and nest.fold == "take":
-            text = f"{operand(0)} at k = {operand(1)}"
+        if op in TAKES:
+            text = f"table[{arguments[1]}]"
         elif op == "fold":
             terms = " * ".join(map(operand, lists))
             name = "max" if nest.fold == "largest" else "sum"

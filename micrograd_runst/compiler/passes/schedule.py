@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..graph import BATCH_FOLDS, DOTS, FOLDS, Op, Update
+from ..graph import BATCH_FOLDS, DOTS, FOLDS, Callee, Op, Scatter, Update
+from ..llvm.relax import relax
+from .flat import Nodes, is_first, ranges
 from .group import Group
 from .simplify import Simplified
-
-Nodes: TypeAlias = NDArray[np.int64]
 
 LONGEST_LOOP = 40  # statements
 LONGEST_UNROLLED_FOLD = 8  # arguments
@@ -39,76 +38,90 @@ class Loop:
     per_sample: bool  # whether each sample of the batch has its own results
 
 
-Step: TypeAlias = "Loop | list[int]"  # a list is a run of scalar nodes
+class Scattering(NamedTuple):
+    op: Scatter
+    arguments: Nodes
+    results: Nodes
 
 
-def schedule(
-    graph: Simplified, live: list[int], groups: list[Group], in_order: list[int]
-) -> list[Step]:
+Step: TypeAlias = "Loop | Scattering | Nodes"  # bare nodes are a run of scalar code and calls
+
+
+def schedule(graph: Simplified, groups: list[Group], in_order: Nodes) -> list[Step]:
     """`in_order` are the inputs whose order in memory is already decided."""
     planner = _Planner(graph, in_order)
-    for item in _in_order(graph, live, groups):
-        planner.add_loop(item) if isinstance(item, Group) else planner.add_scalars(item)
+    for item in _in_order(graph, groups):
+        if not isinstance(item, Group):
+            planner.add_scalars(item)
+        elif isinstance(op := graph.op(item.nodes[0]), Scatter):
+            planner.add_scatter(op, item.nodes)
+        elif isinstance(op, Callee):
+            planner.add_scalars(item.nodes)
+        else:
+            planner.add_loop(item)
     return planner.steps
 
 
-def _in_order(
-    graph: Simplified, live: list[int], groups: list[Group]
-) -> Iterator[Group | list[int]]:
+def _in_order(graph: Simplified, groups: list[Group]) -> Iterator[Group | Nodes]:
     """Trace order, except that a group runs at once, and so pulls its arguments forward."""
-    group_of = {node: group for group in groups for node in group.nodes}
-    waiting = set(live)
-    scalars: list[int] = []
-    stack = live[::-1]
-    while stack:
-        node = stack.pop()
-        if node not in waiting:
-            continue
-        group = group_of.get(node)
-        if group is None:
-            missing = waiting.intersection(graph.arguments[node])
-        else:
-            missing = {a for member in group.nodes for a in graph.arguments[member]} & waiting
-        if missing:
-            stack += [node, *sorted(missing, reverse=True)]
-        elif group is None:
-            waiting.remove(node)
-            scalars.append(node)
-        else:
-            waiting.difference_update(group.nodes)
-            if scalars:
-                yield scalars
-            yield group
-            scalars = []
-    if scalars:
-        yield scalars
+    nodes = np.flatnonzero((graph.counts > 0) & ~graph.has_op("result"))
+    if not groups:
+        yield from [nodes] if nodes.size else []
+        return
+    leader, last = np.arange(len(graph)), np.arange(len(graph))  # a group's first node leads it
+    group_of = {}
+    for group in groups:
+        first = int(group.nodes.min())
+        leader[group.nodes], last[first], group_of[first] = first, group.nodes.max(), group
+
+    by_depth = np.argsort(graph.depth)
+    users = np.repeat(leader[by_depth], graph.counts[by_depth])
+    arguments = leader[graph.arguments_of(by_depth)]
+    wanted_at = -relax(-np.arange(len(graph)), users[::-1], arguments[::-1])
+    ready_at = relax(last, arguments, users)
+    nodes = nodes[leader[nodes] == nodes]
+    nodes = nodes[np.lexsort([graph.depth[nodes], ready_at[nodes], wanted_at[nodes]])]
+
+    start = 0
+    for stop in [*np.flatnonzero(graph.mask(list(group_of))[nodes]).tolist(), len(nodes)]:
+        if stop > start:
+            yield nodes[start:stop]
+        if stop < len(nodes):
+            yield group_of[nodes[stop]]
+        start = stop + 1
 
 
 class _Planner:
-    def __init__(self, graph: Simplified, in_order: list[int]) -> None:
+    def __init__(self, graph: Simplified, in_order: Nodes) -> None:
         self.graph = graph
         self.steps: list[Step] = []
         self.made_in = np.full(len(graph), -1)  # the step that computes each node
         self.last_read_in = np.full(len(graph), -1)
         # Nodes of neighbouring rank will be neighbours in memory. Constants can go anywhere.
-        self.rank = np.arange(len(graph))
-        self.rank[list(graph.constants)] = 0
+        self.rank = np.where(graph.is_constant, 0, np.arange(len(graph)))
         self.next_rank = len(graph)
-        self.is_ranked = np.zeros(len(graph), dtype=bool)
-        self.is_ranked[[*graph.constants, *in_order]] = True
+        self.is_ranked = graph.is_constant | graph.mask(in_order)
+        self._scratch = np.empty(len(graph), dtype=np.int64)
+        self._is_in_table = graph.mask(graph.arguments_of(graph.tables))
+        self._is_table = graph.mask(graph.tables)
+        results = np.flatnonzero(graph.has_op("result"))
+        self._results = np.bincount(graph.argument(results, 0), minlength=len(graph))
 
-    def add_scalars(self, nodes: list[int]) -> None:
-        read = [argument for node in nodes for argument in self.graph.arguments[node]]
-        self._note(len(self.steps), np.array(nodes), [np.array(read)])
+    def add_scalars(self, nodes: Nodes) -> None:
+        read = self.graph.arguments_of(nodes[~self._is_table[nodes]])
+        self._note(len(self.steps), ranges(nodes, 1 + self._results[nodes]), [read])
         self.steps.append(nodes)
 
+    def add_scatter(self, op: Scatter, node: Nodes) -> None:
+        step = Scattering(op, self.graph.rows(node)[0], self.graph.results_of(node, op.size)[0])
+        self._note(len(self.steps), step.results, [step.arguments])
+        self.steps.append(step)
+
     def add_loop(self, group: Group) -> None:
-        graph, first = self.graph, group.nodes[0]
-        op = graph.ops[first]
-        nodes = np.array(group.nodes)
-        arguments = np.array([graph.arguments[node] for node in group.nodes])
+        graph, nodes = self.graph, group.nodes
+        op, arguments = graph.op(nodes[0]), graph.rows(nodes)
         is_short = arguments.shape[1] <= LONGEST_UNROLLED_FOLD and not group.columns
-        folds = op in FOLDS and (op in BATCH_FOLDS or op == "take" or not is_short)
+        folds = op in FOLDS and (op in BATCH_FOLDS or not is_short)
         if folds:
             statement = self._fold(op, nodes, arguments, group.columns)
         else:
@@ -118,13 +131,15 @@ class _Planner:
         step = int(self.made_in[arguments].max())
         if folds or step < 0 or not self._join(step, statement):
             step = len(self.steps)
-            self.steps.append(Loop([statement], folds, graph.varies[first]))
+            self.steps.append(Loop([statement], folds, bool(graph.varies[nodes[0]])))
         self._note(step, statement.result, statement.operands)
 
     def _note(self, step: int, made: Nodes, read: list[Nodes]) -> None:
         self.made_in[made] = step
         for nodes in [*read, made]:  # an input is placed by the first step that reads it
             new = nodes[~self.is_ranked[nodes]]
+            if not new.size:
+                continue
             self.rank[new] = np.arange(self.next_rank, self.next_rank + new.size)
             self.is_ranked[new] = True
             self.next_rank += new.size
@@ -135,9 +150,6 @@ class _Planner:
         return np.lexsort([self.rank[key] for key in reversed(keys)])
 
     def _fold(self, op: Op, nodes: Nodes, arguments: Nodes, columns: int) -> Statement:
-        if op == "take":
-            order = self._sorted(arguments[:, -1], arguments[:, 0])
-            return Statement(op, nodes[order, None], [arguments[order, :-1], arguments[order, -1:]])
         lists = np.split(arguments, 2 if op in DOTS else 1, axis=1)
         if not columns:
             terms = self._sorted(*(factors[0] for factors in lists))
@@ -154,12 +166,15 @@ class _Planner:
 
     def _line_up(self, arguments: Nodes) -> Nodes:
         """An order for a group's members in which their arguments follow each other in memory."""
-        columns = sorted(
-            arguments.T,
-            key=lambda column: (len(set(self.rank[column].tolist())), self.made_in[column[0]]),
-            reverse=True,
-        )
-        order = self._sorted(*columns)
+
+        def variety(column: Nodes) -> int:
+            is_new = is_first(column, self._scratch) & ~self.graph.is_constant[column]
+            return int(np.count_nonzero(is_new))
+
+        scores = [(variety(column), self.made_in[column[0]]) for column in arguments.T]
+        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+        columns = arguments.T[best]
+        order = self._sorted(*columns[: 1 if max(scores)[0] == len(arguments) else None])
         step = self.made_in[columns[0][0]]
         if step >= 0 and isinstance(source := self.steps[step], Loop):
             for statement in source.statements:
@@ -181,6 +196,10 @@ class _Planner:
                 return False  # it needs a result from another turn of the loop
         if isinstance(statement.op, Update):
             overwritten = [statement.operands[i[1]] for i in statement.op.body if i[0] == "store"]
+            if any(
+                self._is_in_table[operand].any() for operand in overwritten
+            ):  # a look-up reads it where it lies
+                overwritten.append(self.graph.tables)
             if any(self.last_read_in[operand].max() >= step for operand in overwritten):
                 return False
         loop.statements.append(statement)

@@ -7,150 +7,194 @@ A chain hides that its terms are independent. This is the only place where arith
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import reduce
-from itertools import compress
+from typing import Any, NamedTuple
 
-from ..graph import BATCH_FOLDS, Graph, Op
+import numpy as np
+
+from ..graph import BATCH_FOLDS, Scatter
+from ..llvm.relax import relax
+from .flat import Flat, Mask, Nodes, Rewrite, hashed, ranges, runs
 
 SHORTEST_REORDERED = 4  # a sum of fewer terms keeps its order, and so its exact rounding
+SHORTEST_SUM = 2 * SHORTEST_REORDERED  # fewer terms are added one by one
+LEVELS_IN_A_SUM = 16  # the depth that a sum counts for, whichever form it is given
+MOST_SPLITS = 8  # of one sum over the batch
 
 
-class Simplified(Graph):
-    """A graph that also knows each node's depth, and whether it differs between samples."""
+class Simplified(Flat):
+    """A graph without dead code, and what the later stages need to know of each node."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.depth: list[int] = []
-        self.varies: list[bool] = []
+    def __init__(self, graph: Flat, roots: Nodes, per_sample: Nodes, least_depth: Nodes) -> None:
+        super().__init__(graph.ops, graph.codes, graph.counts, graph.arguments)
+        self.roots = roots
+        self.uses = np.bincount(np.concatenate([self.arguments, roots]), minlength=len(self))
+        self.depth = relax(least_depth, self.arguments, self.users, 1)
+        over_batch = [op for op in self.ops if isinstance(op, Scatter) and op.over_batch]
+        stops = self.has_op(*BATCH_FOLDS, *over_batch)[self.users]
+        self.varies = relax(self.mask(per_sample), self.arguments, self.users, -1 * stops) > 0
 
-    def add(self, op: Op, arguments: tuple[int, ...]) -> int:
-        depths, varying = self.depth, self.varies
-        node = Graph.add(self, op, arguments)
-        if node == len(depths):
-            depth, varies = 0, False
-            for argument in arguments:
-                if depths[argument] > depth:
-                    depth = depths[argument]
-                if varying[argument]:
-                    varies = True
-            depths.append(depth + 1)
-            varying.append(varies and op not in BATCH_FOLDS)
-        return node
+        # A table's own number is a constant: where the addresses of its entries are listed.
+        self.tables = np.flatnonzero(self.has_op("table"))
+        self.table_starts = np.cumsum(self.counts[self.tables]) - self.counts[self.tables]
+        self.is_constant = self.has_op("constant", "table")
+        takes = np.flatnonzero(self.has_op("take"))
+        self.codes[takes[self.varies[self.argument(takes, 0)]]] = len(self.ops)
+        self.ops = [*self.ops, "take_own"]  # from a table that differs between samples
+        self.varies[self.tables] = False
 
-    def leaves(self, op: str, count: int) -> range:
-        self.depth += [0] * count
-        self.varies += [False] * count
-        return super().leaves(op, count)
+    def results_of(self, nodes: Nodes, count: int) -> Nodes:
+        return nodes[..., None] + np.arange(1, count + 1)
 
 
-def simplify(graph: Graph, roots: Sequence[int]) -> tuple[Simplified, list[int]]:
+class _Terms(NamedTuple):
+    """The terms of all sums, sum by sum."""
+
+    total: Nodes  # the node that each one is part of
+    node: Nodes
+    is_negative: Mask
+
+
+def simplify(graph: Flat, roots: Nodes, per_sample: Nodes) -> tuple[Simplified, Nodes]:
     """The simpler graph, and where each old node went (-1 if it is not needed)."""
-    uses = graph.count_uses(roots)
-    live = list(compress(range(len(graph)), uses))
-    ops, constants = graph.ops, graph.constants
-    inputs = [node for node in live if ops[node] == "input"]
-    # The user of each node that has only one, where that user is a sum of some kind.
-    summed_by = {
-        argument: ops[node]
-        for node in live
-        if ops[node] in ("add", "sub", "batch_sum")
-        for argument in graph.arguments[node]
-        if uses[argument] == 1
-    }
-    new = Simplified()
-    moved = [-1] * len(graph)
-    for node, new_node in zip(inputs, new.inputs(len(inputs))):
-        moved[node] = new_node
-        new.varies[new_node] = node in graph.per_sample
-    products: set[int] = set()  # those that a dot may swallow
-    chains: dict[int, list[int]] = {}  # the terms so far, of each sum that is still growing
-    factors: dict[int, tuple[int, int]] = {}
+    if "dot" in graph.ops:
+        graph = _with_short_dots_as_products(graph)
+    is_live = graph.needed_for(roots)
+    uses = graph.count_uses(is_live, roots)
+    terms, is_partial = _find_sums(graph, is_live, uses)
+    depth = relax(np.zeros(len(graph)), graph.arguments, graph.users, ~is_partial[graph.users])
+    rewrite = Rewrite(graph)
+    _regroup(rewrite, terms, _products(graph, uses), depth)
+    graph, moved = rewrite.finish(roots)
 
-    for node in live:
-        op, arguments = ops[node], graph.arguments[node]
-        if op == "add" or op == "sub":
-            a, b = arguments
-            terms, others = chains.pop(a, None) or [moved[a]], chains.pop(b, None) or [moved[b]]
-            if op == "add" and len(others) > len(terms):
-                terms, others = others, terms
-            term = _total(new, others, products)
-            terms.append(term if op == "add" else ~term)
-            if summed_by.get(node) in ("add", "sub"):
-                chains[node] = terms
-            else:
-                moved[node] = _total(new, terms, products)
-        elif op == "mul" or (op == "dot" and len(arguments) == 2):
-            a, b = arguments
-            if summed_by.get(node) == "batch_sum":  # a short cut for _sum_over_batch
-                factors[node] = moved[a], moved[b]
-                continue
-            moved[node] = new.add("mul", (moved[a], moved[b]))
-            if uses[node] == 1 or a in constants or b in constants:
-                products.add(moved[node])
-        elif op == "batch_sum" and arguments[0] in factors:
-            moved[node] = new.add("batch_dot", factors[arguments[0]])
-        elif op == "batch_sum":
-            moved[node] = _sum_over_batch(new, moved[arguments[0]], products)
-        elif op == "constant":
-            moved[node] = new.constant(constants[node])
-        elif op != "input":
-            moved[node] = new.add(op, tuple(map(moved.__getitem__, arguments)))
-    return new, moved
+    if "batch_sum" in graph.ops:
+        rewrite, sums = Rewrite(graph), np.flatnonzero(graph.has_op("batch_sum"))
+        is_product = _products(graph, graph.count_uses(graph.mask(...), moved[roots]))
+        parts = graph.argument(sums, 0)
+        rewrite.replace(sums, _sum_over_batch(rewrite, parts, sums, is_product, MOST_SPLITS))
+        graph, again = rewrite.finish(moved[roots])
+        moved = np.where(moved < 0, -1, again[moved])
+
+    least_depth = np.zeros(len(graph) + 1, dtype=np.int64)  # dead nodes write to the last
+    least_depth[moved] = LEVELS_IN_A_SUM * depth
+    per_sample = moved[per_sample]
+    return Simplified(graph, moved[roots], per_sample[per_sample >= 0], least_depth[:-1]), moved
 
 
-def _total(graph: Simplified, terms: list[int], products: set[int]) -> int:
-    """The node for a sum, in which the term `~n` stands for minus node n."""
-    if len(terms) == 1:
-        return terms[0]
-    if len(terms) >= SHORTEST_REORDERED:
-        terms = _regrouped(graph, terms, products)
-    elif products.issuperset(terms) and len(_by_origin(graph, terms)) == 1:
-        return _dot(graph, terms)
-    total = terms[0]
-    for term in terms[1:]:
-        total = graph.add("add", (total, term)) if term >= 0 else graph.add("sub", (total, ~term))
-    return total
+def _with_short_dots_as_products(graph: Flat) -> Flat:
+    ops = list(dict.fromkeys([*graph.ops, "mul"]))
+    codes = np.where(graph.has_op("dot") & (graph.counts == 2), ops.index("mul"), graph.codes)
+    return Flat(ops, codes, graph.counts, graph.arguments)
 
 
-def _regrouped(graph: Simplified, terms: list[int], products: set[int]) -> list[int]:
-    """Fewer terms with the same total. Like products share a dot, as in a row of a matrix."""
-    dots, odd_products = [], []
-    for alike in _by_origin(graph, [term for term in terms if term in products]):
-        if len(alike) >= SHORTEST_REORDERED - 1:
-            dots.append(_dot(graph, alike))
-        else:
-            odd_products += alike
-    if not dots and len(terms) < 2 * SHORTEST_REORDERED:
-        return terms
-    if len(odd_products) >= SHORTEST_REORDERED:
-        odd_products = [_dot(graph, odd_products)]
-    rest = [*dots, *odd_products, *(term for term in terms if term not in products)]
-    if len(rest) < 2 * SHORTEST_REORDERED:
-        return rest
-    return [graph.add("sum", tuple(n if n >= 0 else graph.add("neg", (~n,)) for n in rest))]
+def _products(graph: Flat, uses: Nodes) -> Mask:
+    """Those that a dot may swallow."""
+    nodes, is_constant = np.flatnonzero(graph.has_op("mul")), graph.has_op("constant")
+    has_constant = is_constant[graph.argument(nodes, 0)] | is_constant[graph.argument(nodes, 1)]
+    return graph.mask(nodes[(uses[nodes] == 1) | has_constant])
 
 
-def _by_origin(graph: Simplified, products: list[int]) -> list[list[int]]:
-    groups = defaultdict(list)
-    for product in products:
-        a, b = graph.arguments[product]
-        groups[graph.depth[a], graph.depth[b]].append(product)
-    return list(groups.values())
+def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Mask]:
+    """The terms of each chain, and which nodes are only partial sums of one."""
+    is_link = graph.has_op("add", "sub") & is_live
+    links, may_go_on = np.flatnonzero(is_link), is_link & (uses == 1)
+    a, b, is_sub = graph.argument(links, 0), graph.argument(links, 1), graph.has_op("sub")[links]
+    # Where two chains meet, the longer goes on, and the shorter is one of its terms.
+    ways = np.stack([a, np.where(is_sub, a, b)], axis=1).ravel()
+    length = relax(is_link, ways, np.repeat(links, 2), np.where(may_go_on[ways], 1, -len(graph)))
+    length *= may_go_on
+    swap = ~is_sub & (length[b] > length[a])
+    a, b = np.where(swap, b, a), np.where(swap, a, b)
+
+    goes_on = may_go_on[a]
+    total = relax(np.arange(len(graph)), links[goes_on][::-1], a[goes_on][::-1])[links]
+    total, node = np.concatenate([total[~goes_on], total]), np.concatenate([a[~goes_on], b])
+    is_negative = np.concatenate([np.zeros(len(node) - len(b), dtype=bool), is_sub])
+    order = np.argsort(total, kind="stable")
+    return _Terms(total[order], node[order], is_negative[order]), graph.mask(a[goes_on])
 
 
-def _dot(graph: Simplified, products: list[int]) -> int:
-    left, right = zip(*[graph.arguments[product] for product in products])
-    return graph.add("dot", left + right)
+def _regroup(rewrite: Rewrite, terms: _Terms, is_product: Mask, depth: Nodes) -> None:
+    """Fewer terms with the same totals. Like products share a dot, as in a row of a matrix."""
+    graph = rewrite.graph
+    length = np.bincount(terms.total, minlength=len(graph))
+    products = np.flatnonzero(is_product[terms.node] & ~terms.is_negative)
+    total, factors = terms.total[products], terms.node[products]
+    origin = hashed(total, depth[graph.argument(factors, 0)], depth[graph.argument(factors, 1)])
+    _, first, alike, size = np.unique(origin, True, True, True)
+    is_short = length[total] < SHORTEST_REORDERED
+    in_dot = size[alike] >= np.where(is_short, length[total], SHORTEST_REORDERED - 1)
+    is_changed = graph.mask(total[in_dot]) | (length >= SHORTEST_SUM)
+
+    # The odd products of a sum share a dot too, if there are enough of them.
+    odd = np.bincount(total[~in_dot], minlength=len(graph))
+    in_odd_dot = ~in_dot & is_changed[total] & (odd[total] >= SHORTEST_REORDERED)
+    label = np.where(in_dot, first[alike], len(products) + total)
+    chosen = np.flatnonzero(in_dot | in_odd_dot)
+    chosen = chosen[np.argsort(label[chosen], kind="stable")]
+    starts, sizes = runs(label[chosen])
+    arguments, left = np.empty(2 * len(chosen), dtype=np.int64), ranges(2 * starts, sizes)
+    arguments[left] = graph.argument(factors[chosen], 0)
+    arguments[left + np.repeat(sizes, sizes)] = graph.argument(factors[chosen], 1)
+    homes = total[chosen[starts]]
+    dots = _Terms(
+        homes, rewrite.add("dot", 2 * sizes, arguments, homes), np.zeros_like(homes, bool)
+    )
+
+    is_left = is_changed[terms.total]
+    is_left[products[chosen]] = False
+    rest: list[Any] = [np.concatenate([new, old[is_left]]) for new, old in zip(dots, terms)]
+    order = np.argsort(rest[0], kind="stable")
+    _add_up(rewrite, _Terms(*(column[order] for column in rest)))
 
 
-def _sum_over_batch(graph: Simplified, node: int, products: set[int], splits: int = 8) -> int:
+def _add_up(rewrite: Rewrite, terms: _Terms) -> None:
+    starts, lengths = runs(terms.total)
+    homes, so_far, is_long = terms.total[starts], terms.node[starts], lengths >= SHORTEST_SUM
+    for position in range(1, lengths[~is_long].max(initial=0)):
+        sums = np.flatnonzero(~is_long & (lengths > position))
+        is_sub = terms.is_negative[starts[sums] + position]
+        for op, some in ("add", sums[~is_sub]), ("sub", sums[is_sub]):
+            pairs = np.stack([so_far[some], terms.node[starts[some] + position]], axis=1)
+            so_far[some] = rewrite.add(op, 2, pairs, homes[some])
+
+    in_long = np.repeat(is_long, lengths)
+    negative = in_long & terms.is_negative
+    terms.node[negative] = rewrite.add("neg", 1, terms.node[negative], terms.total[negative])
+    so_far[is_long] = rewrite.add("sum", lengths[is_long], terms.node[in_long], homes[is_long])
+    rewrite.replace(homes, so_far)
+
+
+def _sum_over_batch(
+    rewrite: Rewrite, nodes: Nodes, homes: Nodes, is_product: Mask, splits: int
+) -> Nodes:
     """A weight's gradient is a sum of products over the batch: never store the products."""
-    op, arguments = graph.ops[node], graph.arguments[node]
-    if node in products or op == "dot":
-        return graph.add("batch_dot", arguments)
-    if op == "add" and splits:
-        parts = [_sum_over_batch(graph, argument, products, splits - 1) for argument in arguments]
-        return reduce(lambda a, b: graph.add("add", (a, b)), parts)
-    return graph.add("batch_sum", arguments if op == "sum" else (node,))
+    graph, totals = rewrite.graph, np.full(len(nodes), -1)
+    for op, is_list in [
+        ("batch_dot", (is_product | graph.has_op("dot"))[nodes]),
+        ("batch_sum", graph.has_op("sum")[nodes]),
+    ]:
+        lists = nodes[is_list]
+        arguments = graph.arguments_of(lists)
+        totals[is_list] = rewrite.add(op, graph.counts[lists], arguments, homes[is_list])
+
+    if splits and (is_add := graph.has_op("add")[nodes]).any():
+        parts, twice = graph.arguments_of(nodes[is_add]), np.repeat(homes[is_add], 2)
+        parts = _sum_over_batch(rewrite, parts, twice, is_product, splits - 1)
+        totals[is_add] = rewrite.add("add", 2, parts, homes[is_add])
+
+    # Nor a table of gradients for each sample: all the samples add to the same one.
+    results = np.flatnonzero(graph.has_op("result")[nodes])
+    sources = graph.argument(nodes[results], 0)
+    for source in np.unique(sources)[:, None]:
+        if isinstance(scatter := graph.op(source[0]), Scatter):
+            last, arguments = source + scatter.size, graph.rows(source)
+            shared = rewrite.add(Scatter(scatter.size, True), arguments.size, arguments, last)
+            entries = rewrite.add(
+                "result", 1, shared.repeat(scatter.size), last.repeat(scatter.size)
+            )
+            own = results[sources == source]
+            totals[own] = entries[nodes[own] - source - 1]
+
+    rest = totals < 0
+    totals[rest] = rewrite.add("batch_sum", 1, nodes[rest], homes[rest])
+    return totals

@@ -15,7 +15,7 @@ from ...core.floats import Number, select
 from ...engine import Value, operands, topological_order
 from ...optim import SGD, Adam, AdamW, Optimizer
 from ..graph import Graph, Update
-from ..passes.lower import BodyWriter
+from ..passes.blocks import BodyWriter
 from .symbol import Symbol, node_of
 
 ASSIGN = Update((("load", 1), ("store", 0, 0)))

@@ -1,0 +1,230 @@
+"""Look-ups with a traced index, which cost a row and not the table.
+
+Each column of a table becomes one node, however often it is used, and a look-up links only to
+that. Going backward, the look-ups leave their gradients with the column, each beside its index.
+When the column's turn comes, one `Scatter` adds them all to the right entries.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from math import prod
+from operator import is_
+from typing import Any
+
+import numpy as np
+
+from ...branches import Choice
+from ...core.floats import Number
+from ...core.modes import recording
+from ...core.nodes import data_of
+from ...core.wide import record_wide
+from ...engine import Value, operands
+from ..graph import Graph, Scatter
+from .symbol import Gate, Symbol, node_of
+
+SMALL_TABLE = 64  # entries: not worth remembering, nor worth a scatter
+MOST_REMEMBERED = 8  # tables of one shape
+
+TAKE, COLUMN = Choice("take"), Choice("table")
+
+
+def look_up(table: Any, index: Symbol) -> Any:
+    """The entry or the row at `index`, which is from 0 to len(table) - 1, or else NaN."""
+    entries, shape = _flattened(table)
+    graph = index.graph
+    size, row = graph.constant(float(len(table))), []
+    for node, column in _table(graph, entries, shape).columns:
+        data = Symbol(graph, graph.add("take", (node, index.node, size)))
+        row.append(data if column is None else record_wide(data, TAKE, (column,), (_At(index),)))
+    if len(shape) == 1:
+        return row[0]
+    rows = np.fromiter(row, dtype=object).reshape(shape[1:])
+    if isinstance(table[0], np.ndarray):
+        from ...core.ndarrays import object_array
+
+        return object_array(row, rows.shape)
+    return rows.tolist()
+
+
+def _flattened(table: Any) -> tuple[Sequence[Any], tuple[int, ...]]:
+    if isinstance(table, np.ndarray) and not (table.size and _is_row(table.flat[0])):
+        return table.ravel().tolist(), table.shape
+    entries = table if type(table) in (list, tuple) else [table[i] for i in range(len(table))]
+    shape = [len(entries)]
+    while entries and _is_row(entries[0]):
+        lengths = set(map(len, entries))
+        if len(lengths) > 1:
+            raise ValueError("To compile take(), give all the rows of its table the same length.")
+        shape += lengths
+        entries = list(chain.from_iterable(entries))
+    return entries, tuple(shape)
+
+
+def _is_row(entry: object) -> bool:
+    return isinstance(entry, (list, tuple, np.ndarray))
+
+
+class _Table:
+    """For each column: its node in the graph, and a Value if any of its entries is one."""
+
+    def __init__(self, graph: Graph, entries: Sequence[Any], width: int) -> None:
+        self.columns: list[tuple[int, Value | None]] = []
+        for column in (entries[i::width] for i in range(width)):
+            node = graph.add("table", tuple([node_of(graph, data_of(x)) for x in column]))
+            slopes = [
+                _Entry(x, i, len(column)) for i, x in enumerate(column) if isinstance(x, Value)
+            ]
+            values = tuple([slope.value for slope in slopes])
+            self.columns.append(
+                (node, record_wide(0.0, COLUMN, values, slopes) if values else None)
+            )
+
+
+def _table(graph: Graph, entries: Sequence[Any], shape: tuple[int, ...]) -> _Table:
+    """The one made for an earlier look-up, if no entry has changed since."""
+    if len(entries) <= SMALL_TABLE:
+        return _Table(graph, entries, prod(shape[1:]))
+    values, numbers = _contents(graph, entries)
+    earlier = graph.tables.setdefault((shape, len(values), recording.get()), [])
+    for old_values, old_numbers, table in earlier:
+        if numbers == old_numbers and all(map(is_, values, old_values)):
+            return table
+    table = _Table(graph, entries, prod(shape[1:]))
+    earlier[:] = (list(values), numbers, table), *earlier[: MOST_REMEMBERED - 1]
+    return table
+
+
+def _contents(graph: Graph, entries: Sequence[Any]) -> tuple[Sequence[Any], object]:
+    """The Values and the numbers. This alone reads the whole table every time, so it is quick."""
+    try:
+        if isinstance(entries[0], Value):
+            return entries, [x.data.node for x in entries]
+        if isinstance(entries[0], Symbol):
+            return (), [x.node for x in entries]
+    except AttributeError:
+        pass
+    if set(map(type, entries)) <= {float, int}:
+        return (), array("d", entries).tobytes()
+    values = [x if isinstance(x, Value) else None for x in entries]
+    return values, [node_of(graph, data_of(x)) for x in entries]
+
+
+class _At:
+    """A look-up's slope for its column."""
+
+    def __init__(self, index: Symbol) -> None:
+        self.index = index
+
+    def __mul__(self, grad: Any) -> _Pile:
+        return _Pile([self.index], [grad])
+
+
+class _Pile:
+    """A column's gradient: those of its look-ups, and the index of each."""
+
+    def __init__(self, indices: list[Symbol], grads: list[Any]) -> None:
+        self.indices, self.grads = indices, grads
+        self._totals: dict[bool, range] = {}
+
+    def __add__(self, other: _Pile) -> _Pile:
+        self.indices += other.indices  # only the column holds a pile, so it can grow in place
+        self.grads += other.grads
+        return self
+
+    def __radd__(self, zero: Number) -> _Pile:
+        return self
+
+    @cached_property
+    def _certain(self) -> Symbol | None:
+        """The index of a look-up that is not inside a branch."""
+        pairs = zip(self.indices, self.grads)
+        return next((index for index, grad in pairs if not isinstance(grad, Gate)), None)
+
+    @cached_property
+    def _has_values(self) -> bool:
+        return any(isinstance(grad, Value) for grad in self.grads)
+
+    def share(self, position: int, size: int, goes_on: bool) -> Any:
+        """What one entry gets. If it `goes_on` to other nodes, it has to be a gate."""
+        if self._has_values:  # a higher derivative: the shares have to be Values too
+            shares = [_gate(i == position) * grad for i, grad in zip(self.indices, self.grads)]
+            return sum(shares[1:], shares[0])
+        if len(self.indices) == 1 and (goes_on or size <= SMALL_TABLE):
+            share = _gate(self.indices[0] == position) * self.grads[0]
+        else:
+            share = self._total(size, position, counting=False)
+            if not goes_on:
+                return share
+            share = _gate(self._total(size, position, counting=True) != 0) * share
+        if self._certain is None:
+            return share
+        return _Picked.of(share, (self._certain.node, size), position, position + 1)
+
+    def _total(self, size: int, position: int, *, counting: bool) -> Symbol:
+        """The sum of the gradients that came to `position`, or how many came."""
+        graph = self.indices[0].graph
+        if counting not in self._totals:
+            counts = (grad.condition != 0 if isinstance(grad, Gate) else 1 for grad in self.grads)
+            numbers = chain(self.indices, counts if counting else self.grads)
+            arguments = tuple([node_of(graph, number) for number in numbers])
+            self._totals[counting] = graph.add_several(Scatter(size), arguments, size)
+        return Symbol(graph, self._totals[counting][position])
+
+
+class _Entry:
+    """A column's slope for one of its entries."""
+
+    __slots__ = ("position", "size", "value")
+
+    def __init__(self, value: Value, position: int, size: int) -> None:
+        self.value, self.position, self.size = value, position, size
+
+    def __mul__(self, pile: _Pile) -> Any:
+        return pile.share(self.position, self.size, bool(operands(self.value)))
+
+
+def _gate(condition: Number) -> Number:
+    return condition.apply("gate", condition)
+
+
+class _Picked(Gate):
+    """A gate that is open at least when a look-up's index is in `range(start, stop)`.
+
+    Some entry is always picked. So a node that all of them lead back to, such as the total of a
+    softmax, gets an ordinary gradient, and the rest of the backward pass needs no masks.
+    """
+
+    __slots__ = ("look_up", "start", "stop")
+    look_up: tuple[int, int]  # the index's node, and the table's size
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, gate: Any, look_up: tuple[int, int], start: int, stop: int) -> Any:
+        if not isinstance(gate, Gate):
+            return gate
+        if stop - start == look_up[1]:
+            return Symbol(gate.graph, gate.node)
+        picked = cls(gate.condition, gate.number, gate)
+        picked.look_up, picked.start, picked.stop = look_up, start, stop
+        return picked
+
+    def __mul__(self, other: Any) -> Any:
+        product = super().__mul__(other)
+        if isinstance(other, Gate):
+            return product
+        return self.of(product, self.look_up, self.start, self.stop)
+
+    def __neg__(self) -> Symbol:
+        return self.of(super().__neg__(), self.look_up, self.start, self.stop)
+
+    def __add__(self, other: Any) -> Any:
+        start, stop = self.start, self.stop
+        is_alike = isinstance(other, _Picked) and other.look_up == self.look_up
+        if is_alike and other.start <= stop and start <= other.stop:
+            start, stop = min(start, other.start), max(stop, other.stop)
+        return self.of(super().__add__(other), self.look_up, start, stop)
