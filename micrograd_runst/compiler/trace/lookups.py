@@ -113,16 +113,6 @@ def _contents(graph: Graph, entries: Sequence[Any]) -> tuple[Sequence[Any], obje
     return values, [node_of(graph, data_of(x)) for x in entries]
 
 
-class _At:
-    """A look-up's slope for its column."""
-
-    def __init__(self, index: Symbol) -> None:
-        self.index = index
-
-    def __mul__(self, grad: Any) -> _Pile:
-        return _Pile([self.index], [grad])
-
-
 class _Pile:
     """A column's gradient: those of its look-ups, and the index of each."""
 
@@ -173,6 +163,22 @@ class _Pile:
             arguments = tuple([node_of(graph, number) for number in numbers])
             self._totals[counting] = graph.add_several(Scatter(size), arguments, size)
         return Symbol(graph, self._totals[counting][position])
+
+
+class _At(_Pile):
+    """A look-up's slope for its column: the pile that a gradient of 1 would leave."""
+
+    def __init__(self, index: Symbol) -> None:
+        super().__init__([index], [1])
+
+    def __mul__(self, grad: Any) -> _Pile:
+        return _Pile(self.indices[:], [grad])
+
+    def __neg__(self) -> _Pile:
+        return self * -1
+
+    def __add__(self, other: _Pile) -> _Pile:
+        return self * 1 + other
 
 
 class _Entry:
