@@ -10,7 +10,7 @@ from collections import UserList, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set, ValuesView
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice, product, repeat
+from itertools import chain, islice, product, repeat
 from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple
 
@@ -199,10 +199,14 @@ def _opener(kind: type) -> Callable[[Any], Contents] | None:
         return _open_model
     if hasattr(kind, "__array__") and hasattr(kind, "ndim"):
         return _open_array
-    for kinds, opener in _OPENERS:
-        if issubclass(kind, kinds):
-            return opener
-    return _open_object if is_users or kind.__name__.endswith("Namespace") else None
+    if (is_users and not issubclass(kind, type)) or kind.__name__.endswith("Namespace"):
+        return _open_object
+    return _container_opener(kind)
+
+
+@lru_cache(maxsize=1024)
+def _container_opener(kind: type) -> Callable[[Any], Contents] | None:
+    return next((opener for kinds, opener in _CONTAINERS if issubclass(kind, kinds)), None)
 
 
 def _open_sequence(items: Collection[Any]) -> Contents:
@@ -214,7 +218,8 @@ def _open_mapping(mapping: Mapping[Any, Any]) -> Contents:
 
 
 def _open_array(array: Any) -> Contents:
-    if getattr(array, "dtype", None) != "object":
+    dtypes = array.dtypes if hasattr(array, "columns") else [getattr(array, "dtype", None)]
+    if not any(dtype == "object" for dtype in dtypes):
         return (), ()
     import numpy as np
 
@@ -234,17 +239,16 @@ def _open_object(thing: Any) -> Contents:
                 attributes[name] = getattr(thing, name, None)
             elif not (isinstance(item, FunctionType) or name.startswith("__")):
                 attributes.setdefault(name, item)
-    return _open_attributes(attributes)
+    steps, items = _open_attributes(attributes)
+    if open_container := _container_opener(type(thing)):  # type: ignore[arg-type]
+        own_steps, own_items = open_container(thing)
+        return chain(own_steps, steps), [*own_items, *items]
+    return steps, items
 
 
 def _open_model(model: Any) -> Contents:
-    steps, items = _open_object(model)
-    if isinstance(model, (list, dict)):  # a model that is its own list of layers
-        more_steps, more = (
-            _open_mapping(model) if isinstance(model, dict) else _open_sequence(model)
-        )
-        return [*steps, *more_steps], [*items, *more]
-    return steps, items
+    """A function of its own, so that the opener also tells what is a model."""
+    return _open_object(model)
 
 
 def _open_function(function: FunctionType) -> Contents:
@@ -256,14 +260,13 @@ def _open_function(function: FunctionType) -> Contents:
     return _open_attributes(variables)
 
 
-_OPENERS: list[tuple[Any, Callable[[Any], Contents]]] = [
+_CONTAINERS: list[tuple[Any, Callable[[Any], Contents]]] = [
     ((list, tuple, deque, UserList, ValuesView), _open_sequence),
     (Mapping, _open_mapping),
     (Set, lambda items: (repeat(UNORDERED), items)),
     (FunctionType, _open_function),
     (MethodType, lambda method: ([".__self__"], [method.__self__])),
     (partial, lambda f: ([".func", ".args", ".keywords"], [f.func, f.args, f.keywords])),
-    (type, lambda kind: ((), ())),
 ]
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from ..nn import Sequential
+
 Names = list[str] | None
 
 
@@ -20,12 +22,20 @@ class ColumnNames(NamedTuple):
 
 
 def column_names(model: Any) -> ColumnNames:
+    if isinstance(model, Sequential) and len(model) and not hasattr(model, "_column_names"):
+        return ColumnNames(column_names(model[0]).inputs)
     return ColumnNames(*getattr(model, "_column_names", ()))
 
 
 def remember_columns(model: Any, names: ColumnNames) -> None:
-    if names != column_names(model) and hasattr(model, "__dict__"):
-        vars(model)["_column_names"] = tuple(names)  # a plain tuple, so that no pickle names ours
+    if names == column_names(model):
+        return
+    if not hasattr(model, "__dict__"):
+        raise TypeError(
+            "A model with __slots__ cannot remember the names of a frame's columns. Derive it from "
+            "nn.Module, or pass frame.to_numpy()."
+        )
+    vars(model)["_column_names"] = tuple(names)  # a plain tuple, so that no pickle names ours
 
 
 @contextmanager

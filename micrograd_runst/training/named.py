@@ -49,7 +49,7 @@ def places_by_name(model: Any, description: Description) -> list[Value | None]:
     by_name = {name: value for value, name in names.items()}
     for name in saved[: description["parameters"]]:
         if name not in by_name:
-            raise Mismatch(f"a number for {name}", "built without it")
+            raise Mismatch(f"a number for {name}", "built without it (or has yet to be called)")
     optional, held = results_among(names).difference(model.parameters()), set(saved)
     for value, name in names.items():
         if name not in held and value not in optional and UNORDERED not in name:
