@@ -6,12 +6,12 @@ There is one `walk`. `parameters()`, saving, loading and pictures all use it, so
 from __future__ import annotations
 
 import sys
-from collections import UserList, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set, ValuesView
+from collections import ChainMap, UserDict, UserList, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain, islice, product, repeat
-from types import FunctionType, MemberDescriptorType, MethodType
+from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple
 
 from ..engine import CONSTANT, Value, operands
@@ -197,7 +197,7 @@ def _opener(kind: type) -> Callable[[Any], Contents] | None:
     is_users = package not in _LIBRARIES
     if (is_users or package == _OWN_PACKAGE) and callable(getattr(kind, "parameters", None)):
         return _open_model
-    if hasattr(kind, "__array__") and hasattr(kind, "ndim"):
+    if hasattr(kind, "__array__") and (hasattr(kind, "dtype") or hasattr(kind, "dtypes")):
         return _open_array
     if (is_users and not issubclass(kind, type)) or kind.__name__.endswith("Namespace"):
         return _open_object
@@ -260,10 +260,12 @@ def _open_function(function: FunctionType) -> Contents:
     return _open_attributes(variables)
 
 
+# Not every Mapping: to read a file's items may be slow, or fail.
 _CONTAINERS: list[tuple[Any, Callable[[Any], Contents]]] = [
-    ((list, tuple, deque, UserList, ValuesView), _open_sequence),
-    (Mapping, _open_mapping),
-    (Set, lambda items: (repeat(UNORDERED), items)),
+    ((list, tuple, deque, UserList, type({}.values())), _open_sequence),
+    ((dict, MappingProxyType), _open_mapping),
+    ((UserDict, ChainMap), lambda mapping: _open_mapping(dict(mapping))),
+    ((set, frozenset), lambda items: (repeat(UNORDERED), items)),
     (FunctionType, _open_function),
     (MethodType, lambda method: ([".__self__"], [method.__self__])),
     (partial, lambda f: ([".func", ".args", ".keywords"], [f.func, f.args, f.keywords])),

@@ -16,6 +16,7 @@ from .. import losses
 from ..compiler.batches import Batches, Sampled, Training, compiled
 from ..core.arguments import as_flat_list
 from ..core.nodes import to_value
+from ..core.variables import standing_for_floats
 from ..engine import Value
 from .checks import check_not_stale, kept_results
 from .evaluation import evaluating, modes
@@ -170,8 +171,10 @@ def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:
 
 
 def call_model(model: Model, row: list[Any], shape: Shape, table_name: str) -> Any:
+    inputs = list(map(to_value, row))
     try:
-        return model(_nested(list(map(to_value, row)), shape))
+        with standing_for_floats(inputs):
+            return model(_nested(inputs, shape))
     except (ValueError, IndexError) as error:
         hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""
         raise ValueError(

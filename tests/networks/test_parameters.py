@@ -1,6 +1,7 @@
 """Wherever a model keeps a weight, it is listed, trained, saved and named."""
 
 import logging
+import weakref
 from collections import UserDict, deque
 from dataclasses import dataclass
 from functools import partial
@@ -109,6 +110,7 @@ def test_what_is_added_to_a_built_in_module_is_listed_once():
 def test_tools_and_cycles_hold_no_weights():
     model = nn.Module()
     model.w, model.log, model.box = Value(1.0), logging.getLogger(), Box(model)
+    model.cache = weakref.WeakValueDictionary({0: model.box})
     model.optimizer = optim.Adam(model.parameters())
     for _ in range(5000):
         model.box = Box(model.box)
