@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..passes.kernel import AnyKernel, CallKernel, ScatterKernel
+from ..passes.kernel import AnyKernel, CallKernel, Kernel, ScatterKernel
 from ..passes.link import Linked
 from .driver import Feed, emit_run, emit_run_rows
 from .emit import emit_kernel
@@ -55,7 +55,8 @@ class Module:
         lanes = target.vector_bytes * 8 // Type(element).bits
         header = f"void @{self.names[kernel]}({element}* noalias %memory, i32* %table, i32* %step)"
         linkage = "" if self._loaded else "internal "
-        function = Function(f"{linkage}{header} nounwind", has_fma=target.has_fma)
+        effort = " optnone noinline" if isinstance(kernel, Kernel) and kernel.is_hasty else ""
+        function = Function(f"{linkage}{header} nounwind{effort}", has_fma=target.has_fma)
         if isinstance(kernel, CallKernel):
             if kernel.callee not in self._runs:
                 self._add_run(kernel.callee, f"callee{len(self._runs)}", "internal ")

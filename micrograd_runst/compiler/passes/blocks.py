@@ -1,8 +1,8 @@
 """Cut scalar code into blocks, and find the blocks that are alike.
 
 The cuts depend only on the operations nearby, so they fall in the same places in each round of a
-time-stepping loop, and the rounds share one compiled body. If the code has no repeats, the blocks
-shrink to single operations: the program becomes a table to walk, and costs LLVM nothing.
+time-stepping loop, and the rounds share one compiled body. Where long code has no repeats, the
+blocks shrink to single operations: the code becomes a table to walk, and costs LLVM nothing.
 """
 
 from __future__ import annotations
@@ -16,11 +16,13 @@ import numpy as np
 
 from ..graph import FOLDS, Body, Callee, Instruction, Op
 from .calls import Calls, Crossing
-from .flat import Mask, Nodes, hashed, runs
+from .flat import Mask, Nodes, first_alike, hashed, runs
 from .simplify import Simplified
 
-BLOCK_SIZES = (128, 24, 1)
+BLOCK_SIZES = (128, 24)
 MOST_SCALAR_INSTRUCTIONS = 12_000  # about a second of LLVM's time
+MINOR_SHARE = 1 / 8  # of the operands: so little scalar code gets only this share of the budget
+FEWEST_REPEATS = 8  # for a block to be compiled although others are not
 CUT_CONTEXT = 12  # how many operations decide whether a place is a good one to cut
 
 Operand = TypeVar("Operand")
@@ -76,7 +78,7 @@ class BodyWriter(Generic[Operand]):
 def scalar_code(
     graph: Simplified, parts: list[Nodes], calls: Sequence[Calls], is_stored: Mask
 ) -> list[ScalarCode]:
-    """The runs of nodes, cut into the longest blocks that stay within the budget for compiling."""
+    """The code for each run of nodes."""
     if not parts:
         return []
     nodes, lengths = np.concatenate(parts), [len(part) for part in parts]
@@ -85,19 +87,16 @@ def scalar_code(
     plain = np.flatnonzero(~is_special)
     part = np.repeat(np.arange(len(parts)), lengths)
     stretch = hashed(part, np.cumsum(is_special), graph.varies[nodes])[plain]
-    for longest in BLOCK_SIZES:
-        starts = _cut(graph, nodes[plain], stretch, longest)
-        blocks = _Blocks(graph, nodes[plain], starts, is_stored)
-        if blocks.instructions <= MOST_SCALAR_INSTRUCTIONS:
-            break
+    blocks = _within_budget(graph, nodes[plain], stretch, is_stored)
+    first = plain[blocks.bounds[:-1]]
 
     # Blocks and calls take their turns by where they stand among the nodes.
     turn_of = np.empty(len(graph), dtype=np.int64)
     turn_of[nodes] = np.arange(len(nodes))
     kinds: list[Block | Crossing] = [*blocks.written()]
     kind_at = np.full(len(nodes), -1)
-    kind_at[plain[starts]] = blocks.kinds
-    turns, operands = [plain[starts][blocks.owners]], [blocks.operands]
+    kind_at[first] = blocks.kinds
+    turns, operands = [first[blocks.owners]], [blocks.operands]
     for crossing, leaders, rows in calls:
         kind_at[turn_of[leaders]] = len(kinds)
         kinds.append(crossing)
@@ -112,10 +111,25 @@ def scalar_code(
     ]
 
 
+def _within_budget(
+    graph: Simplified, nodes: Nodes, stretch: np.ndarray, is_stored: Mask
+) -> _Blocks:
+    """The longest blocks that LLVM has time for."""
+    is_minor = (
+        graph.counts[nodes].sum() < MINOR_SHARE * len(graph.arguments) and not graph.varies.any()
+    )
+    budget = MOST_SCALAR_INSTRUCTIONS * (MINOR_SHARE if is_minor else 1)
+    for longest in BLOCK_SIZES:
+        blocks = _Blocks(graph, nodes, _cut(graph, nodes, stretch, longest), is_stored)
+        if blocks.sizes.sum() <= budget:
+            return blocks
+    return _Blocks(graph, nodes, blocks.only_the_commonest(budget / 2), is_stored)
+
+
 def _cut(graph: Simplified, nodes: Nodes, stretch: np.ndarray, longest: int) -> Nodes:
     """Where blocks start: with each stretch, and where a hash of the last few ops is smallest."""
-    if longest == 1 or not nodes.size:
-        return np.arange(len(nodes))
+    if not nodes.size:
+        return nodes
     names = [zlib.crc32(op.encode()) if isinstance(op, str) else 0 for op in graph.ops]
     weights = np.arange(1, CUT_CONTEXT + 1) ** 5
     hashes = np.convolve(np.array(names)[graph.codes[nodes]], weights) % 1_000_003
@@ -143,20 +157,30 @@ class _Blocks:
         ends, reader, edges = np.cumsum(counts), np.repeat(block, counts), np.arange(counts.sum())
         first_edge = (ends - counts)[starts]
         is_outside = block_of[arguments] != reader
-        _, first, same = np.unique(reader * len(graph) + arguments, True, True)
+        first = first_alike(reader * len(graph) + arguments)
         self.is_stored = is_stored | graph.mask(arguments[is_outside])
         slots = np.full((len(edges), 2), -1)  # what is loaded for each edge, and stored after it
-        slots[:, 0] = np.where(is_outside & (first[same] == edges), arguments, -1)
+        slots[:, 0] = np.where(is_outside & (first == edges), arguments, -1)
         slots[ends - 1, 1] = np.where(self.is_stored[nodes], nodes, -1)
         self.operands, self.owners = slots[slots >= 0], reader[np.nonzero(slots >= 0)[0]]
 
-        source = np.where(is_outside, ~(first[same] - first_edge[reader]), position[arguments])
+        source = np.where(is_outside, ~(first - first_edge[reader]), position[arguments])
         user = hashed(position[nodes], graph.codes[nodes], self.is_stored[nodes]).repeat(counts)
         wiring = hashed(user, edges - first_edge[reader], source, graph.varies[arguments])
         shapes = hashed(np.add.reduceat(wiring, first_edge), graph.varies[nodes[starts]])
         _, self.examples, self.kinds = np.unique(shapes, True, True)
         sizes = np.diff(self.bounds) + np.bincount(self.owners, minlength=len(starts))
-        self.instructions = sizes[self.examples].sum()
+        self.sizes = sizes[self.examples]  # of each kind, in instructions
+
+    def only_the_commonest(self, budget: float) -> Nodes:
+        """New starts, which keep the blocks that repeat most, and cut the rest into single ops."""
+        repeats = np.bincount(self.kinds)
+        order = np.argsort(-repeats, kind="stable")
+        is_kept = repeats >= FEWEST_REPEATS
+        is_kept[order[np.cumsum(self.sizes[order]) > budget]] = False
+        is_start = np.repeat(~is_kept[self.kinds], np.diff(self.bounds))
+        is_start[self.bounds[:-1]] = True
+        return np.flatnonzero(is_start)
 
     def written(self) -> list[Block]:
         return [self._write(self.nodes[self.bounds[i] : self.bounds[i + 1]]) for i in self.examples]

@@ -54,11 +54,22 @@ class Flat:
         return self.arguments[ranges(self.starts[nodes], self.counts[nodes])]
 
     def needed_for(self, roots: Nodes) -> Mask:
-        return relax(self.mask(roots), self.users[::-1], self.arguments[::-1]) > 0
+        is_live = relax(self.mask(roots), self.users[::-1], self.arguments[::-1]) > 0
+        results = np.flatnonzero(self.has_op("result"))  # each is known by its position
+        is_live[results] = is_live[self.argument(results, 0)]
+        return is_live
 
     def count_uses(self, is_live: Mask, roots: Nodes) -> Nodes:
-        used = np.concatenate([self.arguments[is_live[self.users]], roots])
-        return np.bincount(used, minlength=len(self))
+        uses = np.bincount(self.arguments[is_live[self.users]], minlength=len(self))
+        np.add.at(uses, roots, 1)
+        return uses
+
+    def only(self, nodes: Nodes, aliases: Nodes) -> tuple[Flat, Nodes]:
+        """A graph of just these nodes, in this order, and where each of `aliases` is in it."""
+        moved = np.full(len(self) + 1, -1)  # so that -1 stays -1
+        moved[nodes] = np.arange(len(nodes))
+        arguments = moved[self.arguments_of(nodes)]
+        return Flat(self.ops, self.codes[nodes], self.counts[nodes], arguments), moved[aliases]
 
     def mask(self, nodes: Any) -> Mask:
         mask = np.zeros(len(self), dtype=bool)
@@ -80,6 +91,7 @@ class Rewrite:
     def __init__(self, graph: Flat) -> None:
         self.graph, self._ops, self._size = graph, list(graph.ops), len(graph)
         self._parts = [(graph.codes, graph.counts, graph.arguments, np.arange(len(graph)))]
+        self._dropped = np.zeros(len(graph), dtype=bool)
         self._replaced: list[tuple[Nodes, Nodes]] = []
 
     def add(self, op: Op, counts: Any, arguments: Nodes, after: Nodes) -> Nodes:
@@ -93,6 +105,11 @@ class Rewrite:
 
     def replace(self, old: Nodes, new: Nodes) -> None:
         self._replaced.append((old, new))
+        self.drop(old)
+
+    def drop(self, nodes: Nodes | Mask) -> None:
+        """A short cut: `finish` need not find out that these are dead."""
+        self._dropped[nodes] = True
 
     def finish(self, roots: Nodes) -> tuple[Flat, Nodes]:
         """The graph without its dead code, and where each old node went (-1 if nowhere)."""
@@ -100,18 +117,13 @@ class Rewrite:
         successor = np.arange(self._size)
         for old, new in self._replaced:
             successor[old] = new
-        whole = Flat(self._ops, codes, counts, successor[arguments])
-        order = np.argsort(after, kind="stable")
-        users = np.repeat(order, counts[order])
-        is_live = relax(whole.mask(successor[roots]), users[::-1], whole.arguments_of(order)[::-1])
-        results = np.flatnonzero(whole.has_op("result"))  # each is known by its position
-        is_live[results] = is_live[whole.argument(results, 0)]
-
-        order = order[is_live[order] > 0]
-        moved = np.full(self._size, -1)
-        moved[order] = np.arange(len(order))
-        compact = Flat(self._ops, codes[order], counts[order], moved[whole.arguments_of(order)])
-        return compact, moved[successor[: len(self.graph)]]
+        order = np.append(np.flatnonzero(~self._dropped), np.arange(len(self.graph), self._size))
+        order = order[np.argsort(after[order], kind="stable")]
+        graph, moved = Flat(self._ops, codes, counts, successor[arguments]).only(order, successor)
+        is_live = graph.needed_for(moved[roots])
+        if not is_live.all():
+            graph, moved = graph.only(np.flatnonzero(is_live), moved)
+        return graph, moved[: len(self.graph)]
 
 
 def as_nodes(nodes: Sequence[int] | Nodes) -> Nodes:
@@ -120,7 +132,9 @@ def as_nodes(nodes: Sequence[int] | Nodes) -> Nodes:
 
 def ranges(starts: Nodes, lengths: Nodes) -> Nodes:
     """The ranges with these starts and lengths, joined."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    joined = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    joined += np.arange(len(joined))
+    return joined
 
 
 def runs(labels: NDArray[Any]) -> tuple[Nodes, Nodes]:
@@ -139,6 +153,15 @@ def hashed(*columns: NDArray[Any]) -> NDArray[np.uint64]:
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed
+
+
+def first_alike(keys: NDArray[Any]) -> Nodes:
+    """For each key, where it first occurs."""
+    order = np.argsort(keys)
+    starts, lengths = runs(keys[order])
+    first = np.empty_like(order)
+    first[order] = np.repeat(np.minimum.reduceat(order, starts), lengths)
+    return first
 
 
 def row_keys(rows: NDArray[Any]) -> list[bytes]:

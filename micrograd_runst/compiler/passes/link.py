@@ -19,6 +19,8 @@ from .kernel import Access, AnyKernel, CallKernel, Copy, Kernel, Nest, Samples, 
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
 
 END = -1
+MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time, to run a bit slower
+SMALL_KERNEL = 10_000  # turns of its loops
 
 
 class Linked:
@@ -42,6 +44,8 @@ class Linked:
             for step in layout.steps
         ]
         self.kernels = list(self._numbers)
+        if len(self.kernels) >= MANY_KERNELS and layout.batch == 1:
+            self.kernels = list(map(_hasty_if_small, self.kernels))
         self.table = np.concatenate([entries, *steps, [END], *self._lists], dtype=np.int32)
         del self._lists
 
@@ -102,6 +106,12 @@ class Linked:
 
         copies = [tuple(map(copy, way)) for way in (crossing.going_in, crossing.coming_out)]
         return CallKernel(callee, start, self._callee_tables[frame], *copies)
+
+
+def _hasty_if_small(kernel: AnyKernel) -> AnyKernel:
+    if isinstance(kernel, Kernel) and prod(kernel.nest.extents) <= SMALL_KERNEL:
+        return kernel._replace(is_hasty=True)
+    return kernel
 
 
 def _entries(step: PlacedLoop | PlacedScatter | ScalarCode) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..graph import BATCH_FOLDS, Scatter
 from ..llvm.relax import relax
-from .flat import Flat, Mask, Nodes, Rewrite, hashed, ranges, runs
+from .flat import Flat, Mask, Nodes, Rewrite, first_alike, hashed, ranges, runs
 
 SHORTEST_REORDERED = 4  # a sum of fewer terms keeps its order, and so its exact rounding
 SHORTEST_SUM = 2 * SHORTEST_REORDERED  # fewer terms are added one by one
@@ -60,10 +60,12 @@ def simplify(graph: Flat, roots: Nodes, per_sample: Nodes) -> tuple[Simplified, 
         graph = _with_short_dots_as_products(graph)
     is_live = graph.needed_for(roots)
     uses = graph.count_uses(is_live, roots)
-    terms, is_partial = _find_sums(graph, is_live, uses)
-    depth = relax(np.zeros(len(graph)), graph.arguments, graph.users, ~is_partial[graph.users])
+    terms, part_of = _find_sums(graph, is_live, uses)
+    is_whole = part_of == np.arange(len(graph))
+    depth = relax(np.zeros(len(graph), bool), graph.arguments, graph.users, is_whole[graph.users])
     rewrite = Rewrite(graph)
-    _regroup(rewrite, terms, _products(graph, uses), depth)
+    is_changed = _regroup(rewrite, terms, uses, depth)
+    rewrite.drop(is_changed[part_of] | ~is_live)
     graph, moved = rewrite.finish(roots)
 
     if "batch_sum" in graph.ops:
@@ -93,8 +95,8 @@ def _products(graph: Flat, uses: Nodes) -> Mask:
     return graph.mask(nodes[(uses[nodes] == 1) | has_constant])
 
 
-def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Mask]:
-    """The terms of each chain, and which nodes are only partial sums of one."""
+def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Nodes]:
+    """The terms of each chain, and for each node the total that it is a partial sum of, or itself."""
     is_link = graph.has_op("add", "sub") & is_live
     links, may_go_on = np.flatnonzero(is_link), is_link & (uses == 1)
     a, b, is_sub = graph.argument(links, 0), graph.argument(links, 1), graph.has_op("sub")[links]
@@ -106,35 +108,37 @@ def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Mask]:
     a, b = np.where(swap, b, a), np.where(swap, a, b)
 
     goes_on = may_go_on[a]
-    total = relax(np.arange(len(graph)), links[goes_on][::-1], a[goes_on][::-1])[links]
+    part_of = relax(np.arange(len(graph)), links[goes_on][::-1], a[goes_on][::-1])
+    total = part_of[links]
     total, node = np.concatenate([total[~goes_on], total]), np.concatenate([a[~goes_on], b])
     is_negative = np.concatenate([np.zeros(len(node) - len(b), dtype=bool), is_sub])
     order = np.argsort(total, kind="stable")
-    return _Terms(total[order], node[order], is_negative[order]), graph.mask(a[goes_on])
+    return _Terms(total[order], node[order], is_negative[order]), part_of
 
 
-def _regroup(rewrite: Rewrite, terms: _Terms, is_product: Mask, depth: Nodes) -> None:
-    """Fewer terms with the same totals. Like products share a dot, as in a row of a matrix."""
-    graph = rewrite.graph
+def _regroup(rewrite: Rewrite, terms: _Terms, uses: Nodes, depth: Nodes) -> Mask:
+    """Let like products share a dot, as in a row of a matrix. Gives the sums that have changed."""
+    graph, is_product = rewrite.graph, _products(rewrite.graph, uses)
     length = np.bincount(terms.total, minlength=len(graph))
     products = np.flatnonzero(is_product[terms.node] & ~terms.is_negative)
     total, factors = terms.total[products], terms.node[products]
     origin = hashed(total, depth[graph.argument(factors, 0)], depth[graph.argument(factors, 1)])
-    _, first, alike, size = np.unique(origin, True, True, True)
+    first = first_alike(origin)
     is_short = length[total] < SHORTEST_REORDERED
-    in_dot = size[alike] >= np.where(is_short, length[total], SHORTEST_REORDERED - 1)
+    in_dot = np.bincount(first)[first] >= np.where(is_short, length[total], SHORTEST_REORDERED - 1)
     is_changed = graph.mask(total[in_dot]) | (length >= SHORTEST_SUM)
 
     # The odd products of a sum share a dot too, if there are enough of them.
     odd = np.bincount(total[~in_dot], minlength=len(graph))
     in_odd_dot = ~in_dot & is_changed[total] & (odd[total] >= SHORTEST_REORDERED)
-    label = np.where(in_dot, first[alike], len(products) + total)
+    label = np.where(in_dot, first, len(products) + total)
     chosen = np.flatnonzero(in_dot | in_odd_dot)
     chosen = chosen[np.argsort(label[chosen], kind="stable")]
     starts, sizes = runs(label[chosen])
     arguments, left = np.empty(2 * len(chosen), dtype=np.int64), ranges(2 * starts, sizes)
     arguments[left] = graph.argument(factors[chosen], 0)
     arguments[left + np.repeat(sizes, sizes)] = graph.argument(factors[chosen], 1)
+    rewrite.drop(factors[chosen][uses[factors[chosen]] == 1])
     homes = total[chosen[starts]]
     dots = _Terms(
         homes, rewrite.add("dot", 2 * sizes, arguments, homes), np.zeros_like(homes, bool)
@@ -145,6 +149,7 @@ def _regroup(rewrite: Rewrite, terms: _Terms, is_product: Mask, depth: Nodes) ->
     rest: list[Any] = [np.concatenate([new, old[is_left]]) for new, old in zip(dots, terms)]
     order = np.argsort(rest[0], kind="stable")
     _add_up(rewrite, _Terms(*(column[order] for column in rest)))
+    return is_changed
 
 
 def _add_up(rewrite: Rewrite, terms: _Terms) -> None:
