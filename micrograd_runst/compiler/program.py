@@ -13,10 +13,10 @@ from numpy.typing import DTypeLike
 from .graph import Graph
 from .llvm import machine
 from .passes.kernel import AnyKernel, CallKernel
-from .plan import Plan
+from .plan import Plan, aligned_zeros
 from .runtime.shelf import Shelf
 
-_RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)
+_RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7)
 
 MOST_SHELVED_KERNELS = 3000
 _kernels: Shelf[tuple[int, Any]] = Shelf(MOST_SHELVED_KERNELS)  # an address, and its engine
@@ -26,6 +26,13 @@ def float_type(dtype: DTypeLike) -> np.dtype[Any]:
     if dtype not in ("float64", "float32", np.float64, np.float32, float):
         raise ValueError(f'dtype must be "float64" or "float32", not {dtype!r}.')
     return np.dtype(dtype)
+
+
+def padded_batch(batch_size: int, rows: int) -> int:
+    """The batch to compile for. A table that is shorter than a batch is rounded up, so that tables
+    of about one length share a program: to a power of two, or from 64 on by at most a quarter."""
+    step = 1 << (rows - 1).bit_length() - (3 if rows > 64 else 0)
+    return min(batch_size, rows + -rows % step)
 
 
 class Program:
@@ -45,8 +52,9 @@ class Program:
         self.addresses, self.span, self.listing = plan.addresses, plan.span, plan.listing
         self.batch, self.cycles, self.shared_size = plan.batch, plan.cycles, plan.layout.shared_size
         self.memory = plan.new_memory()
+        self._spares: list[np.ndarray] = []
         self._engines = _engines(plan)  # the code lives only as long as they do
-        address_of = self._engines[0].get_function_address
+        address_of = partial(machine.address, self._engines[0])
 
         # Letting other threads in costs more than a short program does.
         prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
@@ -58,10 +66,24 @@ class Program:
             self._run_rows = _RUN_ROWS(address_of("run_rows"))
 
     def run_rows(
-        self, memory: np.ndarray, data: np.ndarray, order: np.ndarray, results: np.ndarray
+        self,
+        memory: np.ndarray,
+        data: np.ndarray,
+        order: np.ndarray,
+        results: np.ndarray,
+        team: np.ndarray | None = None,
     ) -> None:
         start, rows, numbers, out = [array.ctypes.data for array in (memory, data, order, results)]
-        self._run_rows(start, self._table, rows, numbers, len(order), out)
+        members = None if team is None else team.ctypes.data
+        self._run_rows(start, self._table, rows, numbers, len(order), out, members)
+
+    def spare_memories(self, count: int) -> list[np.ndarray]:
+        """For other threads, each with what the samples share as it is now."""
+        while len(self._spares) < count:
+            self._spares.append(aligned_zeros(self.memory.size, self.memory.dtype))
+        for memory in self._spares[:count]:
+            memory[: self.shared_size] = self.memory[: self.shared_size]
+        return self._spares[:count]
 
 
 def _engines(plan: Plan) -> list[Any]:
@@ -81,8 +103,6 @@ def _engines(plan: Plan) -> list[Any]:
     engine = machine.load(module.text, plan.target)
     for kernel, name in module.names.items():
         if not isinstance(kernel, CallKernel):
-            _kernels.put(
-                (kernel, plan.dtype, plan.target), (engine.get_function_address(name), engine)
-            )
+            _kernels.put((kernel, plan.dtype, plan.target), (machine.address(engine, name), engine))
     plan.design.engines = [engine, *borrowed]
     return plan.design.engines

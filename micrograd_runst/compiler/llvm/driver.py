@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .addressing import Pointer
 from .ir import INDEX, Function, Register
 from .moving import copy
+from .team import SHARE_PARAMETERS, own_part, together
 
 
 class Feed(NamedTuple):
@@ -20,12 +21,24 @@ class Feed(NamedTuple):
     lanes: int
 
 
+class Entry(NamedTuple):
+    """How `run` calls a kernel."""
+
+    function: str
+    operands: int
+    is_shared: bool
+
+
+def kernel_type(element: str, is_shared: bool) -> str:
+    return f"void ({element}*, i32*, i32*{', i64, i64, i64' * is_shared})*"
+
+
 def emit_run(
-    name: str, start: int, kernels: Sequence[tuple[str, int]], element: str, linkage: str = ""
+    name: str, start: int, kernels: Sequence[Entry], element: str, is_shared: bool
 ) -> Function:
-    """void run(memory, table), given how to call each kernel, and how many operands it has."""
-    header = f"{linkage}void @{name}({element}* %memory, i32* %table) nounwind"
-    function = Function(header, has_fma=False)
+    """void run(memory, table), and a team too if the program is shared among threads."""
+    header = f"void @{name}({element}* %memory, i32* %table{', i64* %team' * is_shared}) nounwind"
+    function = Function(header if name == "run" else f"internal {header}", has_fma=False)
     arrivals = [f"[%after{number}, %case{number}]" for number in range(len(kernels))]
     cases = [f"i32 {number}, label %case{number}" for number in range(len(kernels))]
     first = Pointer(function, "i32", "%table").plus(start)
@@ -34,52 +47,79 @@ def emit_run(
     function.do(f"%step = phi i32* {', '.join([f'[{first.name}, %entry]', *arrivals])}")
     function.do("%kernel = load i32, i32* %step")
     function.do(f"switch i32 %kernel, label %end [{' '.join(cases)}]")
-    for number, (kernel, operands) in enumerate(kernels):
+    arguments = f"{element}* %memory", "i32* %table", "i32* %step"
+    for number, kernel in enumerate(kernels):
         function.begin(f"case{number}")
-        function.do(f"call void {kernel}({element}* %memory, i32* %table, i32* %step)")
-        function.do(f"%after{number} = getelementptr i32, i32* %step, i64 {operands + 1}")
+        if kernel.is_shared:
+            together(function, [f"{kernel_type(element, True)} {kernel.function}", *arguments])
+        else:
+            function.do(f"call void {kernel.function}({', '.join(arguments)})")
+        function.do(f"%after{number} = getelementptr i32, i32* %step, i64 {kernel.operands + 1}")
         function.do("br label %next")
     function.begin("end")
     function.do("ret void")
     return function
 
 
-def emit_run_rows(feed: Feed, element: str) -> Function:
-    """void run_rows(memory, table, data, order, count, results)
+def emit_fill(feed: Feed, element: str, is_shared: bool) -> Function:
+    """void fill(memory, data, order, size): copy in a batch, the first `size` rows of `order`.
+
+    A short batch is filled up with copies of its last row, whose share of the batch is 0.
+    """
+    parameters = f"{element}* %memory, {element}* %data, i64* %order, i64 %size"
+    parameters += f", {SHARE_PARAMETERS}" * is_shared
+    function = Function(f"internal void @fill({parameters}) nounwind", has_fma=False)
+    memory, data = Pointer(function, element, "%memory"), Pointer(function, element, "%data")
+    order, size = Pointer(function, "i64", "%order"), Register(function, INDEX, "%size")
+    width, share = len(feed.inputs) - 1, 1.0 / size.convert("sitofp", element)
+
+    def copy_in(sample: Register, *_: object) -> None:
+        is_real = sample < size
+        row = data.plus(order.plus(is_real.select(sample, size - 1)).load() * width)
+        own = memory.plus(sample * feed.sample_stride)
+        copy(row, 1, own.plus(feed.inputs[0]), feed.inputs.step, width, feed.lanes)
+        own.plus(feed.inputs[-1]).store(is_real.select(share, 0.0))
+
+    if is_shared:
+        unit = feed.lanes if feed.sample_stride == 1 else 1
+        function.between(*own_part(function, feed.batch, unit), 1, copy_in)
+    else:
+        function.repeat(feed.batch, 1, copy_in)
+    function.do("ret void")
+    return function
+
+
+def emit_run_rows(feed: Feed, element: str, is_shared: bool) -> Function:
+    """void run_rows(memory, table, data, order, count, results), and a team as for `run`.
 
     It takes `count` rows of `data` in the given `order`, and writes a row of `results` for each.
-    A short last batch is filled up with copies of its last row, whose share of the batch is 0.
     """
+    team = ", i64* %team" * is_shared
     function = Function(
         f"void @run_rows({element}* %memory, i32* %table, {element}* %data, "
-        f"i64* %order, i64 %count, {element}* %results) nounwind",
+        f"i64* %order, i64 %count, {element}* %results{team}) nounwind",
         has_fma=False,
     )
     memory, data, results = (
         Pointer(function, element, n) for n in ("%memory", "%data", "%results")
     )
     order, count = Pointer(function, "i64", "%order"), Register(function, INDEX, "%count")
-    width = len(feed.inputs) - 1
 
     def one_batch(start: Register, _: object) -> None:
         size = (count - start < feed.batch).select(count - start, feed.batch)
-        share = 1.0 / size.convert("sitofp", element)
-
-        def copy_in(sample: Register, _: object) -> None:
-            is_real = sample < size
-            row = order.plus(start + is_real.select(sample, size - 1)).load()
-            own = memory.plus(sample * feed.sample_stride)
-            inputs = own.plus(feed.inputs[0])
-            copy(data.plus(row * width), 1, inputs, feed.inputs.step, width, feed.lanes)
-            own.plus(feed.inputs[-1]).store(is_real.select(share, 0.0))
 
         def copy_out(sample: Register, _: object) -> None:
             own = memory.plus(sample * feed.sample_stride).plus(feed.outputs[0])
             row = results.plus((start + sample) * len(feed.outputs))
             copy(own, feed.outputs.step, row, 1, len(feed.outputs), feed.lanes)
 
-        function.repeat(feed.batch, 1, copy_in)
-        function.do(f"call void @run({memory}, i32* %table)")
+        arguments = list(map(str, (memory, data, order.plus(start), size)))
+        if is_shared:
+            fill = f"void ({element}*, {element}*, i64*, i64, i64, i64)* @fill"
+            together(function, [fill, *arguments])
+        else:
+            function.do(f"call void @fill({', '.join(arguments)})")
+        function.do(f"call void @run({memory}, i32* %table{team})")
         function.repeat(size, 1, copy_out)
 
     function.repeat(count, feed.batch, one_batch)

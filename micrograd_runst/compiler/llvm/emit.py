@@ -18,6 +18,7 @@ from .addressing import Index, Operands, Point, Pointer, at, in_sample, moved
 from .instructions import apply, as_float, larger
 from .ir import INDEX, Function, Register, Type
 from .machine import Target
+from .team import own_part
 
 INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
 
@@ -37,7 +38,7 @@ def emit_kernel(function: Function, kernel: Kernel, element: str, target: Target
 
 class _KernelWriter:
     def __init__(self, function: Function, kernel: Kernel, element: str, target: Target) -> None:
-        self.function, self.samples = function, kernel.samples
+        self.function, self.samples, self.split = function, kernel.samples, kernel.split
         self.nest, self.accesses, self.element = kernel.nest, kernel.accesses, element
         self.lanes = target.vector_bytes * 8 // Type(element).bits
         self.memory = Pointer(self.function, element, "%memory")
@@ -90,6 +91,17 @@ class _KernelWriter:
             )
         return visit(Index(None, steps * step), rest, carried) if rest else carried
 
+    def _sweep_own_part(self, axis: int, step: int, visit: Visit) -> None:
+        function, extent = self.function, self.nest.extents[axis]
+        start, stop = own_part(function, extent, step)
+        whole = extent - extent % step
+        if whole:
+            end = (stop < whole).select(stop, whole)
+            function.between(start, end, step, lambda i: visit(Index(i), step, []))
+        if whole < extent:
+            has_rest = (start <= whole) & (stop > whole)
+            function.when(has_rest, lambda: visit(Index(None, whole), extent - whole, []))
+
     def _tiles(self, axes: Sequence[int], point: Point, counts: dict[int, int]) -> None:
         if not axes:
             return self._tile(point, counts)
@@ -98,7 +110,11 @@ class _KernelWriter:
             self._tiles(axes[1:], at(point, axes[0], index), counts | {axes[0]: count})
             return []
 
-        self._sweep(axes[0], self.tile.get(axes[0], 1), visit, [])
+        step = self.tile.get(axes[0], 1)
+        if axes[0] == self.split:
+            self._sweep_own_part(axes[0], step, visit)
+        else:
+            self._sweep(axes[0], step, visit, [])
 
     def _tile(self, corner: Point, counts: dict[int, int]) -> None:
         axis, count = self.nest.axis, counts[self.nest.axis]

@@ -114,6 +114,36 @@ class Function:
         self.begin(after)
         return results
 
+    def when(self, condition: Register, body: Callable[[], object]) -> None:
+        """`if condition: body()`"""
+        inside, after = self.fresh(), self.fresh()
+        self.do(f"br {condition}, label %{inside}, label %{after}")
+        self.begin(inside)
+        body()
+        self.do(f"br label %{after}")
+        self.begin(after)
+
+    def between(
+        self, start: Operand, stop: Register, step: int, body: Callable[[Register], object]
+    ) -> None:
+        """`for i in range(start, stop, step): body(i)`, which may be no turns at all."""
+
+        def turn(i: Register, _: object) -> None:
+            body(i + start)
+
+        self.when(stop > start, lambda: self.repeat(stop - start, step, turn))
+
+    def until(self, body: Callable[[Register], Register]) -> None:
+        """`for i in count(): if body(i): break`"""
+        before, top, after = self.block, self.fresh(), self.fresh()
+        self.do(f"br label %{top}")
+        self.begin(top)
+        phi, index = len(self.lines), self.let(INDEX, "phi i64")
+        is_done, following = body(index), index + 1
+        self.lines[phi] += f" [0, %{before}], [{following.name}, %{self.block}]"
+        self.do(f"br {is_done}, label %{after}, label %{top}")
+        self.begin(after)
+
     def patch(self, needed: Register, usual: Register, rare: Callable[[], Register]) -> Register:
         """`rare()` in the lanes where `needed`, else `usual`. It runs only if a lane needs it."""
         mask = needed.reinterpret(Type(f"i{needed.type.lanes}"))

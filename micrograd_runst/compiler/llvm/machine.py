@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -10,6 +12,7 @@ from typing import Any
 from llvmlite import binding as llvm
 
 from ..runtime.locks import fork_safe_lock
+from .elementary import IN_LIBM
 from .ir import Function
 
 _llvm_lock = fork_safe_lock()  # LLVM's global context serves one thread at a time
@@ -39,6 +42,10 @@ class Target:
     @property
     def has_fma(self) -> bool:
         return self.has("fma") or self.is_arm
+
+    @property
+    def has_threads(self) -> bool:
+        return not self.triple.startswith("wasm")
 
     def machine(self) -> Any:
         """A new one each time: an engine takes ownership of its machine."""
@@ -74,9 +81,24 @@ def load(text: str, target: Target) -> Any:
     LLVM's optimisation passes are not run: the IR is already in vector form.
     """
     with _llvm_lock:
+        _bind_c_library()
         engine = llvm.create_mcjit_compiler(_parse(text, target), target.machine())
         engine.finalize_object()
         return engine
+
+
+@cache
+def _bind_c_library() -> None:
+    """Left to itself, LLVM would find Windows' older library, which rounds unlike `math`."""
+    if sys.platform == "win32":
+        library = ctypes.CDLL("ucrtbase")
+        for name in (stem + suffix for stem in [*IN_LIBM, "fmod"] for suffix in ("", "f")):
+            llvm.add_symbol(name, ctypes.cast(getattr(library, name), ctypes.c_void_p).value)
+
+
+def address(engine: Any, function: str) -> int:
+    with _llvm_lock:
+        return engine.get_function_address(function)
 
 
 def assembly(text: str, target: Target) -> str:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 from ..passes.kernel import AnyKernel, CallKernel, Kernel, ScatterKernel
 from ..passes.link import Linked
-from .driver import Feed, emit_run, emit_run_rows
+from .driver import Entry, Feed, emit_fill, emit_run, emit_run_rows, kernel_type
 from .emit import emit_kernel
 from .ir import Function, Type
 from .machine import Target, module_text
 from .moving import emit_call, emit_scatter
+from .team import SHARE_PARAMETERS
 
 
 class Module:
@@ -32,34 +33,43 @@ class Module:
         self._element, self._target, self._loaded = element, target, loaded
         self._functions: list[Function] = []
         self._runs: dict[Linked, str] = {}
-        self._add_run(linked, "run", "")
+        self._add_run(linked, "run")
         if feed:
-            self._functions.append(emit_run_rows(feed, element))
+            self._functions.append(emit_fill(feed, element, linked.is_shared))
+            self._functions.append(emit_run_rows(feed, element, linked.is_shared))
         self.text = module_text(self._functions)
 
-    def _add_run(self, linked: Linked, name: str, linkage: str) -> None:
+    def _add_run(self, linked: Linked, name: str) -> None:
         self._runs[linked] = name
-        kernels = [(self._reference(kernel), kernel.operands) for kernel in linked.kernels]
-        self._functions.append(emit_run(name, linked.start, kernels, self._element, linkage))
+        entries = list(map(self._entry, linked.kernels))
+        self._functions.append(
+            emit_run(name, linked.start, entries, self._element, linked.is_shared)
+        )
 
-    def _reference(self, kernel: AnyKernel) -> str:
+    def _entry(self, kernel: AnyKernel) -> Entry:
+        is_shared = isinstance(kernel, Kernel) and kernel.split is not None
         if self._loaded and (address := self._loaded(kernel)):
-            return f"inttoptr (i64 {address} to void ({self._element}*, i32*, i32*)*)"
+            function = f"inttoptr (i64 {address} to {kernel_type(self._element, is_shared)})"
+            return Entry(function, kernel.operands, is_shared)
         if kernel not in self.names:
             self.names[kernel] = f"kernel{len(self.names)}"
-            self._add_kernel(kernel)
-        return f"@{self.names[kernel]}"
+            self._add_kernel(kernel, is_shared)
+        return Entry(f"@{self.names[kernel]}", kernel.operands, is_shared)
 
-    def _add_kernel(self, kernel: AnyKernel) -> None:
+    def _add_kernel(self, kernel: AnyKernel, is_shared: bool) -> None:
         element, target = self._element, self._target
         lanes = target.vector_bytes * 8 // Type(element).bits
-        header = f"void @{self.names[kernel]}({element}* noalias %memory, i32* %table, i32* %step)"
-        linkage = "" if self._loaded else "internal "
-        effort = " optnone noinline" if isinstance(kernel, Kernel) and kernel.is_hasty else ""
-        function = Function(f"{linkage}{header} nounwind{effort}", has_fma=target.has_fma)
+        parameters = f"{element}* noalias %memory, i32* %table, i32* %step"
+        parameters += f", i64 %unused, {SHARE_PARAMETERS}" * is_shared
+        header = f"void @{self.names[kernel]}({parameters}) nounwind"
+        if isinstance(kernel, Kernel) and kernel.is_hasty:
+            header += " optnone noinline"
+        function = Function(
+            header if self._loaded else f"internal {header}", has_fma=target.has_fma
+        )
         if isinstance(kernel, CallKernel):
             if kernel.callee not in self._runs:
-                self._add_run(kernel.callee, f"callee{len(self._runs)}", "internal ")
+                self._add_run(kernel.callee, f"callee{len(self._runs)}")
             emit_call(function, kernel, self._runs[kernel.callee], element, lanes)
         elif isinstance(kernel, ScatterKernel):
             emit_scatter(function, kernel, element, lanes)

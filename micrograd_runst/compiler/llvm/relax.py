@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .addressing import Pointer
 from .instructions import larger
 from .ir import INDEX, Function, Register
-from .machine import host, load, module_text
+from .machine import address, host, load, module_text
 
 
 def relax(start: NDArray[Any], sources: Any, targets: Any, gains: Any = 0) -> NDArray[np.int64]:
@@ -52,4 +52,4 @@ def _compiled() -> tuple[Any, Any]:
     function.do("ret void")
     engine = load(module_text([function]), host())
     prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p, ctypes.c_int64] * 4)
-    return prototype(engine.get_function_address("relax")), engine
+    return prototype(address(engine, "relax")), engine

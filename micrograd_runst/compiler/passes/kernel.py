@@ -60,6 +60,7 @@ class Kernel(NamedTuple):
     nest: Nest
     accesses: tuple[Access, ...]
     samples: Samples = Samples()
+    split: int | None = None  # the axis along which threads share it
     is_hasty: bool = False  # whether LLVM is to save its own time, and not the kernel's
 
     @property

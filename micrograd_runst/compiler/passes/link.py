@@ -17,6 +17,7 @@ from .calls import Crossing, Frame, Transfer
 from .flat import Nodes
 from .kernel import Access, AnyKernel, CallKernel, Copy, Kernel, Nest, Samples, ScatterKernel
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
+from .split import WORTH_A_TEAM, Splitter
 
 END = -1
 MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time, to run a bit slower
@@ -24,8 +25,10 @@ SMALL_KERNEL = 10_000  # turns of its loops
 
 
 class Linked:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, *, may_share: bool) -> None:
         self._layout = layout
+        self.is_shared = may_share and layout.cost >= WORTH_A_TEAM  # among threads
+        self._splitter = Splitter(layout.lanes)
         self._samples = Samples(layout.batch, layout.shared_size, layout.sample_stride)
         self._numbers: dict[AnyKernel, int] = {}
         entries = layout.addresses(layout.places[layout.table_entries])
@@ -61,8 +64,9 @@ class Linked:
     def _loop(self, step: PlacedLoop) -> Nodes:
         found = [_access(self._layout, places) for places in step.operands]
         accesses = tuple(access for access, _ in found)
-        kernel = Kernel(step.nest, accesses, self._samples_for(step.nest.body))
-        starts = [self._listed(at) if access.table_strides else at.flat[0] for access, at in found]
+        starts = [self._listed(at) if access.table_strides else at.item() for access, at in found]
+        split = self._splitter.axis(step.nest, accesses, starts) if self.is_shared else None
+        kernel = Kernel(step.nest, accesses, self._samples_for(step.nest.body), split)
         return np.array([self._number(kernel), *starts])
 
     def _scatter(self, step: PlacedScatter) -> Nodes:

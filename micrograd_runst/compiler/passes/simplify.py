@@ -96,7 +96,7 @@ def _products(graph: Flat, uses: Nodes) -> Mask:
 
 
 def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Nodes]:
-    """The terms of each chain, and for each node the total that it is a partial sum of, or itself."""
+    """The terms of each chain, and each node's total: itself, unless it is a partial sum."""
     is_link = graph.has_op("add", "sub") & is_live
     links, may_go_on = np.flatnonzero(is_link), is_link & (uses == 1)
     a, b, is_sub = graph.argument(links, 0), graph.argument(links, 1), graph.has_op("sub")[links]

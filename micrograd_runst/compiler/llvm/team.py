@@ -1,0 +1,121 @@
+"""Threads that share each large kernel of a training step.
+
+A kernel lasts microseconds, which is too short to wake a thread for. So for the length of an epoch
+the helpers wait in native code, each watching its own mailbox. The leader posts a job to all of
+them, does its own share, and then also any share that nobody has started. A helper that is late,
+or that has no core to run on, holds nothing up.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from .addressing import Pointer
+from .ir import INDEX, Function, Register
+
+# A team is rows of int64, far enough apart not to share cache lines. Row 0 is for everybody.
+ROW = 16
+TOGETHER, GIVE_WAY, SHARES, IS_OVER = range(4)
+# Each other row is a mailbox: its state, and then a job's function and arguments.
+IDLE, POSTED, TAKEN = range(3)
+JOB_SIZE = 5
+SHARE_PARAMETERS = "i64 %share, i64 %shares"  # that a job takes after its four arguments
+SPINS_TO_GIVE_WAY = 2048  # then a waiting thread lets others have its core
+
+
+def together(function: Function, job: Sequence[str]) -> None:
+    """Have `%team` run a job: a function and three or four arguments, each with its type."""
+    team = Pointer(function, "i64", "%team")
+    words = [
+        Register(function, INDEX, item.removeprefix("i64 "))
+        if item.startswith("i64 ")
+        else function.let(INDEX, f"ptrtoint {item} to i64")
+        for item in [*job, "i64 0"][:JOB_SIZE]
+    ]
+    _call(team.plus(TOGETHER).load(), function.let(INDEX, f"ptrtoint {team} to i64"), *words)
+
+
+def own_part(function: Function, count: int, unit: int) -> tuple[Register, Register]:
+    """This thread's part of `range(count)`. It is cut at multiples of `unit`."""
+    share, shares = Register(function, INDEX, "%share"), Register(function, INDEX, "%shares")
+    start, stop = ((i * count / shares + unit // 2) / unit * unit for i in (share, share + 1))
+    start, stop = ((cut < count).select(cut, count) for cut in (start, stop))
+    return start, (share + 1 < shares).select(stop, count)
+
+
+def emit_together() -> Function:
+    """void together(team, function, a, b, c, d): the leader's side."""
+    names = [f"%job{i}" for i in range(JOB_SIZE)]
+    parameters = ", ".join(f"i64 {name}" for name in names)
+    function = Function(f"void @together(i64* %team, {parameters}) nounwind", has_fma=False)
+    team, job = Pointer(function, "i64", "%team"), [Register(function, INDEX, n) for n in names]
+    shares = team.plus(SHARES).load()
+
+    def post(share: Register) -> None:
+        mailbox = team.plus(share * ROW)
+        for i, word in enumerate(job, 1):
+            mailbox.plus(i).store(word)
+        _publish(mailbox, POSTED)
+
+    def collect(share: Register) -> None:
+        mailbox = team.plus(share * ROW)
+        function.when(_claim(mailbox, IDLE), lambda: _call(*job, share, shares))
+        _spin(team, lambda: _watch(mailbox).equals(IDLE))
+
+    function.between(1, shares, 1, post)
+    _call(*job, function.constant(INDEX, 0), shares)
+    function.between(1, shares, 1, collect)
+    function.do("ret void")
+    return function
+
+
+def emit_help() -> Function:
+    """void help(team, share): a helper's side. It returns when the team's work is over."""
+    function = Function("void @help(i64* %team, i64 %share) nounwind", has_fma=False)
+    team, share = Pointer(function, "i64", "%team"), Register(function, INDEX, "%share")
+    mailbox, shares = team.plus(share * ROW), team.plus(SHARES).load()
+
+    def work() -> None:
+        _call(*(mailbox.plus(i + 1).load() for i in range(JOB_SIZE)), share, shares)
+        _publish(mailbox, IDLE)
+
+    def look() -> Register:
+        is_posted = _watch(mailbox).equals(POSTED)
+        function.when(is_posted, lambda: function.when(_claim(mailbox, TAKEN), work))
+        return _watch(team.plus(IS_OVER)).differs(0)
+
+    _spin(team, look)
+    function.do("ret void")
+    return function
+
+
+def _spin(team: Pointer, is_done: Callable[[], Register]) -> None:
+    function = team.function
+
+    def turn(count: Register) -> Register:
+        is_due = (count + 1 & SPINS_TO_GIVE_WAY - 1).equals(0)
+        function.when(is_due, lambda: _call(team.plus(GIVE_WAY).load()))
+        return is_done()
+
+    function.until(turn)
+
+
+def _watch(word: Pointer) -> Register:
+    return word.function.let(INDEX, f"load atomic i64, {word} acquire, align 8")
+
+
+def _publish(word: Pointer, state: int) -> None:
+    word.function.do(f"store atomic i64 {state}, {word} release, align 8")
+
+
+def _claim(mailbox: Pointer, state: int) -> Register:
+    """Whether this thread is the one that has changed a posted job's state."""
+    let = mailbox.function.let
+    pair = let(INDEX, f"cmpxchg {mailbox}, i64 {POSTED}, i64 {state} acquire acquire")
+    return let(INDEX.of("i1"), f"extractvalue {{i64, i1}} {pair.name}, 1")
+
+
+def _call(address: Register, *words: Register) -> None:
+    function, types = address.function, ", ".join(["i64"] * len(words))
+    target = function.let(INDEX, f"inttoptr {address} to void ({types})*")
+    function.do(f"call void {target.name}({', '.join(map(str, words))})")

@@ -1,0 +1,97 @@
+"""Threads change how long things take, and nothing else."""
+
+import multiprocessing
+import os
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import micrograd_runst as mg
+from micrograd_runst.compiler.llvm import machine
+from micrograd_runst.compiler.runtime import threads
+
+X = np.random.default_rng(0).normal(size=(700, 37))
+y = np.sin(X[:, :3])
+
+
+def network():
+    return mg.nn.MLP(37, [75, 70, 3], activation="tanh", seed=0)
+
+
+def trained(batch_size, dtype):
+    model = network()
+    history = mg.fit(model, X, y, epochs=2, batch_size=batch_size, seed=0, dtype=dtype)
+    return history.loss, [p.data for p in model.parameters()], mg.predict(model, X).tolist()
+
+
+def helpers():
+    return [t for t in threading.enumerate() if t.name.startswith("micrograd_runst")]
+
+
+@pytest.mark.parametrize(("batch_size", "dtype"), [(203, "float64"), (90, "float32")])
+def test_any_number_of_cores_gives_the_same_bits(monkeypatch, batch_size, dtype):
+    monkeypatch.setattr(threads, "WORTH_A_SHARE", 1)
+    results = []
+    for count in 1, 2, 5:
+        monkeypatch.setattr(threads, "cores", lambda count=count: frozenset(range(count)))
+        results.append(trained(batch_size, dtype))
+    assert helpers()
+    assert results[0] == results[1] == results[2]
+
+
+def test_a_shared_step_is_the_step_that_numpy_takes(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(3)))
+    model = mg.nn.MLP(37, [150, 3], activation="tanh", seed=0)
+    (W, b), (V, c) = [(np.array(k.weights), np.array(k.biases)) for k in model.layers]
+    optimizer = mg.optim.SGD(model.parameters(), 0.1)
+    mg.fit(model, X, y, optimizer=optimizer, epochs=1, batch_size=300, shuffle=False)
+    for rows in np.split(np.arange(700), [300, 600]):
+        hidden = np.tanh(X[rows] @ W.T + b)
+        late = 0.1 * 2 * (hidden @ V.T + c - y[rows]) / y[rows].size
+        early = late @ V * (1 - hidden**2)
+        W, b, V, c = W - early.T @ X[rows], b - early.sum(0), V - late.T @ hidden, c - late.sum(0)
+    np.testing.assert_allclose(model.layers[0].weights, W, atol=1e-13)
+    np.testing.assert_allclose(model.layers[1].weights, V, atol=1e-13)
+
+
+def test_helpers_sleep_between_jobs(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
+    trained(203, "float64")
+    time.sleep(0.02)
+    frames = sys._current_frames()
+    assert {frames[t.ident].f_code.co_name for t in helpers()} == {"_worker"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a thread its cores")
+def test_a_process_that_is_pinned_to_one_core_asks_for_no_help(monkeypatch):
+    allowed = os.sched_getaffinity(0)
+    offered = []
+    monkeypatch.setattr(threads.ThreadPoolExecutor, "submit", offered.append)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        trained(203, "float64")
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert not offered
+
+
+def compare_with(expected):
+    assert mg.jit(lambda x: mg.erf(x) * x - x)(0.0) == 0
+    assert trained(203, "float64") == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_forked_child_has_its_own_helpers_and_locks(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
+    expected = trained(203, "float64")
+    machine._llvm_lock.acquire()  # as if another thread were compiling
+    threading.Timer(0.1, machine._llvm_lock.release).start()
+    child = multiprocessing.get_context("fork").Process(target=compare_with, args=[expected])
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
