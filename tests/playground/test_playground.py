@@ -31,6 +31,10 @@ def weights(model):
     return [p.data for p in model.parameters()]
 
 
+def packed_in(playground):
+    return re.search(r'application/gzip">(.*?)<', playground.html)[1]
+
+
 def approx(expected, tolerance=1e-10):
     return pytest.approx(expected, rel=tolerance, abs=tolerance)
 
@@ -156,6 +160,24 @@ def test_the_backward_pass_has_the_weights_as_they_are_now(reader, page):
     expect(page.locator(".view")).to_be_focused()
 
 
+@pytest.mark.parametrize("name", ODD_MODELS)
+def test_the_backward_pass_has_the_gradient_of_every_weight(node, name):
+    build, X, y, loss = ODD_MODELS[name]
+    model = build()
+    page = packed_in(mg.playground(model, X, y, loss=loss))
+    numbers = node(f"""{script("random", "learner", "session")}
+        const session = new Session(await unpacked("{page}"));
+        console.log(JSON.stringify([...session.learners[0].backwardPass(session.rows[3])]));
+    """)
+    model.eval()
+    mg.losses.get(loss)(model([*map(Value, X[3].tolist())]), y[3].tolist()).backward()
+    grads = np.array([p.grad for p in model.parameters()], float)
+    assert grads.any()
+    assert (
+        np.isclose(grads[:, None], np.array(numbers, float), rtol=1e-10, atol=0).any(axis=1).all()
+    )
+
+
 def test_a_click_on_a_point_pauses_and_opens_its_backward_pass(reader, page):
     reader.open(mg.playground(small(), X, Y, epochs=100_000))
     page.locator("#play").click()
@@ -213,7 +235,7 @@ def test_the_view_and_the_score_suit_the_data(
 ):
     model = nn.MLP(X.shape[1], [4, outputs], activation="tanh", seed=0)
     made = mg.playground(model, X, y, loss=loss)
-    packed = re.search(r'application/gzip">(.*?)<', made.html)[1]
+    packed = packed_in(made)
     scene = node(f'{script()}; console.log(JSON.stringify((await unpacked("{packed}")).scene))')
     assert (scene["view"], scene["isLog"][0]) == (view, is_log)
 

@@ -93,6 +93,11 @@ class Bigram(nn.Module):
         return mg.take(self.logits, x[0].data)
 
 
+def _letters():
+    hidden = nn.Layer(6, 4, activation="tanh", seed=0)
+    return nn.Sequential(nn.Embedding(70, 2, seed=0), hidden, nn.Layer(4, 3, nonlin=False, seed=0))
+
+
 def _uniform(*shape):
     return RNG.uniform(-1, 1, shape)
 
@@ -102,5 +107,6 @@ ODD_MODELS = {
     "every op": (EveryOp, _uniform(23, 2), _uniform(23, len(EVERY_OP)), "mse"),
     "wave": (Wave, _uniform(23, 1) + 1, _uniform(23), "huber"),
     "recurrent": (Recurrent, _uniform(23, 6), RNG.integers(0, 2, 23), "binary_cross_entropy"),
+    "letters": (_letters, RNG.integers(0, 70, (23, 3)), RNG.integers(0, 3, 23), "cross_entropy"),
     "bigram": (Bigram, RNG.integers(0, 5, (23, 1)), RNG.integers(0, 5, 23), "cross_entropy"),
 }

@@ -15,8 +15,8 @@ import numpy as np
 from ...compiler.batches import Batches, Sampled, Training, compiled
 from ...compiler.wasm.portable import Portable, as_base64
 from ...core.arguments import as_flat_list
-from ...core.nodes import to_value
-from ...engine import Value, operands
+from ...core.nodes import all_nodes, to_value
+from ...engine import Value
 from ...training.dataset import Samples, Table
 from ...training.evaluation import evaluating
 from ...training.frames import remember_columns
@@ -26,6 +26,7 @@ from ..explorer.recording import Recording
 from ..graph import Graph
 from ..text import printable
 from .layers import Layer, find_layers
+from .look_ups import bypass_columns, count_edges
 
 MOST_EDGES = 25_000  # in one sample's graph, for its backward pass to be shown
 LONGEST_STEP = 2.5e8  # cycles: about a tenth of a second, during which the page cannot answer
@@ -119,7 +120,7 @@ class Learner:
 
     def _view(self, one: _Pass) -> list[Any]:
         graph = Graph(one.loss, {"model": self.data.model})
-        self._edges = sum(len(operands(node)) for node in graph.nodes)
+        self._edges = count_edges(graph.nodes)
         self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._encoded.offsets))
         neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]
         return [one.loss, *as_flat_list(one.prediction), *neurons]
@@ -133,6 +134,7 @@ class Learner:
         def record(one: _Pass) -> list[Any]:
             for value, name in zip(one.inputs, input_names):
                 value.label = name
+            bypass_columns(all_nodes(one.loss))
             names = {"model": self.data.model, "loss": one.loss, "prediction": one.prediction}
             recordings.append(Recording(one.loss, names))
             return recordings[-1].numbers()
