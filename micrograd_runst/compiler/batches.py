@@ -6,35 +6,45 @@ optimiser's rule is traced for one parameter only. So tracing takes the same tim
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+import random
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.modes import no_grad, recording, setting, warning_is_on
 from ..core.nodes import to_value
 from ..engine import Value
-from .graph import Graph, TraceError
+from .graph import Graph
 from .program import Program
 from .runtime.binding import Binding
 from .runtime.recent import keep
 from .runtime.threads import run_side_by_side
+from .trace.reach import Reach
+from .trace.recording import Refusal, being_traced
+from .trace.rehearsal import RaisesError
+from .trace.running import Job, compiling, values_lock
 from .trace.symbol import Symbol, node_of
-from .trace.tracing import being_traced, trace, values_lock
+from .trace.tracing import Trace, trace
 from .trace.updates import Optimiser, trace_step
 
 MOST_KEPT = 12  # programs, each of which keeps its model alive
 EVALUATION_BATCH = 48  # a multiple of every vector width and most tile heights
+MOST_DRAWN_AT_ONCE = 2**20
+NAME = "this model"
 
 
 class Sampled(NamedTuple):
     """What comes of one row of the table."""
 
-    results: list[Value]  # to train, just the loss
+    results: list[Value]  # to train: the loss, and then any that are only reported
     model_outputs: int
 
 
-Sample = Callable[[list[Symbol]], Sampled]
+Sample = Callable[[list[Any]], Sampled]
 
 
 class Training(NamedTuple):
@@ -44,65 +54,145 @@ class Training(NamedTuple):
 
 
 class _Nodes(NamedTuple):
-    inputs: list[int]  # a row, and then its share of the batch
-    outputs: list[int]
+    inputs: list[int]  # a row, its random draws, and then its share of the batch
+    outputs: list[int]  # to train with guards, their total comes last
     updates: list[int]
     changed: list[Value]
     model_outputs: int
 
 
+class PlainBatches:
+    """`sample`, run as it is, for a model that cannot be compiled."""
+
+    def __init__(self, sample: Sample, example: np.ndarray, training: Training | None) -> None:
+        self.sample, self.training = sample, training
+        self._example = example.tolist()
+
+    @cached_property
+    def model_outputs(self) -> int:
+        return self.sample(self._example).model_outputs
+
+    def evaluate(self, table: np.ndarray) -> np.ndarray:
+        with no_grad():
+            rows = [[y.data for y in self.sample(row).results] for row in table.tolist()]
+        return np.array(rows, dtype=table.dtype)
+
+
 class Batches:
-    """`sample`, compiled for rows of `width` numbers. `roots` lead to all that it depends on."""
+    """`sample`, compiled for rows like `example`. `roots` lead to all that it depends on."""
 
     def __init__(
         self,
         sample: Sample,
         roots: Sequence[object],
-        width: int,
-        dtype: np.dtype[Any],
+        example: np.ndarray,
         training: Training | None,
+        strict: bool,
+        rehearse: bool,
     ) -> None:
+        self.plain, self.training = PlainBatches(sample, example, training), training
+        self.dtype, self.strict = example.dtype, strict
         entry_points = [training.optimizer.step, training.penalty] if training else []
-        run = partial(_trace_batch, sample, width, training)
-        traced = trace(run, [*roots, *entry_points], is_model=True)
-        graph, values, nodes = traced.graph, traced.values, traced.result
-        self.watch, self.outputs = traced.watch, len(nodes.outputs)
-        self.model_outputs = nodes.model_outputs
-        self.graph, self.values, self.nodes = graph, values, nodes
-        self.draws: list[str] = []  # "uniform" or "normal", for each column after the row's own
-        batch = training.batch if training else EVALUATION_BATCH
-        self.program = Program(
-            graph, nodes.updates, dtype, batch=batch, in_order=(nodes.inputs, nodes.outputs)
-        )
-        self._nodes = {value: node for node, value in enumerate(values)}
-        self.reads, self.writes = self.binding(values), self.binding(nodes.changed)
+        is_single = self.dtype.itemsize == 4
+        job = Job(sample, (example.tolist(),), [*roots, *entry_points], is_single, is_model=True)
+        job.is_rehearsed, finish = rehearse, partial(_finish_batch, training)
+        with setting(recording, True):
+            try:
+                traced = trace(job, finish)
+            except RaisesError:  # perhaps only for this row, which the checks can then name
+                traced = trace(replace(job, is_rehearsed=False), finish)
+        self.graph, self.values, self.nodes = traced.graph, traced.values, traced.finished
+        self.watch, self.outputs = traced.watch, len(self.nodes.outputs)
+        self.model_outputs = self.nodes.model_outputs
+        self.draws = self.graph.draws.columns  # "uniform" or "normal", after the row's own columns
+        self.has_guards = bool(self.graph.guards)
+        self.has_paths = self.graph.first_decision is not None
+        self._has_warned = False
 
-        self._checks = graph.checks
-        if graph.checks:
-            rows = nodes.inputs, _for_each_sample(graph, graph.checked_nodes(), nodes.inputs[-1])
-            self._checker = Program(graph, [], dtype, batch=EVALUATION_BATCH, in_order=rows)
-            self._checker_reads = Binding(self._checker, values, range(len(values)))
+    @cached_property
+    def program(self) -> Program:
+        nodes, batch = self.nodes, self.training.batch if self.training else EVALUATION_BATCH
+        with compiling(NAME):
+            rows = nodes.inputs, nodes.outputs
+            return Program(self.graph, nodes.updates, self.dtype, batch=batch, in_order=rows)
+
+    @cached_property
+    def reads(self) -> Binding:
+        return Binding(self.program, self.values, range(len(self.values)))
+
+    @cached_property
+    def writes(self) -> Binding:
+        return self.binding(self.nodes.changed)
+
+    @cached_property
+    def _node_of(self) -> dict[Value, int]:
+        return {value: node for node, value in enumerate(self.values)}
 
     def binding(self, values: Sequence[Value]) -> Binding:
-        return Binding(self.program, values, [self._nodes[value] for value in values])
+        return Binding(self.program, values, [self._node_of[value] for value in values])
 
     def evaluate(self, table: np.ndarray) -> np.ndarray:
         with values_lock:
             self.check_indices(table)
-            self.reads.refresh()
-            return run_side_by_side(self.program, table, self.outputs)
+            self.reads.copy_in()
+            run = partial(run_side_by_side, self.program, outputs=self.outputs)
+            if self.draws:
+                rng = np.random.default_rng(random.getrandbits(64))
+                results = np.concatenate([*map(run, self.with_draws(table, rng))])
+            else:
+                results = run(table)
+        if self.has_guards and (missed := np.isnan(results).all(axis=1)).any():
+            self.note_miss()
+            results[missed] = self.plain.evaluate(table[missed])
+        return results
+
+    def with_draws(self, table: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The table in pieces of whole batches, with fresh columns of random numbers."""
+        width, batch = table.shape[1], self.program.batch
+        normal = [width + i for i, kind in enumerate(self.draws) if kind == "normal"]
+        length = batch * (1 + MOST_DRAWN_AT_ONCE // (batch * len(self.draws)))
+        for start in range(0, len(table), length):
+            rows = table[start : start + length]
+            piece = np.hstack([rows, rng.random((len(rows), len(self.draws)), table.dtype)])
+            piece[:, normal] = rng.standard_normal((len(rows), len(normal)))
+            yield piece
+
+    def note_miss(self) -> None:
+        """Some rows have failed a guard, and are about to run plainly."""
+        if self.has_paths:
+            refusal = Refusal(
+                "the samples take different paths through a `while`, a sort or a check, but those "
+                "of a batch run side by side. Use `if`, or a `for` loop with a fixed count"
+            )
+            refusal.line = self.graph.first_decision
+            if self.strict:
+                raise refusal.as_error(NAME)
+            if not self._has_warned:
+                refusal.warn(NAME)
+                self._has_warned = True
 
     def check_indices(self, table: np.ndarray) -> None:
-        if self._checks:
+        if checks := self.graph.checks:
+            table = np.pad(table, [(0, 0), (0, len(self.draws))]) if self.draws else table
             with values_lock:
-                self._checker_reads.copy_in()
-                results = run_side_by_side(self._checker, table, 2 * len(self._checks))
+                checker, reads = self._checker
+                reads.copy_in()
+                results = run_side_by_side(checker, table, 2 * len(checks))
             for row, which in np.argwhere(results[:, ::2] == 0)[:1]:
-                message = self._checks[which].message.format(results[row, 2 * which + 1])
+                message = checks[which].message.format(results[row, 2 * which + 1])
                 raise IndexError(f"Row {row}: {message}")
+
+    @cached_property
+    def _checker(self) -> tuple[Program, Binding]:
+        graph, inputs = self.graph, self.nodes.inputs
+        rows = inputs, for_each_sample(graph, graph.checked_nodes(), inputs[-1])
+        with compiling(NAME):
+            checker = Program(graph, [], self.dtype, batch=EVALUATION_BATCH, in_order=rows)
+        return checker, Binding(checker, self.values, range(len(self.values)))
 
 
 _kept: dict[Hashable, Batches] = {}
+_warned: dict[Hashable, None] = {}
 
 
 def compiled(
@@ -115,44 +205,66 @@ def compiled(
     *,
     strict: bool = False,
     example: np.ndarray | None = None,
-) -> Batches:
-    """The Batches for these arguments: those made earlier for `key` and `roots`, if still right."""
-    if being_traced.get():
-        raise TraceError("fit and predict cannot run inside compiled code. Call model(x) there.")
-    key = key, *map(id, roots), width, dtype, training and training.batch
+    rehearse: bool = True,
+) -> Any:
+    """The Batches made earlier for `key` and `roots` if still right, new ones, or PlainBatches.
+
+    A `sample` that reports on the graph itself, which tracing changes, must not be rehearsed.
+    """
+    if (graph := being_traced.get()) is not None:
+        graph.refuse("it calls fit or predict, which compile by themselves. Call model(x) there")
+    example = np.zeros(width, dtype) if example is None else example
+    key = key, *map(id, roots), width, dtype, training and training.batch, strict
     with values_lock:
         batches = _kept.pop(key, None)
-        if batches is None or not batches.watch.is_current():
-            batches = Batches(sample, roots, width, dtype, training)
-        return keep(_kept, key, batches, MOST_KEPT)
+        try:
+            if batches is None or not batches.watch.is_current():
+                with compiling(NAME):
+                    batches = Batches(sample, roots, example, training, strict, rehearse)
+            return keep(_kept, key, batches, MOST_KEPT)
+        except Refusal as refusal:
+            Reach(roots).complete(refusal)
+            if strict:
+                raise refusal.as_error(NAME) from refusal.__cause__
+            if (case := (id(roots[0]), refusal.cause, refusal.line)) not in _warned:
+                refusal.warn(NAME)
+                keep(_warned, case, None, MOST_KEPT)
+    return PlainBatches(sample, example, training)
 
 
-def _trace_batch(
-    sample: Sample, width: int, training: Training | None, graph: Graph, values: list[Value]
-) -> _Nodes:
-    inputs = list(graph.inputs(width + 1))
-    graph.per_sample.update(inputs)
-    outputs, model_outputs = sample([Symbol(graph, node) for node in inputs[:-1]])
-    if any(node_of(graph, value.data) != node for node, value in enumerate(values)):
-        raise TraceError(
-            "The model or the loss changes the .data of a Value that outlasts the sample, but "
-            "the samples of a batch run side by side. Write the training step out, and use mg.jit."
-        )
-    share = Symbol(graph, inputs[-1])
+def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:
+    graph, values, (results, model_outputs) = traced.graph, traced.values, traced.result
+    if any(node_of(graph, number) != node for node, number in enumerate(traced.final)):
+        raise traced.job.refusal_to_change("data", traced.watch)
+    (share,) = graph.new_inputs([1.0])
+    graph.per_sample.add(share)
+    numbers = [result.data for result in results]
+    penalty = to_value(training.penalty() if training and training.penalty else 0)
+    numbers[0] += penalty.data
+    inputs = [*traced.inputs.numbers, *graph.draws.inputs.numbers, share]
+    nodes = [node_of(graph, number) for number in numbers]
+    if (guard := graph.all_guards(with_checks=False)) is not None:
+        holds = (abs(Symbol(graph, guard)) < np.inf).node
+        nodes = [graph.add("select", (holds, node, graph.constant(nan))) for node in nodes]
+        nodes += [guard] if training else []
+    outputs = for_each_sample(graph, nodes, share)
     if training is None:
-        nodes = [node_of(graph, y.data) for y in outputs]
-        return _Nodes(inputs, _for_each_sample(graph, nodes, share.node), [], [], model_outputs)
-    (loss,) = outputs
-    penalty = to_value(training.penalty() if training.penalty else 0)
-    reported = _for_each_sample(graph, [node_of(graph, loss.data + penalty.data)], share.node)
-    updates = trace_step(loss, share, penalty, values, training.optimizer)
+        return _Nodes(inputs, outputs, [], [], model_outputs)
+    graph.can_decide, drawn = False, len(graph.draws.columns)
+    with setting(warning_is_on, False):  # in an update, a NaN means that training has diverged
+        updates = trace_step(results[0], Symbol(graph, share), penalty, values, training.optimizer)
+    if len(graph.draws.columns) > drawn:
+        graph.refuse("the optimiser draws random numbers. Write the step out, and use mg.jit")
     return _Nodes(
-        inputs, reported, list(dict.fromkeys(updates.values())), list(updates), model_outputs
+        inputs, outputs, list(dict.fromkeys(updates.values())), list(updates), model_outputs
     )
 
 
-def _for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:
+def for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:
     """Copies that are all distinct and that each sample has, whatever the nodes are."""
     return [
         graph.add("select", (share, node, graph.constant(i + 0.0))) for i, node in enumerate(nodes)
     ]
+
+
+_for_each_sample = for_each_sample

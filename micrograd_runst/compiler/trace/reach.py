@@ -1,66 +1,124 @@
-"""Find everything outside a function that it could read: variables, containers and Values.
+"""Find everything outside a function that it could read: variables, containers, Values and code.
 
 The search starts at the function's globals, closure and defaults. It enters containers, the
-functions that it finds, and those attributes of objects whose names appear in any of that code.
+user's functions, and those attributes of objects whose names appear in any of that code. What it
+does not know how to watch, it lists as opaque.
 """
 
 from __future__ import annotations
 
+import builtins
 import dis
 import gc
-import random
 import sys
 from argparse import Namespace
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, MappingView
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, MappingView
+from enum import Enum
+from fractions import Fraction
+from functools import cached_property, lru_cache, partial
+from re import Pattern
 from types import (
+    BuiltinFunctionType,
     CodeType,
+    EllipsisType,
     FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
     MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
     ModuleType,
-    SimpleNamespace,
+    NoneType,
+    NotImplementedType,
+    WrapperDescriptorType,
 )
 from typing import Any
 
 import numpy as np
 
+from ...core.floats import Traced
+from ...core.ufuncs import ObjectArray
 from ...engine import Value, operands
 from ...nn import Module
-from .variables import Variable
+from .draws import GENERATORS, SHARED_GENERATORS
+from .libraries import USERS, is_impure, is_ours, module_of
+from .places import MISSING, WHOLE, Place, in_cell
+from .recording import Refusal
+from .source import original_code, rewritten_code, with_inner_code
+from .twins import GENERATOR_MAKERS
 
-# Their code is taken to be fixed, and their objects' insides are not searched.
-LIBRARIES = sys.stdlib_module_names | {
-    "jax", "jaxlib", "matplotlib", "mpmath", "numpy", "pandas", "scipy", "sklearn", "torch", "tqdm",
-}  # fmt: skip
-STATELESS = {
-    "abc", "builtins", "collections", "dataclasses", "functools", "itertools", "math", "numbers",
-    "numpy", "operator", "typing",
-}  # fmt: skip
-OWN_PACKAGE = __name__.partition(".")[0]
+ATOMS = frozenset(
+    {
+        float,
+        int,
+        bool,
+        str,
+        bytes,
+        complex,
+        range,
+        slice,
+        NoneType,
+        EllipsisType,
+        NotImplementedType,
+    }
+)
+CONSTANTS = (np.generic, np.dtype, np.finfo, np.iinfo, Fraction, Pattern, Traced)
+DESCRIPTORS = (
+    GetSetDescriptorType, MemberDescriptorType, MethodDescriptorType, WrapperDescriptorType
+)  # fmt: skip
 CONTAINERS = (list, dict, set, deque, bytearray, array)
+# What each kind of wrapper leads to.
+LINKS: dict[Any, tuple[str, ...]] = {
+    (MethodType, BuiltinFunctionType, MethodWrapperType): ("__self__", "__func__"),
+    (staticmethod, classmethod): ("__func__",),
+    partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    cached_property: ("func",),
+    np.vectorize: ("pyfunc",),
+}
 # These name every attribute of an object, but seldom run once it exists.
-CONSTRUCTORS = frozenset({"__init__", "__post_init__"})
-BOOKKEEPING = CONSTRUCTORS | {"__repr__", "__str__", "__eq__", "__getstate__", "__setstate__"}
-ATOMS = frozenset({float, int, bool, str, bytes, type(None)})
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
+BOOKKEEPING = CONSTRUCTORS | {"__repr__", "__str__", "__getstate__", "__setstate__"}
 FINDS_ANY_ATTRIBUTE = frozenset(
-    {"getattr", "hasattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+    [
+        "getattr",
+        "hasattr",
+        "setattr",
+        "delattr",
+        "vars",
+        "dir",
+        "__dict__",
+        "AttributeError",
+        "attrgetter",
+        "methodcaller",
+        "asdict",
+        "astuple",
+        "replace",
+        "copy",
+        "deepcopy",
+        "format",
+        "MATCH_CLASS",
+    ]
 )
 
 
 class Reach:
     def __init__(self, roots: Iterable[object]) -> None:
         self.values: list[Value] = []
-        self.variables: list[Variable] = []
-        # Each of these is a list of (the name it was found under, the object).
-        self.containers: list[tuple[str, Any]] = []
-        self.arrays: list[tuple[str, Any]] = []
-        self.generators: list[tuple[str, Any]] = []
-        self.namespaces: list[Any] = []  # the attributes of each object and class, but not Value
-        self.met_hidden_state = False  # something whose insides may change unseen
+        self.functions: list[FunctionType] = []  # the user's
+        self.variables: list[Place] = []
+        self.containers: list[Place] = []  # arrays too
+        self.namespaces: list[Any] = []  # objects and classes, which may gain attributes
+        self.generators: list[Any] = list(SHARED_GENERATORS)
+        self.opaque: dict[int, str] = {}  # the name of each, by id
+        self.without_source: list[FunctionType] = []
 
         self._names = {"__call__"}
+        self._unhooked_names: set[str] = set()  # in code that runs as it is
+        self._suspects: list[tuple[str, Any, bool]] = []
         self._follows_every_name = False
         self._unfollowed: list[tuple[Any, set[str]]] = []  # attributes that no code has named yet
         self._seen: dict[int, object] = {}
@@ -73,66 +131,74 @@ class Reach:
         if self._follows_every_name:  # getattr(p, "m", 0) may find one that is not there yet
             self.namespaces += map(vars, self.values)
 
-    def _find(self, name: str, things: Iterable[object]) -> None:
+    def has(self, thing: object) -> bool:
+        return id(thing) in self._seen
+
+    def refusal(self, cause: str, name: str = "") -> Refusal:
+        """One that points at the user's last mention of `name`, or else at their function."""
+        refusal = Refusal(cause, frames=[])
+        for function in reversed(self.functions):
+            code = original_code(function.__code__)
+            lines = [line for part in with_inner_code(code) for line in _lines_naming(name, part)]
+            if lines or (function is self.functions[0] and not refusal.line):
+                refusal.line = code.co_filename, max(lines, default=code.co_firstlineno)
+        return refusal
+
+    def complete(self, refusal: Refusal) -> None:
+        refusal.line = refusal.line or self.refusal("").line
+        if self.without_source:
+            refusal.cause += (
+                f". The source of `{self.without_source[0].__name__}` is not known: more can be "
+                "compiled in a file or a notebook"
+            )
+
+    def unseen_use(self) -> str | None:
+        """The name of something opaque that code could use without a hook noticing."""
+        for name, thing, is_named in self._suspects:
+            is_unseeded = self.without_source and any(thing is x for x in GENERATOR_MAKERS)
+            if is_unseeded or id(thing) in self.opaque:
+                is_live = self.without_source or callable(thing) or isinstance(thing, Iterator)
+                if name in self._unhooked_names if is_named else is_live:
+                    return name
+        return None
+
+    def _find(self, name: str, things: Iterable[object], is_named: bool = False) -> None:
+        seen = self._seen
         for thing in things:
-            if type(thing) not in ATOMS and id(thing) not in self._seen:
-                self._seen[id(thing)] = thing  # kept alive, so that its id is not used again
-                self._found.append((name, thing))
+            if (kind := type(thing)) not in ATOMS:
+                if kind is not Value and kind is not list:
+                    self._suspects.append((name, thing, is_named))
+                if id(thing) not in seen:
+                    seen[id(thing)] = thing  # kept alive, so that its id is not used again
+                    self._found.append((name, thing))
 
     def _enter(self, name: str, thing: Any) -> None:
-        if isinstance(thing, Value):
+        if isinstance(thing, Value) and type(thing).data is Value.data:
             self._enter_value(thing)
+        elif isinstance(thing, (*CONTAINERS, tuple, frozenset)):
+            self._enter_container(name, thing)
+        elif isinstance(thing, (*CONSTANTS, *DESCRIPTORS)) or thing is MISSING:
+            pass
+        elif type(thing) in GENERATORS:
+            self.generators.append(thing)
+        elif isinstance(
+            thing, (FunctionType, BuiltinFunctionType, ModuleType, type, np.ufunc)
+        ) and (is_impure(thing)):
+            self.opaque[id(thing)] = name
         elif isinstance(thing, FunctionType):
             self._enter_function(thing)
-        elif isinstance(thing, (*CONTAINERS, tuple, frozenset)):
-            if isinstance(thing, CONTAINERS):
-                self.containers.append((name, thing))
-            self._find(name, thing)
-            self._find(name, thing.values() if isinstance(thing, dict) else ())
-            self._enter_object(thing)
-        elif isinstance(thing, (random.Random, np.random.Generator, np.random.RandomState)):
-            self.generators.append((name, thing))
         elif isinstance(thing, ModuleType):
-            self.met_hidden_state |= _may_hide_state(thing.__name__)
             self._unfollowed.append((thing, set(vars(thing))))
+            self.namespaces += [vars(thing)] if module_of(thing) == USERS else []
         elif isinstance(thing, type):
-            self.met_hidden_state |= _may_hide_state(thing.__module__)
-            if _package(thing) not in LIBRARIES:
-                self._find(name, thing.__bases__)
-                self._unfollowed.append((thing, set(vars(thing)) - BOOKKEEPING))
-                self.namespaces += [vars(thing)] if _package(thing) != OWN_PACKAGE else []
-        elif isinstance(thing, partial):
-            self._find(name, (thing.func, thing.args, thing.keywords))
-        elif isinstance(thing, property):
-            self._find(name, (thing.fget, thing.fset))
-        elif _package(type(thing)) in LIBRARIES and not isinstance(
-            thing, (SimpleNamespace, Namespace)
-        ):
-            self._enter_library_object(name, thing)
+            self._enter_class(thing)
+        elif links := next((LINKS[kinds] for kinds in LINKS if isinstance(thing, kinds)), None):
+            linked = [getattr(thing, link, None) for link in links]
+            self._find(name, [x for x in linked if not isinstance(x, ModuleType)])
+        elif _is_followed(type(thing)) or type(thing) is Namespace:
+            self._enter_object(name, thing)
         else:
-            self._enter_object(thing)
-
-    def _enter_library_object(self, name: str, thing: Any) -> None:
-        package = _package(type(thing))
-        if hasattr(type(thing), "__array__") and not package.startswith("jax"):  # JAX's are fixed
-            thing = thing.detach().cpu() if package == "torch" else thing  # the same memory
-            if (items := np.asarray(thing)).dtype == object:
-                self._find(name, items.flat)
-            if not np.isscalar(thing):
-                self.arrays.append((name, thing))
-            return
-        origin = getattr(thing, "__module__", None) or type(thing).__module__
-        self.met_hidden_state |= isinstance(thing, Iterator) or _may_hide_state(origin)
-        if isinstance(thing, Iterator):
-            self.generators.append((name, thing))
-        links = "__self__", "__func__", "__wrapped__", "pyfunc"  # methods and decorators
-        self._find(name, [getattr(thing, link, None) for link in links])
-        if isinstance(thing, (Mapping, MappingView)) and not hasattr(thing, "__dict__"):
-            self._find(name, gc.get_referents(thing))  # the dict behind a view
-        elif not hasattr(thing, "__name__") and (
-            callable(thing) or hasattr(thing, "__getitem__") or package in ("scipy", "sklearn")
-        ):
-            self._find(name, [getattr(thing, "__dict__", None)])  # a polynomial, a sparse matrix
+            self._enter_library_object(name, thing)
 
     def _enter_value(self, value: Value) -> None:
         self.values.append(value)
@@ -143,103 +209,165 @@ class Reach:
         if id(type(value)) not in self._seen:
             self._find("", [type(value)])
 
-    def _enter_object(self, thing: object) -> None:
-        if type(thing).__module__ == "builtins":
-            return
-        if isinstance(thing, tuple) and _package(type(thing)) == OWN_PACKAGE:
-            return  # a plain record, such as an op's rule
+    def _enter_container(self, name: str, thing: Any) -> None:
+        if isinstance(thing, CONTAINERS):
+            self.containers.append(Place(thing, WHOLE, name))
+        if not isinstance(thing, tuple) or not is_ours(type(thing).__module__):  # as an op's rule
+            self._find(name, thing)
+        if isinstance(thing, dict):
+            self._find(name, [*thing.values(), getattr(thing, "default_factory", None)])
+        if module_of(type(thing)) == USERS:
+            self._enter_object(name, thing)
+
+    def _enter_class(self, cls: type) -> None:
+        if _is_followed(cls) and not issubclass(cls, Enum):
+            self._find("", filter(_is_followed, cls.__bases__))
+            self._unfollowed.append((cls, set(vars(cls)) - BOOKKEEPING))
+            self.namespaces += [cls] if module_of(cls) == USERS else []
+
+    def _enter_object(self, name: str, thing: Any) -> None:
+        if isinstance(thing, Enum):
+            return self._unfollowed.append((type(thing), set(vars(type(thing))) - BOOKKEEPING))
+        if hasattr(type(thing), "plain_function"):  # compiled
+            return self._find(name, [thing.plain_function])
+        bases = [base for base in type(thing).__mro__[:-1] if not _is_followed(base)]
+        if isinstance(thing, (Value, Iterator, *GENERATORS)) or any(map(_hides_state, bases)):
+            self.opaque[id(thing)] = name
+            return None
         self._find("", [type(thing)])
-        if isinstance(thing, Module) and type(thing).parameters is Module.parameters:
-            self._find("", thing.parameters())  # which finds them without naming them
-        inherited = (item for base in type(thing).__mro__[:-1] for item in vars(base).items())
-        slots = {name for name, member in inherited if isinstance(member, MemberDescriptorType)}
+        if module_of(type(thing)) == USERS:
+            self.variables.append(Place(thing, "__class__", name))
+            if isinstance(thing, Module):
+                self._find("", Module.parameters(thing))  # which finds them without naming them
+        inherited = [item for base in type(thing).__mro__[:-1] for item in vars(base).items()]
+        slots = {key for key, member in inherited if isinstance(member, MemberDescriptorType)}
         self._unfollowed.append((thing, slots))
         if hasattr(thing, "__dict__"):
             self._enter_namespace(vars(thing))
+        return None
+
+    def _enter_library_object(self, name: str, thing: Any) -> None:
+        kind, package = type(thing), module_of(type(thing)).partition(".")[0]
+        is_table = package == "pandas" and hasattr(kind, "iloc")
+        if kind is np.ndarray or is_table or isinstance(thing, ObjectArray):
+            self.containers.append(Place(thing, WHOLE, name))
+            if (items := np.asarray(thing)).dtype == object:
+                self._find(name, items.flat)
+        elif isinstance(thing, (MappingProxyType, MappingView)) and not hasattr(thing, "__dict__"):
+            self._find(name, gc.get_referents(thing))  # the dict behind a view
+        elif package in ("numpy", "scipy") and hasattr(thing, "__name__") and callable(thing):
+            self.opaque |= {id(thing): name} if is_impure(thing) else {}
+        elif package == "types" and hasattr(thing, "__dict__"):
+            self._enter_namespace(vars(thing))
+        elif package in ("collections", "numpy", "scipy") and _is_just_its_attributes(thing):
+            self._find(name, [vars(thing)])  # a UserDict, a polynomial, a sparse matrix
+        elif kind is not object and package != "typing" and kind.__name__ != "_tuplegetter":
+            self.opaque[id(thing)] = name
 
     def _enter_namespace(self, attributes: dict[str, Any]) -> None:
         self.namespaces.append(attributes)
         self._unfollowed.append((attributes, set(attributes)))
 
     def _enter_function(self, function: FunctionType) -> None:
-        code = function.__code__
-        self._find(code.co_name, [function.__defaults__, function.__kwdefaults__])
-        package = function.__globals__.get("__name__", "").partition(".")[0]
-        self.met_hidden_state |= _may_hide_state(function.__module__)
-        is_users = package != OWN_PACKAGE and package not in LIBRARIES
+        code, module = original_code(function.__code__), module_of(function)
+        if module != USERS and not is_ours(module):
+            wrapped = getattr(function, "__wrapped__", None)
+            is_context = module == "contextlib" or not hasattr(function, "registry")
+            return self._find(code.co_name, [wrapped, None if is_context else iter(())])
+        self._find(code.co_name, [*(function.__defaults__ or ()), function.__kwdefaults__])
+        names, global_names, imports = _names_in(code)
+        self._names |= names
+        is_users = module == USERS or "random" in global_names  # as Dropout is
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            self._add_variable(name, cell, can_change=is_users)
-        if package not in LIBRARIES:
-            names, global_names, imports = _names_in(code)
-            self._names |= names
-            if is_users:
-                self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
-                self._enter_namespace(vars(function))
-                self.variables.append(Variable("__code__", function))  # %autoreload swaps it
-                self._find("", map(sys.modules.get, imports))
-                for name in global_names:
-                    self._add_variable(name, function.__globals__)
+            self._add_variable(in_cell(cell, name), can_change=is_users, is_named=is_users)
+        if not (is_users and rewritten_code(code)):
+            self._unhooked_names |= {*names, *code.co_freevars}
+        if not is_users:
+            return None
+        self.functions.append(function)
+        if not rewritten_code(code) and not (
+            code.co_filename == "<string>" and _is_generated(code)
+        ):
+            self.without_source.append(function)
+        self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
+        self._enter_namespace(vars(function))
+        for key in "__code__", "__defaults__", "__kwdefaults__":
+            self.variables.append(Place(function, key, code.co_name))
+        for name in imports:
+            self._find(name, [sys.modules.get(name)], is_named=True)
+        for name in global_names:
+            self._add_variable(Place(function.__globals__, name, name))
+            if name not in function.__globals__:
+                self._find(name, [vars(builtins).get(name)], is_named=True)
+        return None
 
     def _follow_attributes(self) -> None:
         for holder, names in self._unfollowed:
             is_module, is_class = isinstance(holder, ModuleType), isinstance(holder, type)
+            is_fixed = (is_module or is_class) and module_of(holder) != USERS
             wanted = names & self._names
             if is_class:  # Python calls these without their being named
                 wanted |= {n for n in names if n[:2] == "__" and callable(vars(holder)[n])}
-            elif self._follows_every_name and not is_module:
-                wanted = set(names)
+            if self._follows_every_name and not is_fixed:
+                wanted |= {n for n in names if n[:2] != "__"}
             names -= wanted
-            is_fixed = (is_module or is_class) and _package(holder) in LIBRARIES | {OWN_PACKAGE}
             for name in sorted(wanted):
                 item = vars(holder)[name] if is_fixed else None
-                if not is_fixed or (is_class and _is_users(item)):  # as after Value.cube = ...
-                    self._add_variable(name, vars(holder) if is_module else holder)
+                if not is_fixed or (is_class and _is_users_function(item)):  # as Value.cube = ...
+                    self._add_variable(Place(vars(holder) if is_module else holder, name, name))
                 elif is_class or callable(item) or type(item) is ModuleType:
-                    self._find(name, [item])
+                    self._find(name, [item], is_named=True)
 
-    def _add_variable(self, name: str, holder: object, can_change: bool = True) -> None:
-        variable = Variable(name, holder)
+    def _add_variable(self, place: Place, can_change: bool = True, is_named: bool = True) -> None:
         if can_change:
-            self.variables.append(variable)
-        self._find(name, [content := variable.reader()()])
-        if isinstance(content, type):  # the code may make one
-            self._find(name, [vars(base).get(c) for base in content.__mro__ for c in CONSTRUCTORS])
+            self.variables.append(place)
+        self._find(place.name, [content := place.get()], is_named)
+        if isinstance(content, type) and module_of(content) == USERS:  # the code may make one
+            bases = filter(_is_followed, content.__mro__)
+            self._find(place.name, [vars(base).get(c) for base in bases for c in CONSTRUCTORS])
 
 
-def _is_users(function: object) -> bool:
-    module = str(getattr(function, "__module__", OWN_PACKAGE))
-    package = module.partition(".")[0]
-    return isinstance(function, FunctionType) and package not in LIBRARIES | {OWN_PACKAGE}
+def _is_followed(cls: type) -> bool:
+    return (module := module_of(cls)) == USERS or is_ours(module)
 
 
-def _may_hide_state(module: str) -> bool:
-    package = str(module).partition(".")[0]
-    return package in LIBRARIES and (package.lstrip("_") not in STATELESS or "random" in module)
+def _hides_state(base: type) -> bool:
+    """Whether this base of a user's class may keep something outside the object's attributes."""
+    is_plain = base.__module__ in ("abc", "collections.abc", "typing") or base in ATOMS
+    return not (is_plain or issubclass(base, (*CONTAINERS, tuple)))
 
 
-def _package(thing: type | ModuleType) -> str:
-    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
-    return str(module).partition(".")[0]
+def _is_just_its_attributes(thing: Any) -> bool:
+    return hasattr(thing, "__dict__") and not isinstance(thing, (np.ndarray, Iterator))
+
+
+def _is_users_function(thing: object) -> bool:
+    return isinstance(thing, FunctionType) and module_of(thing) == USERS
+
+
+def _is_generated(code: CodeType) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote it, so that it changes only a new object."""
+    return code.co_name in ("__init__", "__eq__", "__hash__", "__setattr__", "__delattr__") or (
+        code.co_varnames[:1] == ("_cls",)
+    )
+
+
+def _lines_naming(name: str, code: CodeType) -> Iterator[int]:
+    offsets = [step.offset for step in dis.get_instructions(code) if step.argval == name]
+    for start, stop, line in code.co_lines():
+        if line and any(start <= offset < stop for offset in offsets):
+            yield line
 
 
 @lru_cache(maxsize=1024)
 def _names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
     """All the names in the code; those that are globals; and the modules that it imports."""
-    steps = [step for part in _with_inner_code(code) for step in dis.get_instructions(part)]
+    steps = [step for part in with_inner_code(code) for step in dis.get_instructions(part)]
     named = [(step.opname, step.argval) for step in steps if isinstance(step.argval, str)]
+    names = {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname}
+    global_names = (name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME")))
     return (
-        {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname},
-        list(
-            dict.fromkeys(
-                name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME"))
-            )
-        ),
+        names | {step.opname for step in steps if step.opname == "MATCH_CLASS"},
+        list(dict.fromkeys(global_names)),
         [name for opname, name in named if opname == "IMPORT_NAME"],
     )
-
-
-def _with_inner_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_inner_code(constant)

@@ -1,144 +1,266 @@
-"""Take nested arguments apart into numbers, and outline nested results."""
+"""Take nested arguments and results apart into their numbers, and put them together again."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from enum import Enum
+from fractions import Fraction
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.floats import Traced, as_number
+from ...core.ndarrays import object_array
 from ...core.nodes import data_of
+from ...core.ufuncs import ObjectArray
 from ...engine import Value
-from ..graph import Graph
-from .symbol import Symbol, node_of
+from .recording import Recording, Refusal
+from .symbol import IntOrFloat, Symbol, is_whole, kind_of, node_of, symbol_class
 
 MAX_NESTING = 32
+LONGEST_RECORD = 8  # a longer tuple is like a list: its numbers have one kind
 
-PLAIN = frozenset({float, int, np.float64})
-_SEQUENCES = (list, tuple, range)
-
-
-class NotNumbersError(Exception):
-    """An argument holds Values, so the function is part of a larger graph."""
-
-
-def flatten(x: Any, numbers: list[Any], arrays: list[np.ndarray], depth: int = 0) -> object:
-    """Append the numbers and arrays in `x`. Return the rest of it: what a program is fixed to."""
-    kind = type(x)
-    if isinstance(x, _SEQUENCES):
-        for item in x:
-            if type(item) not in PLAIN:
-                break
-        else:
-            numbers += x
-            return kind, len(x)
-        parts: list[object] = [kind]
-        for item in x:
-            parts.append(flatten(item, numbers, arrays, _deeper(depth)))
-        return tuple(parts)
-    if kind is np.ndarray and x.dtype.kind in "fiub" and x.ndim:
-        arrays.append(x)
-        return x.shape
-    if kind in PLAIN:
-        numbers.append(x)
-        return float
-    if isinstance(x, dict):
-        return dict, *[
-            (key, flatten(item, numbers, arrays, _deeper(depth))) for key, item in x.items()
-        ]
-    if isinstance(x, (Value, Traced)):
-        raise NotNumbersError
-    if x is None or isinstance(x, (bool, np.bool_, str)):
-        return repr(x)
-    if (number := as_number(x)) is not None:
-        return flatten(float(number), numbers, arrays)
-    if hasattr(x, "__array__") and not isinstance(x, (np.ma.MaskedArray, np.matrix)):
-        array = np.asarray(x)
-        if array.dtype == object and any(isinstance(item, (Value, Traced)) for item in array.flat):
-            raise NotNumbersError
-        if array.dtype.kind in "fiubO":
-            return flatten(array.astype(float), numbers, arrays)
-    raise TypeError(
-        f"A compiled function takes numbers, and lists and plain arrays of them, not {x!r:.60}. "
-        "Fix any other argument first: jit(functools.partial(f, name=...))."
-    )
-
-
-def _deeper(depth: int) -> int:
-    if depth > MAX_NESTING:
-        raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
-    return depth + 1
+PLAIN = frozenset({float, int, np.float64, np.int64})
+_FIXED = (bool, np.bool_, str, bytes, Enum, Fraction, complex, type(None))
 
 
 class Inputs(NamedTuple):
-    """The input nodes for what `flatten` collects."""
+    """The input nodes for what `Parts` collects."""
 
     numbers: list[int]
     arrays: list[list[int]]
 
 
-def stand_in(x: Any, graph: Graph, inputs: Inputs) -> Any:
-    """`x` with a new input of `graph` in the place of each number."""
-    if isinstance(x, _SEQUENCES):
-        items = [stand_in(item, graph, inputs) for item in x]
-        return _same_tuple(x, items) if isinstance(x, tuple) else items
-    if isinstance(x, dict):
-        return {key: stand_in(item, graph, inputs) for key, item in x.items()}
-    if x is None or isinstance(x, (bool, np.bool_, str)):
+class Parts:
+    """The numbers and arrays in a nest. `key` is the rest of it: what a program is fixed to."""
+
+    def __init__(self, nest: Any) -> None:
+        self.numbers: list[Any] = []  # Values and Symbols too
+        self.arrays: list[np.ndarray] = []
+        self.objects: list[Any] = []  # anything else, which is watched like a global
+        self.is_plain = True  # without Values and Symbols
+        self.key = self._add(nest, 0)
+
+    def _add(self, x: Any, depth: int, in_list: bool = False) -> object:
+        kind = type(x)
+        if kind in PLAIN or (isinstance(x, (np.integer, np.floating, Traced))):
+            self.is_plain &= not isinstance(x, Traced)
+            self.numbers.append(x)
+            return None if in_list else _kind([x])
+        if kind is Value:
+            self.is_plain = False
+            self.numbers.append(x)
+            return Value
+        if depth > MAX_NESTING:
+            raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
+        if _is_sequence(x):
+            start, is_list = len(self.numbers), _is_list(x) and depth > 0
+            if (is_list or in_list) and PLAIN.issuperset(map(type, x)):
+                self.numbers += x
+                shape: object = len(x)
+            else:
+                shape = tuple([self._add(item, depth + 1, is_list or in_list) for item in x])
+            return kind, shape, is_list and not in_list and _kind(self.numbers[start:])
+        if kind is dict:
+            return dict, *[(key, self._add(item, depth + 1, in_list)) for key, item in x.items()]
+        if _is_array(x) and x.dtype == object:
+            return np.ndarray, x.shape, self._add(list(x.flat), depth + 1)
+        if _is_array(x) or _is_table(x):
+            self.arrays.append(array := np.asarray(x))
+            return kind, array.shape, array.dtype
+        if isinstance(x, _FIXED):
+            return kind, x
+        self.objects.append(x)
+        return object, id(x)
+
+
+def _is_sequence(x: Any) -> bool:
+    return type(x) in (list, tuple, range) or (isinstance(x, tuple) and hasattr(x, "_make"))
+
+
+def _is_list(x: Any) -> bool:
+    return type(x) in (list, range) or (type(x) is tuple and len(x) > LONGEST_RECORD)
+
+
+def _is_array(x: Any) -> bool:
+    is_usual = type(x) is np.ndarray or isinstance(x, ObjectArray)
+    return is_usual and x.dtype.kind in "fiubO"
+
+
+def _is_table(x: Any) -> bool:
+    return hasattr(type(x), "iloc") and np.asarray(x).dtype.kind in "fiub"
+
+
+def _kind(numbers: list[Any]) -> type:
+    kinds = {getattr(each, "kind", each) for each in set(map(type, numbers))} - {Value}
+    if len(kinds) == 1:
+        (kind,) = kinds
+        return np.float64 if issubclass(kind, np.floating) else kind
+    wholes = set(map(is_whole, kinds))
+    return IntOrFloat if len(wholes) > 1 or IntOrFloat in kinds else int if any(wholes) else float
+
+
+def mapped(function: Callable[[Any], Any], nest: Any) -> Any:
+    """A new nest, with `function` of each leaf. An array of plain numbers is one leaf."""
+    if _is_sequence(nest):
+        items = [mapped(function, item) for item in nest]
+        return getattr(nest, "_make", tuple)(items) if isinstance(nest, tuple) else items
+    if type(nest) is dict:
+        return {key: mapped(function, item) for key, item in nest.items()}
+    if _is_array(nest) and nest.dtype == object:
+        return object_array([mapped(function, item) for item in nest.flat], nest.shape)
+    return function(nest)
+
+
+def leaves(nest: Any) -> Iterator[Any]:
+    if _is_sequence(nest) or type(nest) is dict or _is_array(nest):
+        items = nest.values() if type(nest) is dict else nest.flat if _is_array(nest) else nest
+        for item in items:
+            if isinstance(item, (float, int, Traced, Value)):
+                yield item
+            else:
+                yield from leaves(item)
+    else:
+        yield nest
+
+
+def copied(nest: Any) -> Any:
+    """For a rehearsal, which must not change the caller's arguments."""
+
+    def copy(x: Any) -> Any:
+        if isinstance(x, (np.ndarray, np.floating)) and x.dtype.kind == "f":
+            return x.astype(float)  # as compiled code does
+        return (
+            Value(x.data) if type(x) is Value else x.copy() if _is_array(x) or _is_table(x) else x
+        )
+
+    return mapped(copy, nest)
+
+
+class Table:
+    """Stands for a Series or a data frame, whose methods are not NumPy's. It offers only these."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.values, self.shape = array, array.shape
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values) if self.values.ndim == 1 else self.__getattr__("__iter__")
+
+    def to_numpy(self, *_: object, **__: object) -> np.ndarray:
+        return self.values
+
+    def __getattr__(self, name: str) -> Any:
+        raise Refusal("it uses a data frame's or Series' own methods. Pass its .to_numpy() instead")
+
+
+def stand_in(nest: Any, graph: Recording, inputs: Inputs, kind: type | None = None) -> Any:
+    """`nest` with a new input of `graph` in the place of each number, in the order of `Parts`."""
+
+    def symbols(numbers: list[Any], kind: type) -> list[Symbol]:
+        new = symbol_class(kind)
+        found = [new(graph, node) for node in graph.new_inputs(numbers)]
+        if new.may_be_whole and kind is not np.bool_:
+            for symbol in found:
+                symbol.guard_exact()
+        return found
+
+    def visit(x: Any, kind: type | None) -> Any:
+        if type(x) in PLAIN or isinstance(x, (np.integer, np.floating, Traced)) or type(x) is Value:
+            own_kind = float if type(x) is Value else kind or _kind([x])
+            (symbol,) = symbols([example_of(x)], own_kind)
+            inputs.numbers.append(symbol.node)
+            return Value(symbol) if type(x) is Value else symbol
+        if _is_sequence(x):
+            kind = kind or (_kind(Parts(x).numbers) if _is_list(x) else None)
+            items = [visit(item, kind) for item in x]
+            return getattr(x, "_make", tuple)(items) if isinstance(x, tuple) else items
+        if type(x) is dict:
+            return {key: visit(item, kind) for key, item in x.items()}
+        if _is_array(x) and x.dtype == object:
+            return object_array(visit(list(x.flat), None), x.shape)
+        if _is_array(x) or _is_table(x):
+            array = np.asarray(x)
+            found = symbols(array.ravel().astype(float).tolist(), _kind([array.dtype.type(0)]))
+            inputs.arrays.append([symbol.node for symbol in found])
+            array = object_array(found, array.shape, mask=array.dtype == bool)
+            return Table(array) if _is_table(x) else array
         return x
-    if not np.shape(x):
-        inputs.numbers.append(graph.inputs(1)[0])
-        return Symbol(graph, inputs.numbers[-1])
-    inputs.arrays.append(list(graph.inputs(np.size(x))))
-    symbols = [Symbol(graph, node) for node in inputs.arrays[-1]]
-    return np.array(symbols, dtype=object).reshape(np.shape(x))
+
+    if type(nest) is tuple:  # of arguments, however many
+        return tuple(visit(item, kind) for item in nest)
+    return visit(nest, kind)
 
 
-def contents(x: Any) -> list[object]:
-    """Everything in a stand-in, to tell whether the function wrote to it."""
-    if not isinstance(x, (list, tuple, dict, np.ndarray)):
-        return [x.node if isinstance(x, Symbol) else repr(x)]
-    items = x.values() if isinstance(x, dict) else x.flat if isinstance(x, np.ndarray) else x
-    return [leaf for item in items for leaf in contents(item)]
+def example_of(number: Any) -> float:
+    number = number.data if isinstance(number, Value) else number
+    return (
+        number.graph.number_at(number.node)
+        if isinstance(number, Symbol)
+        else float(as_number(number))
+    )
 
 
 class Output(NamedTuple):
     """A number or an array among the results."""
 
-    shape: tuple[int, ...]
+    shape: tuple[int, ...] | None
     nodes: list[int]
+    kind: type = float
 
 
-def outline(result: Any, graph: Graph, nodes: list[int]) -> Any:
-    """`result` with an Output for each number, array or rectangular list. Appends their nodes."""
-    if result is None or isinstance(result, str):
-        return result
-    if isinstance(result, tuple):
-        return _same_tuple(result, [outline(item, graph, nodes) for item in result])
-    if isinstance(result, dict):
-        return {key: outline(item, graph, nodes) for key, item in result.items()}
-    if (output := _as_output(result, graph)) is not None:
-        nodes += output.nodes
-        return output
-    if isinstance(result, (list, np.ndarray)):
-        return [outline(item, graph, nodes) for item in result]
-    raise TypeError(
-        "A compiled function returns numbers, Values, and lists, arrays, tuples or dicts of them, "
-        f"not a {type(result).__name__}."
-    )
+def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
+    """`result` with an Output for each computed number or array, and perhaps rectangular list."""
+    if _is_array(result) or (stack_lists and type(result) is list):
+        numbers = _rectangle(result)
+        if numbers is not None:
+            kind = _kind(list(numbers.flat)) if _is_array(result) else float
+            nodes = [node_of(graph, data_of(x)) for x in numbers.flat]
+            return Output(numbers.shape, nodes, kind if is_whole(kind) else float)
+    if type(result) is dict:
+        return {key: outline(x, graph, stack_lists=stack_lists) for key, x in result.items()}
+    if _is_sequence(result) or _is_array(result):
+        items = [outline(x, graph, stack_lists=stack_lists) for x in result]
+        return getattr(result, "_make", tuple)(items) if isinstance(result, tuple) else items
+    if isinstance(number := data_of(result), Symbol):
+        return Output(None, [node_of(graph, number)], kind_of(number))
+    if not isinstance(number, (*_FIXED, float, int, np.number)):
+        graph.refuse(
+            f"it gives a {type(result).__name__}. Return numbers, Values, and lists, arrays, "
+            "tuples or dicts of them"
+        )
+    return number
 
 
-def _as_output(result: Any, graph: Graph) -> Output | None:
-    if not isinstance(result, (list, tuple)) and not getattr(result, "ndim", 0):
-        number = as_number(data_of(result))
-        return None if number is None else Output((), [node_of(graph, number)])
-    if isinstance(result, np.ndarray) and not result.size:
-        return Output(result.shape, [])
-    rows = [row for item in result if (row := _as_output(item, graph)) is not None]
-    if len(rows) < len(result) or len({row.shape for row in rows}) > 1:
+def outputs_in(plan: Any) -> Iterator[int]:
+    if isinstance(plan, Output):
+        yield from plan.nodes
+    elif isinstance(plan, (list, tuple, dict)):
+        for item in plan.values() if isinstance(plan, dict) else plan:
+            yield from outputs_in(item)
+
+
+def as_numbers(result: Any) -> Any:
+    """A plain function's result, in the form that compiled code would give."""
+    if type(result) is list or (_is_array(result) and result.dtype == object):
+        if (numbers := _rectangle(result)) is not None:
+            return np.array([*map(data_of, numbers.flat)], dtype=float).reshape(numbers.shape)
+        return list(map(as_numbers, result))
+    if type(result) is dict:
+        return {key: as_numbers(item) for key, item in result.items()}
+    if isinstance(result, tuple) and _is_sequence(result):
+        return getattr(result, "_make", tuple)(map(as_numbers, result))
+    return data_of(result)
+
+
+def _rectangle(nest: Any) -> np.ndarray | None:
+    """An array of its numbers, if it holds nothing else and its rows are of one length."""
+    try:
+        array = np.array(nest, dtype=object) if not _is_array(nest) else np.asarray(nest)
+    except ValueError:
         return None
-    return Output((len(rows), *(rows[0].shape if rows else ())), [n for r in rows for n in r.nodes])
-
-
-def _same_tuple(model: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    return getattr(model, "_make", tuple)(items)  # a named tuple keeps its names
+    is_numbers = all(isinstance(x, (Value, Traced, Real, np.bool_)) for x in array.flat)
+    return array if is_numbers else None

@@ -1,216 +1,434 @@
-"""Stage 1, trace: numbers that write what is done to them into a `Graph`.
+"""Numbers that write what is done to them into a graph.
 
 Put a `Symbol` in a Value's `.data` and run the ordinary engine. The forward pass, `backward()`
 and an update loop in plain Python all land in the same graph.
+
+Compiled code has only floats, but a Symbol has the *kind* of the number that it stands for: it
+passes `isinstance(x, int)` if that number would. Where Python would raise an exception, or keep
+more digits than a float has, it adds a guard.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from functools import partialmethod
-from math import inf, nan
+from functools import cache, partialmethod
+from math import inf, nan, trunc
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
 
 from ...core.floats import Number, Traced, as_number
-from ...ops import FUNCTIONS
-from ..graph import Check, Graph, TraceError
+from ...core.modes import warning_is_on
+from ...core.ndarrays import function_hook, ufunc_hook
+from ...ops import FUNCTIONS, NUMPY_NAMES
+from ..graph import Check
+from .recording import Recording, being_traced
 
 LARGEST_UNROLLED_POWER = 16
+SMALL_STEP = 1000  # added to a whole number, this needs no guard: they are kept far from the limit
 
 CONDITIONS = frozenset({"less", "at_most", "equal", "unequal", "and", "or", "not"})
+TRUTHS = (bool, np.bool_)
 
-_ONLY_CONDITIONS = (
-    "Compiled code has no bit operations: & and | join conditions, as in (x > 0) & (flag != 0). "
-    "For `not`, write (condition == 0), and for the bits of a number, use % and //."
-)
-_UNKNOWN = "a number that is not known until the compiled function is called"
+_new = object.__new__
 
 
-class LeftoverError(TraceError):
-    """A Symbol has outlived its own trace."""
+class IntOrFloat(float):
+    """The kind of the items of a list that holds both."""
 
 
-def node_of(graph: Graph, number: Number) -> int:
+def node_of(graph: Recording, number: Number) -> int:
     if not isinstance(number, Symbol):
         return graph.constant(float(number))
     if number.graph is not graph:
-        raise LeftoverError(
-            "This code uses a number that an earlier call left in plain Python state, which "
-            "compiled code would not keep up to date. Keep it in a Value, and change its .data."
+        (being_traced.get() or graph).refuse(
+            "it uses a number from the tracing of another function. Pass that in as an argument"
         )
     return number.node
 
 
-def _binary(op: str, *, swap: bool = False) -> Callable[[Symbol, Any], Any]:
+def kind_of(number: Number) -> type:
+    return number.kind if isinstance(number, Symbol) else type(number)
+
+
+def is_whole(kind: type) -> bool:
+    return issubclass(kind, (int, np.integer, np.bool_))
+
+
+def common_kind(*kinds: type) -> type:
+    """The kind of a number that may turn out to be of any of these."""
+    if len(set(kinds)) == 1:
+        return kinds[0] if issubclass(kinds[0], (int, float, np.generic)) else float
+    if all(kind in TRUTHS for kind in kinds):
+        return bool
+    return int if all(map(is_whole, kinds)) else float
+
+
+class _Results(dict[tuple[type, type], Any]):
+    """The class of Symbol that an operator gives for two types, found by trying it on ones."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        self.function = function
+
+    def __missing__(self, types: tuple[type, type]) -> type[Symbol]:
+        kinds = [getattr(each, "kind", each) for each in types]
+        a, b = ([1, 1.0] if kind is IntOrFloat else [_one(kind)] for kind in kinds)
+        found = {type(self.function(x, y)) for x in a for y in b}
+        self[types] = result = symbol_class(found.pop() if len(found) == 1 else IntOrFloat)
+        return result
+
+
+def _one(kind: type) -> Any:
+    return kind(1) if is_whole(kind) else np.float64(1) if issubclass(kind, np.generic) else 1.0
+
+
+def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Callable[..., Any]:
+    results = _Results(function)
+
     def method(self: Symbol, other: Any) -> Any:
-        graph = self.graph
+        graph, other_type = self.graph, type(other)
+        result = results[type(self), other_type] if _is_number(other_type) else None
+        if result is None:
+            return NotImplemented
         if isinstance(other, Symbol):
             node = other.node if other.graph is graph else node_of(graph, other)
-        elif type(other) not in (int, float) and (other := as_number(other)) is None:
-            return NotImplemented
-        elif op == "add" and type(other) is int and other == 0:  # where every sum starts
+        elif op == "add" and other == 0 and result.kind is self.kind:  # where every sum starts
             return self
-        elif op == "mul" and other in (1, -1):
+        elif op == "mul" and other in (1, -1) and result.kind is self.kind:
             return self if other == 1 else -self
         else:
-            node = graph.constant(float(other))
-        return Symbol(graph, graph.add(op, (node, self.node) if swap else (self.node, node)))
+            node = graph.constant(float(as_number(other)))
+        symbol = _new(result)
+        symbol.graph = graph
+        symbol.node = graph.add(op, (node, self.node) if swap else (self.node, node))
+        if result.may_be_whole and op not in CONDITIONS:
+            return _whole_result(symbol, op, self, other)
+        return symbol
 
     return method
 
 
-def _logical(op: str) -> Callable[[Symbol, Any], Any]:
-    combine = _binary(op)
+@cache
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, (Symbol, Real, np.bool_))
 
+
+def _whole_result(result: Symbol, op: str, a: Symbol, b: Any) -> Symbol:
+    if result.kind is np.bool_:  # NumPy's True + True is True
+        return result.of_kind(np.bool_, result._op("unequal", result, 0))
+    is_small = a.kind is bool or kind_of(b) is bool or (type(b) is int and abs(b) <= SMALL_STEP)
+    if not (is_small and op != "mul" and result.kind in (int, np.int64)):
+        result.guard_exact()
+    return result
+
+
+def _logical(op: str, absorbing: bool | None) -> Callable[[Symbol, Any], Any]:
     def method(self: Symbol, other: Any) -> Any:
-        for x in self, as_number(other):
-            if not (
-                x.graph.ops[x.node] in CONDITIONS if isinstance(x, Symbol) else type(x) is bool
-            ):
-                raise TraceError(_ONLY_CONDITIONS)
-        return combine(self, other)
+        if not _is_number(type(other)):
+            return NotImplemented
+        if self.kind not in TRUTHS or kind_of(other) not in TRUTHS:
+            self.graph.refuse(_NO_BITS)
+        if absorbing is not None and not isinstance(other, Symbol):
+            return absorbing if bool(other) is absorbing else self
+        kind = np.bool_ if np.bool_ in (self.kind, kind_of(other)) else bool
+        return self.of_kind(kind, self._op(op, self, other))
 
     return method
 
 
-def _refusal(message: str) -> Callable[..., Any]:
-    def method(*_: object) -> NoReturn:
-        raise TraceError(message)
+def _reflected(method: Callable[..., Any]) -> Callable[[Symbol, Any], Any]:
+    def reflected(self: Symbol, other: Any) -> Any:
+        return method(self.like(other), self) if _is_number(type(other)) else NotImplemented
+
+    return reflected
+
+
+def _refusal(cause: str) -> Callable[..., Any]:
+    def method(self: Symbol, *_: object) -> NoReturn:
+        (being_traced.get() or self.graph).refuse(cause)
 
     return method
+
+
+_NO_BITS = "it works on the bits of a computed number. Use % and // instead"
+_sums = _Results(operator.add)
 
 
 class Symbol(Traced):
-    """A node of a graph, acting as a float. A comparison gives 1.0 or 0.0."""
+    """A node of a graph, acting as a float. `symbol_class` makes the other kinds."""
 
     __slots__ = ("graph", "node")
-    __array_priority__ = -1  # NumPy's scalars leave comparisons to us; its arrays still broadcast
+    __array_ufunc__, __array_function__ = ufunc_hook, function_hook
+    __class__: Any = float  # what `isinstance` and `match` fall back on
+    kind: ClassVar[type] = float
+    may_be_whole: ClassVar[bool] = False
 
-    def __init__(self, graph: Graph, node: int) -> None:
+    def __init__(self, graph: Recording, node: int) -> None:
         self.graph = graph
         self.node = node
 
-    __add__, __radd__ = _binary("add"), _binary("add", swap=True)
-    __sub__, __rsub__ = _binary("sub"), _binary("sub", swap=True)
-    __mul__, __rmul__ = _binary("mul"), _binary("mul", swap=True)
-    __truediv__, __rtruediv__ = _binary("div"), _binary("div", swap=True)
-    __lt__, __gt__ = _binary("less"), _binary("less", swap=True)
-    __le__, __ge__ = _binary("at_most"), _binary("at_most", swap=True)
-    __eq__, __ne__ = _binary("equal"), _binary("unequal")
-    __and__ = __rand__ = _logical("and")
-    __or__ = __ror__ = _logical("or")
-    __rpow__ = _binary("pow", swap=True)
-    _any_power = _binary("pow")
+    def of_kind(self, kind: type, number: Number = None) -> Symbol:
+        """This number, or another, as a Symbol of that kind."""
+        node = self.node if number is None else node_of(self.graph, number)
+        return symbol_class(kind)(self.graph, node)
+
+    def like(self, number: Number) -> Symbol:
+        """A plain number as a Symbol of the same graph."""
+        return self.of_kind(type(_one(type(number))), as_number(number))
+
+    __add__, __radd__ = _binary("add", operator.add), _binary("add", operator.add, swap=True)
+    __sub__, __rsub__ = _binary("sub", operator.sub), _binary("sub", operator.sub, swap=True)
+    __mul__, __rmul__ = _binary("mul", operator.mul), _binary("mul", operator.mul, swap=True)
+    __lt__, __gt__ = _binary("less", operator.lt), _binary("less", operator.lt, swap=True)
+    __le__, __ge__ = _binary("at_most", operator.le), _binary("at_most", operator.le, swap=True)
+    __eq__, __ne__ = _binary("equal", operator.eq), _binary("unequal", operator.ne)
+    __and__ = __rand__ = _logical("and", False)
+    __or__ = __ror__ = _logical("or", True)
+    __xor__ = __rxor__ = _logical("unequal", None)
+    _divide = _binary("div", operator.truediv)
+
+    def __truediv__(self, other: Any) -> Any:
+        return self._unless_zero(other, self._divide(other))
 
     def __neg__(self) -> Symbol:
-        return self._op("neg", self)
+        return self._unary("neg")
+
+    def __abs__(self) -> Symbol:
+        return self._unary("abs")
 
     def __pos__(self) -> Symbol:
         return self
 
-    conjugate = item = __pos__  # as on a NumPy float
+    def __invert__(self) -> Symbol:
+        return self.negated() if self.kind is np.bool_ else self.graph.refuse(_NO_BITS)
 
-    def __abs__(self) -> Symbol:
-        return self._op("abs", self)
+    def negated(self) -> Symbol:
+        """`not self`"""
+        kind = self.kind if self.kind in TRUTHS else bool
+        if self.graph.ops[self.node] == "not":
+            (inner,) = self.graph.arguments[self.node]
+            if self.graph.ops[inner] in CONDITIONS:
+                return symbol_class(kind)(self.graph, inner)
+        return self.of_kind(kind, self._op("not", self))
 
     def __floor__(self) -> Symbol:
-        return self._op("floor", self)
+        return self if self.kind is int else self._as_int(self._op("floor", self))
 
     def __ceil__(self) -> Symbol:
-        return -(-self).__floor__()
+        return self._as_int(-self._op("floor", -self))
 
-    def __mod__(self, other: Number) -> Symbol:
-        rest = self._op("fmod", self, other)  # C gives it the sign of self, Python that of other
-        return self._op("select", (rest != 0) & ((rest < 0) != (other < 0)), rest + other, rest)
+    def __trunc__(self) -> Symbol:
+        if is_whole(self.kind):
+            return self.of_kind(int)
+        size = self._op("floor", abs(self))
+        return self._as_int(self._op("select", self < 0, -size, size))
 
-    def __floordiv__(self, other: Number) -> Symbol:
-        return ((self - self % other) / other + 0.5).__floor__()
+    def __round__(self, digits: int | None = None) -> Symbol:
+        x = self.of_kind(float)
+        if digits is not None:  # Python rounds the exact decimal, so near a tie leave it to Python
+            scale = 10.0 ** abs(digits)
+            scaled = x * scale if digits >= 0 else x / scale
+            whole = self._op("rint", scaled)
+            self.graph.guard((0.5 - abs(scaled - whole) > 1e-7 * abs(scaled)).node)
+            return self.of_kind(self.kind, whole / scale if digits >= 0 else whole * scale)
+        return self._as_int(self._op("rint", x))
 
-    def __divmod__(self, other: Number) -> tuple[Symbol, Symbol]:
-        return self // other, self % other
+    def __divmod__(self, other: Any) -> Any:
+        if not _is_number(type(other)):
+            return NotImplemented
+        kind = _sums[type(self), type(other)].kind
+        x, y = self.of_kind(float), other.of_kind(float) if isinstance(other, Symbol) else other
+        rest = self._unless_zero(other, self.of_kind(kind, self._op("fmod", x, y))).of_kind(float)
+        wraps = (rest != 0) & ((rest < 0) != (y < 0))  # C gives it the sign of x, Python that of y
+        quotient = self._op("floor", (x - rest)._divide(y) - wraps + 0.5)
+        remainder = self._op("select", wraps, rest + y, rest)
+        return self.of_kind(kind, quotient), self.of_kind(kind, remainder)
 
-    def __rmod__(self, other: Number) -> Symbol:
-        return Symbol(self.graph, node_of(self.graph, other)) % self
+    def __floordiv__(self, other: Any) -> Any:
+        return divmod(self, other)[0] if _is_number(type(other)) else NotImplemented
 
-    def __rfloordiv__(self, other: Number) -> Symbol:
-        return Symbol(self.graph, node_of(self.graph, other)) // self
+    def __mod__(self, other: Any) -> Any:
+        return divmod(self, other)[1] if _is_number(type(other)) else NotImplemented
 
     def __pow__(self, exponent: Any) -> Any:
+        if not _is_number(type(exponent)):
+            return NotImplemented
+        kind = _sums[type(self), type(exponent)].kind
+        if not isinstance(exponent, Symbol):
+            exponent = as_number(exponent)
+            kind = float if kind is int and exponent < 0 else kind
+        elif is_whole(kind):
+            self.graph.guard((exponent >= 0).node)
+        result = self.of_kind(kind, self.of_kind(float)._power(exponent))
+        if result.may_be_whole:
+            result.guard_exact()
+        elif result._can_raise():  # an overflow, 0 ** -1, or a complex result
+            self.graph.guard_finite(result.node)
+        return result
+
+    def _power(self, n: Any) -> Number:
         """Small whole and half powers become multiplications and a square root."""
-        n = as_number(exponent)
-        if n is None or isinstance(n, Symbol) or not abs(n) <= LARGEST_UNROLLED_POWER or n * 2 % 1:
-            return self._any_power(exponent)
+        if isinstance(n, Symbol) or not abs(n) <= LARGEST_UNROLLED_POWER or n * 2 % 1:
+            return self._any_power(n)
         if n < 0:
-            return 1 / self**-n
+            return self.like(1.0)._divide(self._power(-n))
         if n % 1:  # abs and select: pow(-0.0, 0.5) is 0.0, and pow(-inf, 0.5) is inf
-            return self._op(
-                "select", self == -inf, inf, abs(self._op("sqrt", self) * self ** (n // 1))
-            )
+            root = abs(self._op("sqrt", self) * self._power(n // 1))
+            return root if self._can_raise() else self._op("select", self == -inf, inf, root)
         if n <= 1:
             return self if n else 1.0
-        half = self ** (n // 2)
+        half = self._power(n // 2)
         return half * half * self if n % 2 else half * half
 
+    def _any_power(self, n: Any) -> Symbol:
+        if not self.graph.is_single or isinstance(n, Symbol) or not 2**-20 < abs(n) < 2**10:
+            return self._op("pow", self, n)
+        # Rounding the exponent to a float32 would be magnified by log(x), so it goes in two parts.
+        head = trunc(n * 2**13) / 2**13
+        power = self._op("pow", self, head)
+        return power * self._op("pow", self, n - head) if n != head else power
+
+    __rtruediv__, __rpow__ = _reflected(__truediv__), _reflected(__pow__)
+    __rfloordiv__, __rmod__ = _reflected(__floordiv__), _reflected(__mod__)
+    __rdivmod__ = _reflected(__divmod__)
+
+    def _can_raise(self) -> bool:
+        """NumPy's numbers give NaN where Python's raise, and so do ours inside an operation."""
+        return warning_is_on.get() and not issubclass(self.kind, np.generic)
+
+    def _unless_zero(self, divisor: Any, result: Any) -> Any:
+        is_safe = _is_positive(divisor) if isinstance(divisor, Symbol) else divisor != 0
+        if (
+            result is not NotImplemented
+            and not is_safe
+            and (result._can_raise() or result.may_be_whole)
+        ):
+            self.graph.guard_finite(result.node)
+        return result
+
+    def _as_int(self, whole: Symbol) -> Symbol:
+        if not warning_is_on.get():
+            return whole
+        result = whole.of_kind(int)
+        result.guard_exact()
+        return result
+
+    def guard_exact(self) -> None:
+        """That a float holds this whole number, and that NumPy would not wrap it round."""
+        limit = 2**23 if self.graph.is_single else 2**52
+        x = self.of_kind(float)
+        fits = abs(x) <= limit
+        if issubclass(self.kind, np.integer) and self.kind is not np.int64:
+            bounds = np.iinfo(self.kind)
+            fits = (x >= max(bounds.min, -limit)) & (x <= min(bounds.max, limit))
+        self.graph.exactness_guards.append(self.graph.guard(fits.node))
+
     def apply(self, name: str, *arguments: Any) -> Number:
-        if name == "last_gate" and self.graph.per_sample:
-            # It leads straight to a weight, and in `fit` any NaN there ends the run. So a plain
-            # 0 or 1 will do, which makes an embedding's gradient a matrix product.
-            return self
-        if name in ("gate", "last_gate"):
+        graph = self.graph
+        if name == "gate":
             return self._gated(1)
         if len(arguments) == 1 and arguments[0] is self:
-            return Symbol(self.graph, self.graph.add(name, (self.node,)))
+            return self.negated() if name == "not" else Symbol(graph, graph.add(name, (self.node,)))
         match name, arguments:
+            case "select", (_, a, b):
+                return self.of_kind(common_kind(kind_of(a), kind_of(b)), self._op(name, *arguments))
             case "dot", (xs, ys):
                 return self._op(name, *xs, *ys)
             case "largest", (xs,):
                 return self._op(name, *xs)
-            case "take", (table, index):
-                return self._op(name, *table, index)
             case "checked_index", (index, low, size, message):
-                passed = (index >= low) & (index < size) & (index == index.__floor__())
-                self.graph.checks.append(Check(passed.node, index.node, message))
+                index = index.of_kind(float)
+                passed = (index >= low) & (index < size) & (index == self._op("floor", index))
+                excused = passed if graph.path is None else passed | self._path().negated()
+                graph.checks.append(Check(excused.node, index.node, message))
                 return self._op("select", passed, index, nan)
         return self._op(name, *arguments)
 
+    def _path(self) -> Symbol:
+        return symbol_class(bool)(self.graph, self.graph.path)
+
     def _gated(self, number: Number) -> Gate:
         return Gate(self, number, self._op("select", self, number, 0))
+
+    def _unary(self, op: str) -> Symbol:
+        kind = int if self.kind is bool else self.kind
+        return symbol_class(kind)(self.graph, self.graph.add(op, (self.node,)))
 
     def _op(self, op: str, *arguments: Number) -> Symbol:
         graph = self.graph
         return Symbol(graph, graph.add(op, tuple([node_of(graph, x) for x in arguments])))
 
-    __bool__ = _refusal(
-        f"Python cannot branch (if, while, and, or, max, min, sorted) on {_UNKNOWN}. "
-        "Use mg.where(condition, a, b), mg.maximum or mg.softmax, and & or | between conditions. "
-        "NumPy's comparisons, maximum, clip and where branch too: go element by element."
-    )
-    __float__ = __int__ = __round__ = __trunc__ = _refusal(
-        f"Cannot make a float or an int from {_UNKNOWN}. Use this library's functions "
-        "(mg.sin(x), not math.sin(x)), leave out float() and int(), and collect such numbers in "
-        "a list or np.zeros_like(argument), not in an array of floats."
-    )
-    __index__ = __hash__ = _refusal(
-        f"Cannot index or count with {_UNKNOWN}. For a look-up, use mg.take(table, index). "
-        "For a size or a count, fix it first: jit(functools.partial(f, n=10))."
-    )
-    __invert__ = __xor__ = __rxor__ = __lshift__ = __rshift__ = _refusal(_ONLY_CONDITIONS)
-    __str__ = __format__ = _refusal(
-        f"Cannot print or format {_UNKNOWN}. Return it, and print it outside."
-    )
+    # Where Python insists on a plain answer, it gets the example's, and a guard.
 
-    def __repr__(self) -> str:
-        return f"<traced number {self.node}>"
+    def __bool__(self) -> bool:
+        if self.node not in self.graph.decided:
+            self.graph.stay_with_example()
+        return self.graph.decide(self.node)
 
-    def __deepcopy__(self, memo: object) -> Symbol:
+    def __index__(self) -> int:
+        self.graph.stay_with_example()
+        number = self.graph.peek(self.node)
+        if not (self.may_be_whole and float(number).is_integer()):
+            self._no_float()
+        self.graph.guard((self == number).node)
+        return int(number)
+
+    def __int__(self) -> int:
+        return self.__trunc__().__index__()
+
+    def __hash__(self) -> int:
+        return hash(self.__index__())
+
+    __float__ = _no_float = _refusal(
+        "it gives a computed number to code that needs a real float, such as an array of floats "
+        "or another library. Use lists, `math`, and this library's functions"
+    )
+    __lshift__ = __rshift__ = __rlshift__ = __rrshift__ = _refusal(_NO_BITS)
+    __str__ = __repr__ = __format__ = _refusal(
+        "it turns a computed number into text. Return the number, and format it outside"
+    )
+    as_integer_ratio = bit_length = bit_count = hex = to_bytes = tobytes = _refusal(_NO_BITS)
+
+    def is_integer(self) -> Symbol:
+        return (self._op("floor", self) == self) & (abs(self) < inf)
+
+    def item(self) -> Symbol:
+        return self.of_kind(bool if self.kind in TRUTHS else int if is_whole(self.kind) else float)
+
+    conjugate, real = __pos__, property(__pos__)
+
+    def __deepcopy__(self, memo: object = None) -> Symbol:
         return self
 
+    __copy__ = __deepcopy__
 
-Real.register(Symbol)
+
+@cache
+def symbol_class(kind: type) -> Any:
+    if kind is float:
+        return Symbol
+    may_be_whole = is_whole(kind) or kind is IntOrFloat
+    seems = float if kind is IntOrFloat else kind
+    members = {"__slots__": (), "__class__": seems, "kind": kind, "may_be_whole": may_be_whole}
+    return type("Symbol", (Symbol,), members)
+
+
+def _is_positive(x: Symbol) -> bool:
+    """Whether `x` is like `sqrt(v) + eps` or `1 + exp(z)`, which need no guard as divisors."""
+    ops, arguments, constants = x.graph.ops, x.graph.arguments, x.graph.constants
+    if ops[x.node] != "add":
+        return False
+    a, b = sorted(arguments[x.node], key=constants.__contains__)
+    is_square = ops[a] == "mul" and len(set(arguments[a])) == 1
+    return constants.get(b, 0) > 1e-30 and (is_square or ops[a] in ("abs", "sqrt", "exp"))
+
+
 # NumPy computes np.exp(array of objects) by calling each object's method.
-for _name, _function in {**FUNCTIONS, "arctan": FUNCTIONS["atan"]}.items():
-    setattr(Symbol, _name, partialmethod(_function))
+for _name, _function in {**FUNCTIONS, **NUMPY_NAMES}.items():
+    if not hasattr(Symbol, _name):
+        setattr(Symbol, _name, partialmethod(_function))
 
 
 class Gate(Symbol):

@@ -1,131 +1,198 @@
-"""Run Python code on Symbols, and make sure that the graph it leaves tells the whole story.
+"""Turn one call of a function into a graph that tells the whole story, or refuse.
 
-Every Value that the code can reach is state: its `.data` and `.grad` become inputs of the graph,
-and whatever they hold afterwards becomes an output. If the `Watch` might not see all other state,
-the code runs twice: runs that differ depend on something that compiled code would miss.
+1. *Rehearse*: run it on plain numbers, see what it changes, and undo that.
+2. *Trace*: run it on Symbols, which stand for its arguments, for the `.data` and `.grad` of every
+   Value that it can reach, and for the plain numbers that were seen to change.
+3. *Compare*: the graph must give the rehearsal's numbers.
 """
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from math import isfinite
+from operator import is_
+from traceback import walk_tb
+from typing import Any
 
-from ...core.modes import recording, setting
-from ...engine import Value
-from ..graph import Graph, TraceError
-from .symbol import LeftoverError, Symbol, node_of
+from ...core.modes import setting, warning_is_on
+from ...core.nodes import data_of
+from ..graph import TraceError
+from .agreement import agree
+from .draws import rewind, state_of
+from .hooks import load
+from .merging import Either
+from .places import WHOLE, Place
+from .recording import DeadEnd, Refusal, uses_opaque
+from .rehearsal import Rehearsal, is_scratch, rehearse, unrepeatable
+from .running import Job, running, undone
+from .source import rewritten
+from .state import add_state, drop_outdated, is_numbers, is_one_float
+from .structure import Inputs, example_of, leaves, mapped, stand_in
+from .symbol import Symbol
 from .watch import Change, Watch
 
-T = TypeVar("T")
 
-# Held while outside Values hold Symbols, and by whatever copies numbers to or from them.
-values_lock = threading.RLock()
-
-being_traced = ContextVar("being_traced", default=False)
-
-ALWAYS_REPEATED = 20_000  # nodes: so short a trace is repeated even without a reason
-
-
-@dataclass
-class Trace(Generic[T]):
-    graph: Graph
-    watch: Watch
-    values: list[Value]  # node i is the `.data` of values[i], and node len(values) + i its `.grad`
-    final: list[int]  # the nodes that those hold in the end, in the same order
-    result: T
-
-    def outcome(self) -> object:
-        return self.graph.fingerprint(), self.final, self.result
-
-
-def trace(
-    run: Callable[[Graph, list[Value]], T], roots: Sequence[object], *, is_model: bool = False
-) -> Trace[T]:
-    """Trace `run`, whose outside state can be found from `roots`.
-
-    A model may keep its latest results in attributes, as long as it never reads them back.
-    """
-    with values_lock:
-        before = Watch(roots)
-        try:
-            traced = _run_once(run, before, before.values, is_model)
-            if before.drew_numbers():
-                raise TraceError(_RANDOM)
-            changes = list(before.changes())  # harmless if the run only filled a cache
-            if changes or before.is_incomplete or len(traced.graph) < ALWAYS_REPEATED:
-                try:
-                    watch = Watch(roots) if changes else before
-                    again = _run_once(run, watch, before.values, is_model)
-                except LeftoverError:
-                    if changes:
-                        raise TraceError(_python_state(changes[0].name)) from None
-                    raise
-                lasting = [*again.watch.changes(), *filter(_holds_values, changes)]
-                for change in lasting:
-                    if not (is_model and _holds_values(change)):
-                        raise TraceError(_python_state(change.name))
-                if again.outcome() != traced.outcome():
-                    raise TraceError(_UNREPEATABLE)
-        except BaseException:
-            _undo(before.changes())
-            raise
-        if changes:
-            _undo(filter(_holds_values, before.changes()))
-            traced.watch = Watch(roots)
-        return traced
+def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
+    """`finish` runs while the Values still hold Symbols. The caller holds `values_lock`."""
+    watch = Watch(job.roots)
+    if name := watch.reach.unseen_use():
+        raise watch.reach.refusal(uses_opaque(name), name)
+    with rewritten(watch.reach.functions):
+        rehearsal = (
+            rehearse(job, watch) if job.is_rehearsed else Rehearsal([], watch.holding_symbols())
+        )
+        watch = Watch(job.roots) if rehearsal.set_up else watch
+        drop_outdated(job.state, watch, rehearsal.changes)
+        _note_state(job, rehearsal.changes)
+        known = -1
+        while known < len(job.state):  # a branch that the example does not take may change more
+            known = len(job.state)
+            traced = Trace(job, watch, rehearsal.changes, finish)
+    is_comparable = watch.reach.functions and job.is_rehearsed and not traced.graph.draws.columns
+    if is_comparable and traced.holds_for_example() and not traced.agrees_with(rehearsal):
+        raise watch.reach.refusal(
+            "it gives other results on the compiler's symbolic numbers than on plain ones, as a "
+            "test of a type or a caught exception can. Simplify that part, or move it outside"
+        )
+    watch.prepare(dict(job.state))
+    return traced
 
 
-def _run_once(
-    run: Callable[[Graph, list[Value]], T], watch: Watch, values: list[Value], is_model: bool
-) -> Trace[T]:
-    graph = Graph()
-    saved = [value.data for value in values], [value.grad for value in values]
+def _note_state(job: Job, changes: list[Change]) -> None:
+    if job.is_model:
+        job.state |= {x.place.identity: x.place for x in filter(is_scratch, changes)}
+    else:
+        add_state(job.state, changes)
+
+
+class Trace:
+    """The first inputs of its graph are each Value's data, each one's grad, and the `floats`."""
+
+    def __init__(
+        self, job: Job, watch: Watch, rehearsed: list[Change], finish: Callable[[Trace], Any]
+    ) -> None:
+        self.job, self.watch, self.values = job, watch, watch.values
+        self.graph = job.new_graph(watch)
+        self.floats: list[Place] = []  # the state that is one float
+        self.nests: list[Place] = []  # any other
+        self._rehearsed = {change.place.identity: change.now for change in rehearsed}
+        for place in () if job.is_model else job.state.values():
+            is_float = is_one_float(place, self._afterwards(place))
+            (self.floats if is_float else self.nests).append(place)
+        self.inputs, self.nest_inputs = Inputs([], []), Inputs([], [])
+
+        with undone(watch) as changes:
+            self._put_symbols_in_place()
+            with self._all_draws_recorded(), running(self.graph), setting(warning_is_on, True):
+                with _blamed_on_symbols(Exception if job.is_rehearsed else TypeError):
+                    self.result = job.call(self.arguments)
+                    self._collect()
+                with _blamed_on_symbols(TypeError):
+                    self.finished = finish(self)
+        others = [change for change in changes if change.place.identity not in job.state]
+        if found := unrepeatable(job, others):
+            raise job.refusal_to_change(found[0].place.name, watch)
+        _note_state(job, others)
+
+    def _afterwards(self, place: Place) -> Any:
+        return self._rehearsed.get(place.identity, place.get())
+
+    def _put_symbols_in_place(self) -> None:
+        graph, values, is_model = self.graph, self.values, self.job.is_model
+
+        def symbols(numbers: list[Any]) -> list[Symbol]:
+            examples = [x if type(x) is float else example_of(x) for x in numbers]
+            return [Symbol(graph, node) for node in graph.new_inputs(examples)]
+
+        data = symbols([value.data for value in values])
+        grads = [0] * len(values) if is_model else symbols([value.grad for value in values])
+        for value, number, grad in zip(values, data, grads):
+            value.data, value.grad = number, grad
+        for place, symbol in zip(self.floats, symbols([place.get() for place in self.floats])):
+            place.set(symbol)
+        self.arguments = stand_in(self.job.arguments, graph, self.inputs)
+        self._nests = stand_in(tuple(place.get() for place in self.nests), graph, self.nest_inputs)
+        self._nest_leaves = [list(leaves(nest)) for nest in self._nests]
+        for place, nest in zip(self.nests, self._nests):
+            graph.stand_ins.update({id(place.holder): nest}) if place.key is WHOLE else place.set(
+                nest
+            )
+        if is_model:
+            graph.per_sample.update(self.inputs.numbers)
+            for place in self.job.state.values():
+                place.set(Either(partial(self._refuse_to_change, place)))
+
+    def _refuse_to_change(self, place: Place) -> None:
+        self.graph.refusal = self.job.refusal_to_change(place.name, self.watch)
+        raise self.graph.refusal
+
+    def _collect(self) -> None:
+        """What the places hold now that the function has run."""
+
+        def content(place: Place) -> Any:
+            found = self.graph.stand_ins[id(place.holder)] if place.key is WHOLE else place.get()
+            while isinstance(found, Either):
+                found = found.resolve()
+            if type(found) is not Symbol and not is_numbers(found):
+                self._refuse_to_change(place)
+            return found
+
+        if self.graph.aliases and not self.job.is_model:
+            self.result = mapped(load, self.result)
+        self._result_numbers = list(map(data_of, leaves(self.result)))
+        self.final = [value.data for value in self.values]
+        if not self.job.is_model:
+            self.final += [*(value.grad for value in self.values), *map(content, self.floats)]
+        self.changed_nests = [
+            (place, now)
+            for place, given, items in zip(self.nests, self._nests, self._nest_leaves)
+            if (now := content(place)) is not given or not all(map(is_, leaves(now), items))
+        ]
+
+    @contextmanager
+    def _all_draws_recorded(self) -> Iterator[None]:
+        """Making the recorded draws again must leave the generators just where the trace did."""
+        generators = self.watch.reach.generators
+        before = list(map(state_of, generators))
+        yield
+        after = pickle.dumps(list(map(state_of, generators)))
+        for generator, stream in zip(generators, before):
+            rewind(generator, stream)
+        for draw in self.graph.draws.calls:
+            draw()
+        if pickle.dumps(list(map(state_of, generators))) != after:
+            raise self.watch.reach.refusal(
+                "it draws random numbers where the compiler cannot see. Call a method of the "
+                "generator in your own code, or draw outside and pass the numbers in"
+            )
+
+    def holds_for_example(self) -> bool:
+        """False if a guard fails even for the example, as it does where Python gave a NaN."""
+        return all(isfinite(self.graph.number_at(node)) for node in reversed(self.graph.guards))
+
+    def agrees_with(self, rehearsal: Rehearsal) -> bool:
+        traced = [*self._result_numbers, *self.final]
+        plain = rehearsal.numbers[: len(rehearsal.numbers) - self.job.is_model * len(self.values)]
+        plain += map(self._afterwards, self.floats)
+        changed = {place.identity: now for place, now in self.changed_nests}
+        for place, given in zip(self.nests, self._nests):
+            traced += leaves(changed.get(place.identity, given))
+            plain += leaves(self._afterwards(place))
+        return agree(self.graph, traced, plain)
+
+
+@contextmanager
+def _blamed_on_symbols(errors: type[Exception]) -> Iterator[None]:
     try:
-        for value, node in zip(values, graph.inputs(len(values))):
-            value.data = Symbol(graph, node)
-        for value, node in zip(values, graph.inputs(len(values))):
-            value.grad = 0 if is_model else Symbol(graph, node)
-        with setting(recording, True), setting(being_traced, True):
-            result = run(graph, values)
-        final = [] if is_model else [*(v.data for v in values), *(v.grad for v in values)]
-        return Trace(graph, watch, values, [node_of(graph, x) for x in final], result)
-    finally:
-        for value, data, grad in zip(values, *saved):
-            value.data, value.grad = data, grad
-
-
-def _holds_values(change: Change) -> bool:
-    def holds(thing: Any) -> bool:
-        if isinstance(thing, (list, tuple, dict)):
-            return any(map(holds, thing.values() if isinstance(thing, dict) else thing))
-        return isinstance(thing, (Value, Symbol))
-
-    return holds(change.now)
-
-
-def _undo(changes: Iterable[Change]) -> None:
-    for change in list(changes):
-        change.undo()
-
-
-def _python_state(name: str) -> str:
-    return (
-        f"This code changes `{name}`, which is plain Python state, so compiled code would not "
-        "repeat the change. Keep a number that lasts between calls in a Value that is made "
-        "beforehand, and change its .data. Or pass it in as an argument and return its new value."
-    )
-
-
-_RANDOM = (
-    "This code draws random numbers or advances an iterator, and compiled code would use the "
-    "same numbers on every call. Draw them outside, and pass them in as arguments (for fit, as "
-    "columns of X)."
-)
-_UNREPEATABLE = (
-    "This code did something different when it was run again on the same arguments, so it has "
-    "hidden state, such as a counter, an iterator, a clock or random numbers. Pass those numbers "
-    "in as arguments, or keep them in Values and list those in params."
-)
+        yield
+    except TraceError:
+        raise
+    except (errors, AttributeError, DeadEnd) as error:
+        cause = (
+            f"on the compiler's symbolic numbers it raises {type(error).__name__} ({error}). "
+            "Use arithmetic, `math` or this library's functions there"
+        )
+        raise Refusal(cause, reversed(list(walk_tb(error.__traceback__)))) from error

@@ -1,119 +1,221 @@
-"""A snapshot of the Python state that a function can reach, so that its code is never stale.
+"""A snapshot of all that a function can reach, so that its compiled code is never stale.
 
-Tracing treats that state as constant. So a change between calls means tracing again, and a change
-made by the function itself is an error, because compiled code would not repeat it.
+What is in the snapshot is a constant of that code, unless it is *state*: a place whose numbers are
+read before each call and written after it. A place becomes state when it is seen to change.
 """
 
 from __future__ import annotations
 
-import random
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from copy import copy
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
-from operator import length_hint
+from operator import is_, is_not
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .reach import Reach
+from ...core.floats import Traced
+from ..runtime import cpython
+from .places import MISSING, WHOLE, Place
+from .reach import ATOMS, Reach
+from .source import original_code
+from .structure import leaves
+
+State = dict[object, Place]  # by identity
+
+MOST_NEAR_MISSES = 100
+FEWEST_FOR_NATIVE_CHECK = 24  # entries; fewer are not worth compiling it for
 
 
 class Change(NamedTuple):
-    name: str
-    now: object
-    undo: Callable[[], object]
+    place: Place
+    before: Any
+    now: Any
 
 
 class Watch:
     def __init__(self, roots: Iterable[object]) -> None:
-        self._reach = reach = Reach(roots)
-        self.values, self.is_incomplete = reach.values, reach.met_hidden_state
-        self._variables = [(read, read()) for read in (each.reader() for each in reach.variables)]
-        self._arrays = [
-            (reader, reader()) for reader in (_array_reader(a) for _, a in reach.arrays)
-        ]
-        self._containers = [container for _, container in reach.containers]
-        self._copies = [copy(container) for container in self._containers]
-        self._namespaces = [(attributes, len(attributes)) for attributes in reach.namespaces]
+        self.reach = reach = Reach(roots)
+        self.values = reach.values
+        self._variables = [(place, place.get()) for place in reach.variables]
+        self._containers = [(place, place.get()) for place in reach.containers]
+        self._namespaces = [(each, list(_attributes(each))) for each in reach.namespaces]
         self._value_sizes = [len(vars(value)) for value in reach.values]
-        self._generators = [_state_of(generator) for _, generator in reach.generators]
+        self._state: State = {}
+        self._tests: list[Any] = []
+        self._near_misses = 0
 
-    def is_current(self) -> bool:
-        """The quick test, made on each call."""
-        try:
-            for reader, before in self._variables:
-                if (now := reader()) is not before and _differ(now, before):
-                    return False
-            for reader, before in self._arrays:
-                if reader() != before:
-                    return False
-            for attributes, size in self._namespaces:
-                if len(attributes) != size:
-                    return False
-            return self._containers == self._copies
-        except (TypeError, ValueError):  # an array was replaced, or a variable deleted
-            return False
+    def arrays(self) -> list[tuple[Place, np.ndarray]]:
+        return [pair for pair in self._containers if isinstance(pair[1], np.ndarray)]
 
-    def drew_numbers(self) -> bool:
-        return self._generators != [_state_of(generator) for _, generator in self._reach.generators]
+    def holding_symbols(self) -> list[Change]:
+        """The places that hold an outer trace's numbers, which an inner one must take as inputs."""
+        lists = [
+            (x.holder, x.name) for x, copy in self._containers if isinstance(copy, (list, dict))
+        ]
+        items = [
+            (Place(holder, key, name), holder[key])
+            for holder, name in lists
+            for key in (holder if isinstance(holder, dict) else range(len(holder)))
+        ]
+        return [
+            Change(place, content, content)
+            for place, content in (*self._variables, *items)
+            if not isinstance(content, (list, dict))
+            and any(isinstance(x, Traced) for x in leaves(content))
+        ]
 
     def changes(self) -> Iterator[Change]:
-        """The thorough test, made after tracing. It sees new attributes too."""
-        reach = self._reach
-        for variable, (reader, before) in zip(reach.variables, self._variables):
-            if _differ(now := reader(), before):
-                yield Change(variable.name, now, partial(variable.write, before))
-        for (name, array), (reader, before) in zip(reach.arrays, self._arrays):
-            if _differ(reader(), before):
-                yield Change(name, array, partial(_refill_array, array, before))
-        for (name, container), before in zip(reach.containers, self._copies):
-            if _differ(container, before):
-                yield Change(name, container, partial(_refill, container, before))
-        of_values = zip(map(vars, reach.values), self._value_sizes)
-        for namespace, count in chain(self._namespaces, of_values):
-            if len(namespace) > count and isinstance(namespace, dict):
-                for name in list(namespace)[count:]:
-                    yield Change(name, namespace[name], partial(namespace.pop, name, None))
+        """Each place that holds another object than it did."""
+        for place, before in self._variables:
+            if (now := place.get()) is not before and not _is_rewritten(now, before):
+                yield Change(place, before, now)
+        for place, before in self._containers:
+            yield from _changes_in(place, before)
+        for holder, names in self._namespaces:
+            yield from _new_attributes(holder, names)
+
+    def own_changes(self) -> list[Change]:
+        """After the function has run. It may have given a Value a new attribute, too."""
+        found = list(self.changes())
+        for value, size in zip(self.values, self._value_sizes):
+            if len(attributes := vars(value)) > size:
+                found += _new_attributes(attributes, list(attributes)[:size])
+        return list({change.place.identity: change for change in found}.values())
+
+    def stale(self) -> list[Change]:
+        """The changes to what compiled code takes for constant."""
+        return [
+            change
+            for change in self.changes()
+            if change.place.identity not in self._state and not same(change.before, change.now)
+        ]
+
+    def is_current(self) -> bool:
+        """The test made on each call."""
+        try:
+            for test in self._tests:
+                if not test():
+                    break
+            else:
+                return True
+        except (ValueError, AttributeError):  # a variable has been deleted
+            pass
+        changes = [x for x in self.changes() if x.place.identity not in self._state]
+        self._near_misses += bool(changes)  # an equal number each time is quicker as state
+        return all(same(x.before, x.now) for x in changes) and self._near_misses < MOST_NEAR_MISSES
+
+    def prepare(self, state: State) -> None:
+        """Write quick tests that nothing but `state` has changed."""
+        self._state = state
+        variables = [pair for pair in self._variables if pair[0].identity not in state]
+        lists, copies, with_keys, arrays = [], [], [], []
+        holders = {id(place.holder) for place in state.values()}
+        for place, copy in self._containers:
+            holder = place.holder
+            if type(holder) is list and id(holder) not in holders:
+                lists.append(holder)
+                copies.append(copy)
+            elif isinstance(holder, (list, dict)):
+                with_keys.append(holder)
+                keys = copy if isinstance(copy, dict) else range(len(copy))
+                own = (key for key in keys if (id(holder), key) not in state)
+                variables += [(Place(holder, key), copy[key]) for key in own]
+            elif place.identity not in state:
+                arrays.append(holder)
+
+        sized = [_attributes(holder) for holder, _ in self._namespaces]
+        sized += [each for each in with_keys if isinstance(each, list)]
+        ordered = [each for each in with_keys if isinstance(each, dict)]
+        self._tests = [
+            _unchanged(summary, things)
+            for summary, things in [(len, sized), (list, ordered), (_summary, arrays)]
+            if things
+        ]
+        entries = [pair for pair in variables if type(pair[0].holder) is dict]
+        if len(entries) + sum(map(len, lists)) >= FEWEST_FOR_NATIVE_CHECK:
+            self._tests.append(cpython.comparer(lists, copies, entries))
+            variables = [pair for pair in variables if type(pair[0].holder) is not dict]
+        elif lists:
+            self._tests.append(lambda: all(map(_same_items, lists, copies)))
+        self._tests.append(_still_hold(variables))
 
 
-def _array_reader(array: Any) -> Callable[[], object]:
-    if isinstance(array, np.ndarray):
-        return array.tolist if array.dtype == object else array.tobytes
-    if np.asarray(array).dtype == object:  # a data frame with text in it
-        return lambda: repr(np.asarray(array).tolist())
-    return lambda: np.asarray(array).tobytes()
+def same(a: Any, b: Any) -> bool:
+    """Equal, and not only by `==`, for which -0.0 is 0.0 and 1 is True."""
+    return a is b or (type(a) is type(b) and type(a) in ATOMS and repr(a) == repr(b))
 
 
-def _differ(a: object, b: object) -> bool:
-    try:
-        return [a] != [b]  # in lists, so that an object is equal to itself, NaN and arrays too
-    except (TypeError, ValueError):
+def _unchanged(summary: Any, things: list[Any]) -> Any:
+    before = list(map(summary, things))
+    return lambda: list(map(summary, things)) == before
+
+
+def _still_hold(variables: list[tuple[Place, Any]]) -> Any:
+    readers = [(_reader(place, content), content) for place, content in variables]
+
+    def test() -> bool:
+        for read, content in readers:  # noqa: SIM110  (half the time of `all`)
+            if read() is not content:
+                return False
         return True
 
-
-def _refill_array(array: Any, content: Any) -> None:
-    if isinstance(array, np.ndarray):
-        is_bytes = isinstance(content, bytes)
-        array[...] = np.ndarray(array.shape, array.dtype, content) if is_bytes else content
+    return test
 
 
-def _refill(container: Any, content: Any) -> None:
-    if isinstance(container, (dict, set, deque)):
-        container.clear()
-        (container.extend if isinstance(container, deque) else container.update)(content)
+def _reader(place: Place, content: Any) -> Any:
+    """A quicker `place.get`."""
+    holder, key, _ = place
+    if isinstance(holder, (dict, type)):
+        return partial(_attributes(holder).get, key, MISSING)
+    return (
+        partial(getattr, holder, key) if type(key) is str and content is not MISSING else place.get
+    )
+
+
+def _attributes(holder: Any) -> Any:
+    return vars(holder) if isinstance(holder, type) else holder
+
+
+def _is_rewritten(now: Any, before: Any) -> bool:
+    return type(now) is type(before) is CodeType and original_code(now) is original_code(before)
+
+
+def _new_attributes(holder: Any, names: list[str]) -> list[Change]:
+    now = _attributes(holder)
+    added = [] if list(now) == names else now.keys() - names - {"__slotnames__", "__annotations__"}
+    return [Change(Place(holder, name, name), MISSING, now[name]) for name in added]
+
+
+def _changes_in(place: Place, before: Any) -> Iterator[Change]:
+    holder, name = place.holder, place.name
+    if isinstance(holder, list) and len(holder) == len(before):
+        keys, pairs = range(len(holder)), (holder, before)
+    elif isinstance(holder, dict) and list(holder) == list(before):
+        keys, pairs = before, (holder.values(), before.values())
     else:
-        container[:] = content
+        if isinstance(holder, (list, dict)) or _summary(holder) != _summary(before):
+            yield Change(Place(holder, WHOLE, name), before, place.get())
+        return
+    if any(map(is_not, *pairs)):
+        for key in keys:
+            if holder[key] is not before[key]:
+                yield Change(Place(holder, key, name), before[key], holder[key])
 
 
-def _state_of(generator: Any) -> object:
-    if isinstance(generator, Iterator):
-        frame = getattr(generator, "gi_frame", None)
-        return repr(generator), length_hint(generator), frame and repr(frame.f_locals)
-    if isinstance(generator, random.SystemRandom):  # it has none
-        return None
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    is_legacy = isinstance(generator, np.random.RandomState)
-    return repr(generator.get_state() if is_legacy else generator.bit_generator.state)
+def _same_items(a: list[Any], b: list[Any]) -> bool:
+    return len(a) == len(b) and all(map(is_, a, b))
+
+
+def _summary(container: Any) -> object:
+    """Equal for equal contents. The snapshot keeps objects alive, so their ids will do."""
+    if isinstance(container, np.ndarray):
+        return container.shape, container.dtype, container.tobytes()
+    if hasattr(container, "iloc"):
+        numbers = np.asarray(container)
+        items = repr(numbers.tolist()) if numbers.dtype == object else numbers.tobytes()
+        return [list(axis) for axis in container.axes], items
+    if isinstance(container, (set, deque)):
+        return list(map(id, container)) if isinstance(container, deque) else set(container)
+    return bytes(container)

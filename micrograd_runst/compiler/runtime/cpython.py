@@ -1,0 +1,200 @@
+"""Native loops over Python's own objects, for the work that surrounds every compiled call.
+
+Reading `p.data` of 5,000 Values takes Python far longer than the training step takes. These loops
+take a nanosecond or two for each. They hold the GIL, so to Python each is one instant.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ...engine import Value
+from ..llvm import machine
+from ..llvm.ir import INDEX, Function, Register, Type
+from ..trace.places import MISSING, Place
+
+WORD = 8
+HEADER = object.__basicsize__  # a count of references comes first in it, and the type last
+LIST_SIZE, LIST_ITEMS, FLOAT_NUMBER = HEADER, HEADER + WORD, HEADER
+DOUBLE = Type("double")
+
+
+def _load(address: Register, type: Type = INDEX) -> Register:
+    pointer = address.function.let(INDEX, f"inttoptr {address} to {type}*")
+    return address.function.let(type, f"load {type}, {type}* {pointer.name}")
+
+
+def _store(address: Register, content: Register) -> None:
+    pointer = address.function.let(INDEX, f"inttoptr {address} to {content.type}*")
+    address.function.do(f"store {content}, {content.type}* {pointer.name}")
+
+
+def _call(name: str, result: Type, *arguments: Register) -> Register:
+    """A function of Python's C API."""
+    function, signature = arguments[0].function, ", ".join(str(x.type) for x in arguments)
+    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+    callee = function.let(INDEX, f"inttoptr i64 {address} to {result} ({signature})*")
+    return function.let(result, f"call {result} {callee.name}({', '.join(map(str, arguments))})")
+
+
+def _if(condition: Register, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+    function = condition.function
+    blocks, after = [function.fresh(), function.fresh()], function.fresh()
+    function.do(f"br {condition}, label %{blocks[0]}, label %{blocks[1]}")
+    for block, write in zip(blocks, (then, otherwise)):
+        function.begin(block)
+        write()
+        function.do(f"br label %{after}")
+    function.begin(after)
+
+
+def _fail_if(condition: Register) -> None:
+    function, failed, fine = (x := condition.function), x.fresh(), x.fresh()
+    function.do(f"br {condition}, label %{failed}, label %{fine}")
+    function.begin(failed)
+    function.do("ret i32 0")
+    function.begin(fine)
+
+
+@cache
+def _compiled(step: Callable[..., None], *options: Any) -> Any:
+    """`all(step(a, b, c) for a, b, c in table)`, where the table is of 64-bit words."""
+    function = Function("i32 @each(i64 %table, i64 %count) nounwind", has_fma=False)
+    table, count = (Register(function, INDEX, name) for name in ("%table", "%count"))
+
+    def row(i: Register, _: object) -> None:
+        step(*options, *(_load(table + i * 3 * WORD + k * WORD) for k in range(3)))
+
+    function.repeat(count, 1, row)
+    function.do("ret i32 1")
+    engine = machine.load(machine.module_text([function]), machine.host())
+    native = ctypes.PYFUNCTYPE(ctypes.c_int)(engine.get_function_address("each"))
+    native.argtypes, native.engine = None, engine  # type: ignore[assignment, attr-defined]
+    return native
+
+
+def _for_rows(columns: Sequence[Any], alive: object, *step: Any) -> Callable[[], int]:
+    table = np.ascontiguousarray(np.array(columns, dtype=np.int64).T)
+    run = partial(_compiled(*step), ctypes.c_void_p(table.ctypes.data), ctypes.c_int64(len(table)))
+    run.keeps_alive = table, alive  # type: ignore[attr-defined]
+    return run
+
+
+def _ids(things: Sequence[object]) -> list[int]:
+    return list(map(id, things))
+
+
+def _is_same(holder: Register, key: Register, content: Register) -> None:
+    """A dict still has this entry or, if there is no key, a list has the items of its copy."""
+    function = holder.function
+
+    def compare_lists() -> None:
+        size = _load(holder + LIST_SIZE)
+        _fail_if(size.differs(_load(content + LIST_SIZE)))
+        items = _load(holder + LIST_ITEMS), _load(content + LIST_ITEMS)
+        _fail_if(function.call("memcmp", Type("i32"), *items, size * WORD).differs(0))
+
+    def compare_entry() -> None:
+        _fail_if(_call("PyDict_GetItem", INDEX, holder, key).differs(content))
+
+    _if(key.equals(0), compare_lists, compare_entry)
+
+
+def comparer(
+    lists: list[Any], copies: list[Any], entries: list[tuple[Place, Any]]
+) -> Callable[[], int]:
+    """A test that the lists, and these entries of dicts, hold the very same objects."""
+    holders = [*lists, *(place.holder for place, _ in entries)]
+    keys = [0] * len(lists) + [id(place.key) for place, _ in entries]
+    contents = _ids(copies) + [0 if content is MISSING else id(content) for _, content in entries]
+    return _for_rows([_ids(holders), keys, contents], (lists, copies, entries), _is_same)
+
+
+def _find(kind: type, holder: Register, key: Register) -> tuple[Register, Callable[..., object]]:
+    """The object in a dict, a list or a Value's slot; and how to put a new one there."""
+    if kind is dict:
+
+        def replace_entry(new: Register) -> Register:
+            _call("PyDict_SetItem", Type("i32"), holder, key, new)
+            return new
+
+        found, replace = _call("PyDict_GetItem", INDEX, holder, key), replace_entry
+    else:
+        if kind is list:
+            _fail_if(key >= _load(holder + LIST_SIZE))
+        cell = _load(holder + LIST_ITEMS) + key * WORD if kind is list else holder + key
+
+        def replace_cell(new: Register) -> Register:
+            _store(cell, new)
+            return found
+
+        found, replace = _load(cell), replace_cell
+    _fail_if(found.equals(0))
+    return found, lambda new: _call("Py_DecRef", INDEX, replace(new))
+
+
+def _is_float(thing: Register) -> Register:
+    return _load(thing + (HEADER - WORD)).equals(id(float))
+
+
+def _copy_in(kind: type, element: str, holder: Register, key: Register, address: Register) -> None:
+    thing, _ = _find(kind, holder, key)
+
+    def store(number: Register) -> None:
+        _store(address, number if element == "double" else number.convert("fptrunc", element))
+
+    def convert() -> None:  # an int, say. For anything else, Python raises its TypeError
+        store(number := _call("PyFloat_AsDouble", DOUBLE, thing))
+        _if(number.equals(-1.0), lambda: _fail_if(_error(holder.function)), lambda: None)
+
+    _if(_is_float(thing), lambda: store(_load(thing + FLOAT_NUMBER, DOUBLE)), convert)
+
+
+def _error(function: Function) -> Register:
+    return _call("PyErr_Occurred", INDEX, function.constant(INDEX, 0)).differs(0)
+
+
+def _copy_out(kind: type, element: str, holder: Register, key: Register, address: Register) -> None:
+    old, replace = _find(kind, holder, key)
+    number = _load(address, Type(element))
+    number = number if element == "double" else number.convert("fpext", "double")
+
+    def make_new() -> None:
+        _fail_if((new := _call("PyFloat_FromDouble", INDEX, number)).equals(0))
+        replace(new)
+
+    # If nothing else refers to the old float, nobody can tell that it is used again.
+    is_unshared = _is_float(old) & _load(old).equals(1)
+    _if(is_unshared, lambda: _store(old + FLOAT_NUMBER, number), make_new)
+
+
+@cache
+def _slot_offset(name: str) -> int:
+    probe, marker = Value(0.0), object()
+    setattr(probe, name, marker)
+    words = (ctypes.c_int64 * (Value.__basicsize__ // WORD)).from_address(id(probe))
+    return list(words).index(id(marker)) * WORD
+
+
+def copiers(
+    kind: type, holders: list[Any], keys: Any, memory: np.ndarray, addresses: np.ndarray
+) -> tuple[Callable[[], int], Callable[[], int]]:
+    """Functions that copy in and out. `keys` are indices, a dict's keys, or the name of a slot."""
+    words = (
+        _ids(keys)
+        if kind is dict
+        else keys
+        if kind is list
+        else [_slot_offset(keys)] * len(holders)
+    )
+    columns = _ids(holders), words, memory.ctypes.data + addresses * memory.itemsize
+    element, alive = "double" if memory.itemsize == 8 else "float", (holders, keys, memory)
+    return (
+        _for_rows(columns, alive, _copy_in, kind, element),
+        _for_rows(columns, alive, _copy_out, kind, element),
+    )

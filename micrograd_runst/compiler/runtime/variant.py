@@ -1,0 +1,113 @@
+"""One traced call as a program, with all that is copied in before it runs and out afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..program import Program
+from ..trace.draws import rewind, state_of
+from ..trace.structure import Parts, outline, outputs_in
+from ..trace.symbol import node_of
+from ..trace.tracing import Trace
+from .binding import bindings
+from .caller import CallerWriter
+
+
+class Outcome(NamedTuple):
+    """What a traced call gives, and what it changes."""
+
+    result: Any
+    changed: dict[int, int]  # the final node for some of the graph's first inputs
+    nests: list[Any]
+
+
+def outcome_of(traced: Trace) -> Outcome:
+    graph = traced.graph
+    final = (node_of(graph, number) for number in traced.final)
+    return Outcome(
+        outline(traced.result, graph, stack_lists=True),
+        {initial: node for initial, node in enumerate(final) if node != initial},
+        [outline(content, graph, stack_lists=False) for _, content in traced.changed_nests],
+    )
+
+
+class Variant:
+    def __init__(self, traced: Trace, outcome: Outcome, dtype: np.dtype[Any]) -> None:
+        graph, inputs, self.watch = traced.graph, traced.inputs, traced.watch
+        guard = graph.all_guards()
+        roots = [*outputs_in([outcome.result, outcome.nests]), *outcome.changed.values()]
+        roots += [] if guard is None else [guard]
+        self.program = program = Program(
+            graph, roots, dtype, in_order=[inputs.numbers, *inputs.arrays]
+        )
+        everything = {node: node for node in range(len(traced.final))}
+        before = [x.copy_in for x in bindings(program, traced.values, traced.floats, everything)]
+        after = [
+            x.copy_out for x in bindings(program, traced.values, traced.floats, outcome.changed)
+        ]
+        undo = None
+        if traced.nests:
+            before.append(_nest_reader(program, traced))
+        if graph.draws.calls:
+            draw, undo = _drawer(program, traced, can_miss=guard is not None)
+            before.append(draw)
+        if traced.changed_nests:
+            places = [place for place, _ in traced.changed_nests]
+            after.append(lambda: [place.set(x) for place, x in zip(places, read_nests())])
+        self.writer = CallerWriter(program, inputs, outcome.result, guard, before, undo, after)
+        read_nests = self.writer.reader(outcome.nests)
+        self.run = self.writer.general()
+        self.first_decision = graph.first_decision
+        self.short_cut: Callable[[tuple[Any, ...]], Any] | None = None
+
+
+def _filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
+    addresses = program.addresses([*inputs.numbers, *chain(*inputs.arrays)])
+    used = np.flatnonzero(addresses >= 0)
+    addresses, memory = addresses[used], program.memory
+
+    def fill(parts: Parts) -> None:
+        numbers = np.array(parts.numbers, dtype=float)
+        if parts.arrays:
+            numbers = np.concatenate([numbers, *parts.arrays], axis=None)
+        memory[addresses] = numbers[used]
+
+    return fill
+
+
+def _nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
+    fill, places = _filler(program, traced.nest_inputs), traced.nests
+    key = Parts(tuple(place.get() for place in places)).key
+
+    def read() -> bool:
+        parts = Parts(tuple([place.get() for place in places]))
+        if is_alike := parts.key == key:
+            fill(parts)
+        return is_alike
+
+    return read
+
+
+def _drawer(
+    program: Program, traced: Trace, can_miss: bool
+) -> tuple[Callable[[], bool], Callable[[], None]]:
+    """A step that makes the call's random draws, and one that takes them back."""
+    draws = traced.graph.draws
+    fill, calls = _filler(program, draws.inputs), draws.calls
+    generators = list(draws.generators.values()) if can_miss else []
+    streams: list[Any] = []
+
+    def draw() -> bool:
+        streams[:] = map(state_of, generators)
+        fill(Parts([[call() for call in calls]]))
+        return True
+
+    def take_back() -> None:
+        for generator, stream in zip(generators, streams):
+            rewind(generator, stream)
+
+    return draw, take_back

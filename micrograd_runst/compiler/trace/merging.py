@@ -1,0 +1,201 @@
+"""One thing that stands for `a if condition else b`, while the condition is not known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial, reduce
+from itertools import chain
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from ...branches import take, where
+from ...core.floats import as_number
+from ...core.ndarrays import object_array
+from ...engine import Value
+from .places import MISSING
+from .recording import Recording
+from .structure import leaves
+from .symbol import TRUTHS, Symbol, common_kind, kind_of
+
+NO_RESULT: Any = object()  # what a function has returned before it returns
+
+
+class Either:
+    """What a variable holds if its two contents cannot be merged, such as a number and None.
+
+    Most such variables are never read again. If one is, `resolve` picks a side, with a guard.
+    """
+
+    def __init__(self, resolve: Callable[[], Any], is_outdated: Callable[[], bool] = bool) -> None:
+        self.resolve, self.is_outdated = resolve, is_outdated
+
+
+class _Sources:
+    """What a merged copy was made from. Once one of them is written to, the copy is out of date."""
+
+    def __init__(self, graph: Recording, sources: Any) -> None:
+        self._log, self._sources = graph.written_to, sources
+        self._read, self._is_outdated = len(self._log), False
+
+    @cached_property
+    def _ids(self) -> set[int | None]:
+        found: set[int | None] = set()
+        level = [self._sources]
+        while level:
+            found.update(map(id, level), (None for x in level if isinstance(x, Value)))
+            nests = (x.values() if type(x) is dict else x for x in level if _is_nest(x))
+            level = list(chain.from_iterable(nests))
+        return found
+
+    def __call__(self) -> bool:
+        if len(self._log) > self._read:
+            self._is_outdated |= not self._ids.isdisjoint(self._log[self._read :])
+            self._read = len(self._log)
+        return self._is_outdated
+
+
+def _is_nest(x: Any) -> bool:
+    return isinstance(x, (list, tuple, dict)) or (isinstance(x, np.ndarray) and x.dtype == object)
+
+
+class Maybe(Either):
+    """A variable that is assigned only if `condition` holds."""
+
+    def __init__(self, condition: Symbol, content: Any) -> None:
+        super().__init__(partial(_pick, condition, content, MISSING))
+        self.condition, self.content = condition, content
+
+
+def merge(condition: Symbol, a: Any, b: Any) -> Any:
+    if a is b or b is NO_RESULT:
+        return a
+    if a is NO_RESULT:
+        return b
+    if _is_plain_number(a) and _is_plain_number(b):
+        return _merge_numbers(condition, a, b)
+    if any(x is MISSING or type(x) is Maybe for x in (a, b)):
+        (has_a, a), (has_b, b) = _if_assigned(a), _if_assigned(b)
+        return Maybe(merge(condition, has_a, has_b), merge(condition, a, b))
+    either = Either(partial(_pick, condition, a, b), _Sources(condition.graph, (a, b)))
+    merged = _merge_objects(condition, a, b)
+    if merged is MISSING:
+        return either
+    made = condition.graph.forks[-1].made if condition.graph.forks else {}
+    if type(merged) is not tuple and not (id(a) in made and id(b) in made):
+        condition.graph.aliases[id(merged)] = merged, either
+    return merged
+
+
+def merge_now(condition: Symbol, a: Any, b: Any) -> Any:
+    """For a place where an Either cannot wait."""
+    merged = merge(condition, a, b)
+    return _pick(condition, a, b) if isinstance(merged, Either) else merged
+
+
+def look_up(table: Any, index: Symbol) -> Any:
+    """`table[index]` for any index, if the entries are numbers, Values or equal rows of them."""
+    graph, kinds = index.graph, _kinds(table)
+    if not kinds:
+        return table[index.__index__()]
+    table = table[:] if type(table) is list else table
+    is_outdated = _Sources(graph, table)
+
+    def as_entry(found: Any, path: tuple[int, ...]) -> Any:
+        if isinstance(found, Symbol):
+            return found.of_kind(common_kind(*kinds))
+        if not isinstance(found, Value):
+            items = [as_entry(item, (*path, i)) for i, item in enumerate(found)]
+            found = (
+                object_array(leaves(items), found.shape) if isinstance(found, np.ndarray) else items
+            )
+        either = Either(lambda: reduce(getitem, path, table[index.__index__()]), is_outdated)
+        graph.aliases[id(found)] = found, either
+        return found
+
+    return as_entry(take(table, index), ())
+
+
+def _kinds(table: Any) -> set[type]:
+    """Of the numbers in a table; none if it is ragged, or holds anything else."""
+    if isinstance(table, np.ndarray) and table.dtype != object:
+        return (
+            {table.dtype.type if table.dtype.kind in "iub" else np.float64}
+            if (table.dtype.kind in "iubf" and table.size)
+            else set()
+        )
+    types = set(map(type, table))
+    if types and all(issubclass(each, (list, tuple, np.ndarray)) for each in types):
+        if len(set(map(len, table))) > 1:
+            return set()
+        return _kinds(list(chain.from_iterable(table)))
+    if all(issubclass(each, (Value, Symbol, int, float, np.number)) for each in types):
+        return {getattr(each, "kind", each) for each in types}
+    return set()
+
+
+def original(graph: Recording, thing: Any) -> Any:
+    """A merged list or Value is a copy. To write to it, or ask which it is, pick the real one."""
+    while id(thing) in graph.aliases:
+        thing = graph.aliases[id(thing)][1].resolve()
+    return thing
+
+
+def _pick(condition: Symbol, a: Any, b: Any) -> Any:
+    return a if condition.graph.decide(condition.node) else b
+
+
+def _is_plain_number(x: Any) -> bool:
+    return (
+        isinstance(x, Symbol)
+        or type(x) in (float, int, bool)
+        or (isinstance(x, np.generic) and as_number(x) is not None)
+    )
+
+
+def _merge_numbers(condition: Symbol, a: Any, b: Any) -> Any:
+    if not (isinstance(a, Symbol) or isinstance(b, Symbol)) and repr(a) == repr(b):
+        return a
+    if kind_of(a) in TRUTHS and kind_of(b) in TRUTHS:
+        if a is True or a is condition:
+            return condition | b
+        if b is False or b is condition:
+            return condition & a
+        return (
+            condition.negated() | a
+            if b is True
+            else condition.negated() & b
+            if (a is False)
+            else condition.apply("select", condition, a, b)
+        )
+    merged = condition.apply("select", condition, a, b)
+    if any(type(x) is int and abs(x) > 2**20 for x in (a, b)) and merged.may_be_whole:
+        merged.guard_exact()
+    return merged
+
+
+def _merge_objects(condition: Symbol, a: Any, b: Any) -> Any:
+    if all(type(x) is Value or _is_plain_number(x) for x in (a, b)):
+        return where(condition, a, b)
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape == b.shape:
+        items = _merge_objects(condition, list(a.flat), list(b.flat))
+        return items if items is MISSING else object_array(items, a.shape)
+    if type(a) is not type(b):
+        return MISSING
+    if type(a) is dict and list(a) == list(b):
+        items = _merge_objects(condition, list(a.values()), list(b.values()))
+        return items if items is MISSING else dict(zip(a, items))
+    if type(a) is str and a == b:
+        return a
+    if isinstance(a, (list, tuple)) and len(a) == len(b):
+        items = [merge(condition, x, y) for x, y in zip(a, b)]
+        if not any(isinstance(item, Either) for item in items):
+            return getattr(a, "_make", type(a))(items)
+    return MISSING
+
+
+def _if_assigned(content: Any) -> tuple[Any, Any]:
+    if type(content) is Maybe:
+        return content.condition, content.content
+    return (False, NO_RESULT) if content is MISSING else (True, content)

@@ -1,0 +1,156 @@
+"""Twins of built-in functions that insist on real numbers. On those, each calls the original."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...core import floats
+from ...core.modes import setting, warning_is_on
+from ...core.ndarrays import object_array
+from ...engine import Value
+from .merging import merge_now
+from .recording import being_traced
+from .symbol import IntOrFloat, Symbol, is_whole
+
+SHORTEST_FOLD = 4
+
+TWINS: dict[int, Callable[..., Any]] = {}  # by the id of the original
+
+
+def _twin_of(original: Callable[..., Any], traced: Callable[..., Any]) -> None:
+    def twin(*args: Any, **kwargs: Any) -> Any:
+        is_traced = any(isinstance(x, Symbol) for x in args)
+        return (traced if is_traced else original)(*args, **kwargs)
+
+    TWINS[id(original)] = twin
+
+
+def _extreme(sign: int, *args: Any, key: Any = None, **default: Any) -> Any:
+    """`max` if the sign is 1, and `min` if it is -1. The first of equals wins, as in Python."""
+    items = list(args[0] if len(args) == 1 else args)
+    if not items:
+        return (max if sign > 0 else min)(items, **default)
+    are_floats = all(isinstance(x, Symbol) and not x.may_be_whole for x in items)
+    if key is None and are_floats and len(items) >= SHORTEST_FOLD:
+        # Python passes over a NaN, unless it comes first.
+        first, numbers = items[0], [floats.select(x == x, sign * x, -math.inf) for x in items]
+        return first.of_kind(
+            first.kind, floats.select(first == first, sign * floats.largest(numbers), first)
+        )
+    best, *others = items
+    best_size = best if key is None else key(best)
+    for x in others:
+        size = x if key is None else key(x)
+        if isinstance(wins := size > best_size if sign > 0 else size < best_size, Symbol):
+            best = merge_now(wins, x, best)
+            best_size = best if key is None else merge_now(wins, size, best_size)
+        elif wins:
+            best, best_size = x, size
+    return best
+
+
+def _unless_python_raises(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`math` raises an exception where the result would be NaN or infinite."""
+
+    def twin(*numbers: Any) -> Any:
+        with setting(warning_is_on, False):
+            result = function(*(x.of_kind(float) if isinstance(x, Symbol) else x for x in numbers))
+        if warning_is_on.get() and function not in _TOTAL:
+            result.graph.guard_finite(result.node)
+        return result.of_kind(float)
+
+    return twin
+
+
+def _is_instance(thing: Any, classes: Any) -> bool:
+    is_mixed = isinstance(thing, Symbol) and thing.kind is IntOrFloat
+    if is_mixed and isinstance(0, classes) != isinstance(0.0, classes):
+        thing.graph.refuse(_MIXED)
+    return isinstance(thing, classes)
+
+
+def _type(thing: Any, *more: Any) -> Any:
+    if more or not isinstance(thing, (Symbol, np.ndarray)):
+        return type(thing, *more)
+    if isinstance(thing, np.ndarray):
+        return np.ndarray if thing.dtype == object else type(thing)
+    return thing.graph.refuse(_MIXED) if thing.kind is IntOrFloat else thing.kind
+
+
+_MIXED = "it asks the type of an item of a list that mixes ints and floats. Pass only one kind"
+
+
+def _array(original: Callable[..., Any], items: Any, dtype: Any = None, **options: Any) -> Any:
+    """An array of floats cannot hold Symbols."""
+    if isinstance(items, np.ndarray) and items.dtype != object:
+        return original(items, dtype, **options)
+    found = np.array(items, dtype=object, **options)
+    if not any(isinstance(x, Symbol) for x in found.flat):
+        return original(items, dtype, **options)
+    if original is np.asarray and dtype is None and isinstance(items, np.ndarray):
+        return items
+    first = next(x for x in found.flat if isinstance(x, Symbol))
+    if dtype is not None and np.dtype(dtype).kind not in "fO":
+        return original(items, dtype, **options)
+    stays = dtype is not None and np.dtype(dtype) == object
+    if stays or any(isinstance(x, Value) for x in found.flat):
+        return object_array(list(found.flat), found.shape)
+    kind = np.result_type(dtype or bool, *{x.__class__ for x in found.flat}).type
+    kind = kind if is_whole(kind) else np.float64
+    return object_array([first.of_kind(kind, x) for x in found.flat], found.shape)
+
+
+def _seeded(constructor: Callable[..., Any], *seed: Any, **named: Any) -> Any:
+    graph = being_traced.get()
+    if graph is not None and all(x is None for x in (*seed, *named.values())):
+        graph.refuse(
+            "it makes a new random generator with no seed on each call. Make one generator "
+            "outside the function, and draw from that"
+        )
+    return constructor(*seed, **named)
+
+
+def _log(x: Any, base: Any = None) -> Any:
+    return floats.log(x) if base is None else floats.log(x) / floats.log(base)
+
+
+_TOTAL = (ops.tanh, ops.atan, ops.erf, abs)
+_MATH: dict[str, Callable[..., Any]] = {
+    **{name: function for name, function in vars(ops).items() if hasattr(math, name)},
+    "log": _log,
+    "fabs": abs,
+    "pow": floats.power,
+    "erfc": lambda x: 2 * floats.normal_cdf(x * -math.sqrt(2)),
+    "radians": lambda x: x * (math.pi / 180),
+    "degrees": lambda x: x * (180 / math.pi),
+    "fmod": lambda a, b: (a if isinstance(a, Symbol) else b).apply("fmod", a, b),
+    "hypot": lambda *xs: reduce(ops.hypot, xs, 0.0),
+    "copysign": lambda x, y: floats.select((y < 0) | (floats.power(y, -1) < 0), -abs(x), abs(x)),
+}
+for _name, _function in _MATH.items():
+    if callable(_function) and _name not in ("floor", "ceil") and not _name.startswith("_"):
+        _twin_of(getattr(math, _name), _unless_python_raises(_function))
+
+_twin_of(math.isnan, lambda x: (x != x).of_kind(bool))
+_twin_of(math.isinf, lambda x: (abs(x) == math.inf).of_kind(bool))
+_twin_of(math.isfinite, lambda x: (abs(x) < math.inf).of_kind(bool))
+_twin_of(float, lambda x: x.of_kind(float))
+_twin_of(np.float64, lambda x: x.of_kind(np.float64))
+_twin_of(int, math.trunc)
+_twin_of(isinstance, _is_instance)
+TWINS |= {
+    id(max): partial(_extreme, 1),
+    id(min): partial(_extreme, -1),
+    id(type): _type,
+    id(np.array): partial(_array, np.array),
+    id(np.asarray): partial(_array, np.asarray),
+}
+GENERATOR_MAKERS = (random.Random, np.random.default_rng, np.random.RandomState)
+TWINS |= {id(maker): partial(_seeded, maker) for maker in GENERATOR_MAKERS}

@@ -1,0 +1,129 @@
+"""Compiled code never gives an old answer."""
+
+import collections
+import functools
+import math
+import types
+
+import numpy as np
+import pandas as pd
+
+import micrograd_runst as mg
+from micrograd_runst import Value
+
+SCALE = 2.0
+
+
+def scaled(x):
+    return SCALE * x
+
+
+def test_a_changed_global_is_seen_through_a_helper(monkeypatch):
+    f = mg.jit(mg.grad(lambda x: scaled(x) + 1))
+    assert f(1.0) == 2
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert f(1.0) == 3
+
+
+def test_changed_closures_containers_arrays_and_attributes_are_seen():
+    class Settings:
+        __slots__ = ("gain",)
+        shared = 1.0
+
+    class Plain:
+        default = 1.0
+
+    number, nested, array, outside = 1.0, {"k": [[1.0]]}, np.ones(2), Value(1.0)
+    settings, plain, space = Settings(), Plain(), types.SimpleNamespace(w0=1.0)
+    frame = pd.DataFrame({"a": [1.0]})
+    settings.gain = 1.0
+
+    def f(x, default=[1.0], *, more):  # noqa: B006
+        x = x * number * nested["k"][0][0] * array[1] * outside.data * settings.gain * more[0]
+        return (
+            x
+            * Settings.shared
+            * plain.default
+            * getattr(space, f"w{0}")
+            * frame["a"][0]
+            * default[0]
+        )
+
+    more = [1.0]
+    fast = mg.jit(functools.partial(f, more=more))
+    assert fast(1) == 1
+    number = 2.0
+    changes = [
+        lambda: None,
+        lambda: nested["k"][0].insert(0, 2.0),
+        lambda: array.fill(2),
+        lambda: setattr(outside, "data", 2.0),
+        lambda: setattr(settings, "gain", 2.0),
+        lambda: setattr(Settings, "shared", 2.0),
+        lambda: setattr(plain, "default", 2.0),
+        lambda: setattr(space, "w0", 2.0),
+        lambda: frame.__setitem__("a", 2.0),
+        lambda: f.__defaults__[0].insert(0, 2.0),
+        lambda: more.insert(0, 2.0),
+    ]
+    for count, change in enumerate(changes, 1):
+        change()
+        assert fast(1) == 2**count
+
+
+def test_rarer_changes_are_seen(monkeypatch):
+    class Model:
+        def act(self, x):
+            return x
+
+    def helper(x):
+        return x * helper.gain
+
+    def reloaded(x):
+        return 2 * x * helper.gain
+
+    helper.gain, model, space = 1, Model(), types.SimpleNamespace()
+    frame = pd.DataFrame({"name": ["a"], "v": [1.0]})
+    table, line = collections.UserDict(k=1), np.polynomial.Polynomial([1.0])
+    monkeypatch.setattr(Value, "scaled", lambda v: v, raising=False)
+
+    @mg.jit
+    def f(x):
+        x = helper(model.act(x)) * frame["v"].sum() * table["k"] * line(0)
+        return (x * mg.exp(Value(0.0)) * getattr(space, "boost", 1)).scaled()
+
+    changes = [
+        lambda: None,
+        lambda: setattr(helper, "gain", 2),
+        lambda: setattr(helper, "__code__", reloaded.__code__),
+        lambda: setattr(model, "act", lambda x: 2 * x),
+        lambda: frame.__setitem__("v", 2.0),
+        lambda: table.update(k=2),
+        lambda: line.coef.fill(2),
+        lambda: setattr(space, "boost", 2),
+        lambda: setattr(Value, "scaled", lambda v: 2 * v),
+    ]
+    for count, change in enumerate(changes):
+        change()
+        assert f(1) == 2**count
+
+
+def test_a_change_to_an_attribute_that_the_code_never_reads_does_not_compile_again():
+    class Trainer:
+        def __init__(self):
+            self.gain, self.history = 2, []
+
+        def step(self, x):
+            return self.gain * x
+
+    trainer = Trainer()
+    step = mg.jit(trainer.step)
+    trainer.history.append(step(1))
+    assert step(2) == 4
+    assert step._budget._compiles == 1
+
+
+def test_filling_a_cache_is_not_state():
+    cache = {}
+    f = mg.jit(lambda x: x * cache.setdefault("root", math.sqrt(4)))
+    assert (f(1), f(2)) == (2, 4)
