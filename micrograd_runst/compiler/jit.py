@@ -91,14 +91,14 @@ class Compiled:
         if is_inner or not parts.is_plain:
             return self.function(*args, **kwargs)
         key = parts.key, bool(kwargs), recording.get()
-        variants = self._variants.get(key, ())
+        variants = self._variants.get(key, [])
         for variant in variants:
             if (result := self._try(variant, parts)) is not MISSED:
                 if variant is not variants[0]:
                     self._variants[key] = [variant, *(x for x in variants if x is not variant)]
                 return result
-        if (variant := self._compile(key, parts, args, kwargs)) and (
-            result := self._try(variant, parts)
+        if (new := self._compile(key, parts, args, kwargs)) and (
+            result := self._try(new, parts)
         ) is not MISSED:
             return result
         self._short_cut = None

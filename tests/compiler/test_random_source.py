@@ -41,7 +41,8 @@ class Writer:
             return self.pick(["a", "b", "c", "weights[i]", "weights[2]", "weights[-1 - i]"])
         forms = [
             "({v} + {w})", "({v} * {w}).tanh()", "({v} - {n})", "{v}.sin()", "max({v}, {w})",
-            "min({v}, {w}, a)", "abs({v} + 0.1)", "({v} if {t} else {w})", "[{v}, {w}][i % 2]", "{v}",
+            "min({v}, {w}, a)", "abs({v} + 0.1)", "({v} if {t} else {w})",
+            "[{v}, {w}][i % 2]", "{v}",
         ]  # fmt: skip
         parts = {"v": self.value(depth - 1), "w": self.value(depth - 1)}
         return self.pick(forms).format(**parts, n=self.number(), t=self.test(depth - 1))

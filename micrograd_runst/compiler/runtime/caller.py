@@ -155,7 +155,7 @@ _FLOATS = (float, np.float64, IntOrFloat)
 def _packer(numbers: np.ndarray) -> Callable[..., None]:
     if numbers.dtype == float:
         return partial(struct.Struct(f"{len(numbers)}d").pack_into, numbers.data, 0)
-    cells = (ctypes.c_float * len(numbers)).from_buffer(numbers)  # here, 1e300 becomes inf
+    cells: Any = (ctypes.c_float * len(numbers)).from_buffer(numbers.data)  # 1e300 becomes inf
     return lambda *given: cells.__setitem__(slice(None), given)
 
 

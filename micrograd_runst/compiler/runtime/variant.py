@@ -10,6 +10,7 @@ import numpy as np
 
 from ..program import Program
 from ..trace.draws import rewind, state_of
+from ..trace.places import Place
 from ..trace.structure import Parts, outline, outputs_in
 from ..trace.symbol import node_of
 from ..trace.tracing import Trace
@@ -46,7 +47,7 @@ class Variant:
         )
         everything = {node: node for node in range(len(traced.final))}
         before = [x.copy_in for x in bindings(program, traced.values, traced.floats, everything)]
-        after = [
+        after: list[Callable[[], Any]] = [
             x.copy_out for x in bindings(program, traced.values, traced.floats, outcome.changed)
         ]
         undo = None
@@ -57,7 +58,7 @@ class Variant:
             before.append(draw)
         if traced.changed_nests:
             places = [place for place, _ in traced.changed_nests]
-            after.append(lambda: [place.set(x) for place, x in zip(places, read_nests())])
+            after.append(lambda: list(map(Place.set, places, read_nests())))
         self.writer = CallerWriter(program, inputs, outcome.result, guard, before, undo, after)
         read_nests = self.writer.reader(outcome.nests)
         self.run = self.writer.general()

@@ -173,7 +173,7 @@ class Reach:
                     self._found.append((name, thing))
 
     def _enter(self, name: str, thing: Any) -> None:
-        if isinstance(thing, Value) and type(thing).data is Value.data:
+        if type(thing) is Value or _is_plain_subclass(type(thing)):
             self._enter_value(thing)
         elif isinstance(thing, (*CONTAINERS, tuple, frozenset)):
             self._enter_container(name, thing)
@@ -221,7 +221,7 @@ class Reach:
 
     def _enter_class(self, cls: type) -> None:
         if _is_followed(cls) and not issubclass(cls, Enum):
-            self._find("", filter(_is_followed, cls.__bases__))
+            self._find("", [base for base in cls.__bases__ if _is_followed(base)])
             self._unfollowed.append((cls, set(vars(cls)) - BOOKKEEPING))
             self.namespaces += [cls] if module_of(cls) == USERS else []
 
@@ -329,6 +329,12 @@ class Reach:
 
 def _is_followed(cls: type) -> bool:
     return (module := module_of(cls)) == USERS or is_ours(module)
+
+
+def _is_plain_subclass(cls: Any) -> bool:
+    """Of Value, and keeping its numbers where a Value does."""
+    slots = vars(Value)
+    return issubclass(cls, Value) and all(getattr(cls, x) is slots[x] for x in ("data", "grad"))
 
 
 def _hides_state(base: type) -> bool:

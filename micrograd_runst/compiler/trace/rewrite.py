@@ -58,7 +58,9 @@ class _Rewriter(ast.NodeTransformer):
         self.declared = {name: type(x) for x in statements for name in x.names}
         body = node.body if _holds(node, _PAUSES) else without_jumps(node)
         # Assigned only inside the sides of an `if`, a variable would not belong to the function.
-        own = [ast.Name(name, ast.Store()) for name in _bound(body) if name not in self.declared]
+        own: list[ast.expr] = [
+            ast.Name(name, ast.Store()) for name in _bound(body) if name not in self.declared
+        ]
         claims = (
             [ast.If(ast.Constant(False), [ast.Assign(own, ast.Constant(0))], [])] if own else []
         )
@@ -126,7 +128,7 @@ class _Rewriter(ast.NodeTransformer):
         )
         if is_simple or not is_movable:
             return node
-        names = ast.Constant(tuple(type(op).__name__ for op in node.ops))
+        names = ast.Tuple([ast.Constant(type(op).__name__) for op in node.ops], ast.Load())
         return hook("compare", names, node.left, *map(_later, node.comparators))
 
     def visit_Call(self, node: ast.Call) -> Any:

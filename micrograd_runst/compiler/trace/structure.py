@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.floats import Traced, as_number
+from ...core.floats import Traced, to_number
 from ...core.ndarrays import object_array
 from ...core.nodes import data_of
 from ...core.ufuncs import ObjectArray
@@ -200,7 +200,7 @@ def example_of(number: Any) -> float:
     return (
         number.graph.number_at(number.node)
         if isinstance(number, Symbol)
-        else float(as_number(number))
+        else float(to_number(number))
     )
 
 

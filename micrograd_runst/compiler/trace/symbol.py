@@ -15,15 +15,15 @@ from collections.abc import Callable
 from functools import cache, partialmethod
 from math import inf, nan, trunc
 from numbers import Real
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
 
-from ...core.floats import Number, Traced, as_number
+from ...core.floats import Number, Traced, as_number, to_number
 from ...core.modes import warning_is_on
 from ...core.ndarrays import function_hook, ufunc_hook
 from ...ops import FUNCTIONS, NUMPY_NAMES
-from ..graph import Check
+from ..graph import Check, Graph
 from .recording import Recording, being_traced
 
 LARGEST_UNROLLED_POWER = 16
@@ -39,11 +39,11 @@ class IntOrFloat(float):
     """The kind of the items of a list that holds both."""
 
 
-def node_of(graph: Recording, number: Number) -> int:
+def node_of(graph: Graph, number: Number) -> int:
     if not isinstance(number, Symbol):
         return graph.constant(float(number))
     if number.graph is not graph:
-        (being_traced.get() or graph).refuse(
+        (being_traced.get() or number.graph).refuse(
             "it uses a number from the tracing of another function. Pass that in as an argument"
         )
     return number.node
@@ -73,10 +73,12 @@ class _Results(dict[tuple[type, type], Any]):
         self.function = function
 
     def __missing__(self, types: tuple[type, type]) -> type[Symbol]:
-        kinds = [getattr(each, "kind", each) for each in types]
+        kinds: list[Any] = [getattr(each, "kind", each) for each in types]
         a, b = ([1, 1.0] if kind is IntOrFloat else [_one(kind)] for kind in kinds)
-        found = {type(self.function(x, y)) for x in a for y in b}
-        self[types] = result = symbol_class(found.pop() if len(found) == 1 else IntOrFloat)
+        found: set[Any] = {type(self.function(x, y)) for x in a for y in b}
+        self[types] = result = symbol_class(
+            found.pop() if len(found) == 1 else cast(Any, IntOrFloat)
+        )
         return result
 
 
@@ -99,7 +101,7 @@ def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Cal
         elif op == "mul" and other in (1, -1) and result.kind is self.kind:
             return self if other == 1 else -self
         else:
-            node = graph.constant(float(as_number(other)))
+            node = graph.constant(float(to_number(other)))
         symbol = _new(result)
         symbol.graph = graph
         symbol.node = graph.add(op, (node, self.node) if swap else (self.node, node))
@@ -110,9 +112,7 @@ def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Cal
     return method
 
 
-@cache
-def _is_number(kind: type) -> bool:
-    return issubclass(kind, (Symbol, Real, np.bool_))
+_is_number: Callable[[type], bool] = cache(lambda kind: issubclass(kind, (Symbol, Real, np.bool_)))
 
 
 def _whole_result(result: Symbol, op: str, a: Symbol, b: Any) -> Symbol:
@@ -165,8 +165,8 @@ class Symbol(Traced):
     kind: ClassVar[type] = float
     may_be_whole: ClassVar[bool] = False
 
-    def __init__(self, graph: Recording, node: int) -> None:
-        self.graph = graph
+    def __init__(self, graph: Any, node: int) -> None:
+        self.graph: Recording = graph
         self.node = node
 
     def of_kind(self, kind: type, number: Number = None) -> Symbol:

@@ -20,9 +20,9 @@ from typing import Any
 from ...core.modes import setting, warning_is_on
 from ...core.nodes import data_of
 from ..graph import TraceError
+from .accesses import load
 from .agreement import agree
 from .draws import rewind, state_of
-from .hooks import load
 from .merging import Either
 from .places import WHOLE, Place
 from .recording import DeadEnd, Refusal, uses_opaque

@@ -190,6 +190,7 @@ def _new_attributes(holder: Any, names: list[str]) -> list[Change]:
 
 def _changes_in(place: Place, before: Any) -> Iterator[Change]:
     holder, name = place.holder, place.name
+    pairs: tuple[Any, Any]
     if isinstance(holder, list) and len(holder) == len(before):
         keys, pairs = range(len(holder)), (holder, before)
     elif isinstance(holder, dict) and list(holder) == list(before):

@@ -1,0 +1,120 @@
+"""The hooks for conditions: `if`, `and`, `or`, `not`, comparisons, `all`, `any` and `break`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sized
+from functools import reduce
+from typing import Any
+
+from ...engine import Value
+from . import forks
+from .accesses import real
+from .forks import Side
+from .symbol import TRUTHS, Symbol
+
+LONGEST_MERGED_LOOP = 64  # turns that are traced after a `break` or `return` that may have come
+LONGEST_MERGED_SEARCH = 256  # items that `x in items` compares with
+
+
+def truth(thing: Any) -> Any:
+    """`bool(thing)`, or a Symbol for it."""
+    if not isinstance(thing, Symbol):
+        return bool(thing)
+    condition = thing if thing.kind in TRUTHS else thing != 0
+    decided = thing.graph.decided
+    if decided and (opposite := condition.negated().node) in decided:
+        return not decided[opposite]
+    return decided.get(condition.node, condition)
+
+
+def branch(test: Any, then: Side, otherwise: Side) -> Any:
+    if isinstance(condition := truth(test), Symbol):
+        return forks.branch(condition, then, otherwise)
+    return then() if condition else otherwise()
+
+
+def both(first: Any, second: Side) -> Any:
+    return branch(first, second, lambda: first)
+
+
+def either(first: Any, second: Side) -> Any:
+    return branch(first, lambda: first, second)
+
+
+def negate(thing: Any) -> Any:
+    condition = truth(thing)
+    return condition.negated().of_kind(bool) if isinstance(condition, Symbol) else not condition
+
+
+def compare(names: tuple[str, ...], left: Any, *rights: Side) -> Any:
+    """`left < right == ...`"""
+    outcome = _COMPARISONS[names[0]](left, right := rights[0]())
+    return both(outcome, lambda: compare(names[1:], right, *rights[1:])) if rights[1:] else outcome
+
+
+def _is(a: Any, b: Any) -> Any:
+    for x, y in (a, b), (b, a):
+        if isinstance(x, Symbol) and x.kind is bool and type(y) is bool:
+            return x == y
+    return a is b if a is None or b is None else real(a) is real(b)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    return real(a) == real(b) if isinstance(a, Value) and isinstance(b, Value) else a == b
+
+
+def _is_in(thing: Any, container: Any) -> Any:
+    is_listed = isinstance(container, (list, tuple, set, frozenset, range, dict))
+    if isinstance(thing, Symbol) and is_listed and len(container) <= LONGEST_MERGED_SEARCH:
+        return reduce(operator.or_, (thing == x for x in container), False)
+    return real(thing) in container
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge,
+    "Eq": _equal, "NotEq": operator.ne,
+    "Is": _is, "IsNot": lambda a, b: negate(_is(a, b)),
+    "In": _is_in, "NotIn": lambda a, b: negate(_is_in(a, b)),
+}  # fmt: skip
+
+
+class Turns:
+    """The items of a `for` loop that has a `break` or a `return` in it."""
+
+    def __init__(self, items: Any) -> None:
+        self.items = items
+        is_short = isinstance(items, Sized) and len(items) <= LONGEST_MERGED_LOOP
+        self.spare = LONGEST_MERGED_LOOP * (is_short or type(items) in (zip, enumerate))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.items)
+
+
+def is_over(turns: Turns, alive: Any) -> bool:
+    if isinstance(alive := truth(alive), Symbol) and turns.spare and alive.graph.can_merge:
+        turns.spare -= 1
+        return False
+    return not alive
+
+
+def _reduce_truths(join: Callable[[Any, Side], Any], neutral: bool) -> Callable[[Any], Any]:
+    def twin(items: Any) -> Any:
+        """`all` or `any`. The items after a computed one are traced too, under its condition."""
+        result, done = neutral, object()
+        remaining = iter(items)
+        while True:
+            found = [done]
+
+            def advance() -> Any:
+                found[0] = following = next(remaining, done)  # noqa: B023
+                return neutral if following is done else truth(following)
+
+            result = join(result, advance)
+            if found[0] is done:
+                return result
+
+    return twin
+
+
+all_of, any_of = _reduce_truths(both, True), _reduce_truths(either, False)
