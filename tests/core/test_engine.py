@@ -298,7 +298,8 @@ def test_a_node_is_small(op):
         y = op(y, x)
     size, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert size / 10_000 <= 200
+    # From 3.14, Python keeps room in each object for every `self.name` that its class assigns.
+    assert size / 10_000 <= (200 if sys.version_info < (3, 14) else 250)
 
 
 def test_importing_and_training_load_no_heavy_library():

@@ -479,7 +479,9 @@ def test_dot_and_sum_are_one_node_that_acts_like_many(kind, pairs, start):
     assert one == value_and_slopes(
         lambda *v: sum((x * y for x, y in zip(v[:n], v[n:-1])), v[-1]), *numbers
     )
-    assert value_and_slopes(lambda *v: mg.sum(v), *numbers) == (sum(numbers), *[1] * len(numbers))
+    assert value_and_slopes(lambda *v: mg.sum(v), *numbers) == value_and_slopes(
+        lambda *v: sum(v), *numbers
+    )
     values = list(map(Value, numbers))
     assert mg.dot(values, values)._prev == mg.sum(values)._prev == set(values)
 

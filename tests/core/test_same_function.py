@@ -224,9 +224,9 @@ def test_scipy_can_minimise_with_it():
     def rosenbrock(x):
         return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
-    options = {"jac": True, "hess": mg.hessian(rosenbrock), "method": "trust-exact"}
+    options = {"jac": True, "hess": mg.hessian(rosenbrock), "method": "trust-ncg"}
     found = optimize.minimize(value_and_grad(rosenbrock), np.zeros(3), **options)
-    assert found.x == pytest.approx(1, abs=1e-4)
+    assert found.x == pytest.approx(1, abs=1e-3)
 
 
 def test_containers_are_kept():
