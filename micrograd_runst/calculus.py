@@ -19,17 +19,9 @@ from .core.arrays import is_scalar, to_array
 from .core.floats import as_number
 from .core.higher import slopes_as_values
 from .core.modes import inside_derivative, recording, setting, warning_is_on
-from .core.ndarrays import explaining_mixed_arrays
-from .core.nests import Block, flatten, map_blocks, map_scalars, outline, refill
+from .core.nests import Block, flatten, map_blocks, map_scalars, outline
 from .core.nodes import data_of, gradients, local_slopes, to_value
-from .core.variables import (
-    Descendants,
-    bypass_links,
-    original_of,
-    outsiders,
-    retire,
-    standing_for_floats,
-)
+from .core.variables import Descendants, bypass, call_on, outsiders, retire
 from .engine import CONSTANT, Value, topological_order
 
 Function = Callable[..., Any]
@@ -85,74 +77,55 @@ def _differentiate(
     """The value of `f` if it is to be one number, the derivatives, and the aux."""
     places = _places(argnums, len(args))
     given = [x for i in places for x in flatten(args[i], _called(i))]
-    originals = [x for x in given if isinstance(x, Value)]
-    nested = inside_derivative.get() or bool(originals)
-    is_recording = recording.get()
     variables = [Value(x.data if isinstance(x, Value) else _floated(as_number(x))) for x in given]
+    originals = {variable: x for variable, x in zip(variables, given) if isinstance(x, Value)}
+    nested, is_recording = inside_derivative.get() or bool(originals), recording.get()
+    tokens = recording.set(True), inside_derivative.set(True)
     try:
-        with setting(recording, True):
-            result = _run(f, args, kwargs, places, variables)
-            result, aux = _pair(result) if has_aux else (result, None)
-            if one_number and not is_scalar(result):
-                raise _not_one_number(result)
-            outputs = list(map(to_value, flatten(result, "The function's result")))
-            rows, matters = _rows(outputs, _values_in(aux), variables, nested, is_recording)
-    finally:
-        for variable, x in zip(variables, given):
-            retire(variable, x if is_recording else None)
+        result = call_on(variables, f, args, kwargs, places)
+        result, aux = _pair(result) if has_aux else (result, None)
+        if one_number and not is_scalar(result):
+            raise _not_one_number(result)
+        outputs = list(map(to_value, flatten(result, "The function's result")))
+        roots = outputs + _values_in(aux) if has_aux else outputs
+        order = _sorted(roots)
 
-    linked: list[Value] = []
+        # Which Values matter to a later gradient? The rest can be plain numbers.
+        matters: Callable[[Value], bool] | None = None
+        if is_recording and nested:
+            matters = _is_not_constant
+        elif is_recording and (outside := outsiders(order, roots, set(variables))):
+            matters = Descendants(outside).__contains__
+        slopes_of = partial(slopes_as_values, matters, originals) if matters else local_slopes
+        with setting(warning_is_on, False):
+            known = order if len(roots) == 1 else None
+            found = (gradients(y, variables, slopes_of, known) for y in outputs)
+            rows = [[grads[variable] for variable in variables] for grads in found]
+        if matters and originals:
+            bypass(order, originals)
+    finally:
+        recording.reset(tokens[0])
+        inside_derivative.reset(tokens[1])
+        for variable in variables:
+            retire(variable, originals.get(variable) if is_recording else None)
 
     def finish(y: Any, as_value: bool) -> Any:
-        if isinstance(y, Value) and matters(y):
-            linked.append(y)
-            return original_of(y)
+        if matters and isinstance(y, Value) and matters(y):
+            return originals.get(y, y)
         number = _floated(data_of(y))
         return to_value(number) if as_value else number
 
-    value = finish(outputs[0], nested) if one_number else None
     as_values = nested or any(isinstance(slope, Value) for row in rows for slope in row)
     rows = [[finish(slope, as_values) for slope in row] for row in rows]
-    aux = map_scalars(lambda y: finish(y, nested) if isinstance(y, Value) else y, aux)
-    if linked and not inside_derivative.get():
-        bypass_links(linked, originals)
-    inputs = [args[i] for i in places]
-    return value, _arranged(rows, result, inputs, isinstance(argnums, Sequence)), aux
+    if has_aux:
+        aux = map_scalars(lambda y: finish(y, nested) if isinstance(y, Value) else y, aux)
+    slopes = _arranged(rows, result, [args[i] for i in places], isinstance(argnums, (tuple, list)))
+    return finish(outputs[0], nested) if one_number else None, slopes, aux
 
 
-def _run(
-    f: Function, args: Any, kwargs: dict[str, Any], places: list[int], variables: list[Value]
-) -> Any:
-    args, unused = list(args), iter(variables)
-    for i in places:
-        args[i] = refill(args[i], unused)
-    with setting(inside_derivative, True), standing_for_floats(variables):
-        return explaining_mixed_arrays(f, args, kwargs)
-
-
-def _rows(
-    outputs: list[Value], aux: list[Value], variables: list[Value], nested: bool, recorded: bool
-) -> tuple[list[list[Any]], Callable[[Value], bool]]:
-    """Each output's gradient, and a test for the Values that matter to a later gradient."""
+def _sorted(roots: list[Value]) -> list[Value]:
     seen: set[Value] = set()
-    order = [node for root in outputs + aux for node in topological_order(root, seen)]
-    del seen  # `outsiders` counts references
-    slopes_of: Callable[[Value], Sequence[Any]] = local_slopes
-    matters: Callable[[Value], bool] = _never
-    if recorded and nested:
-        matters = _is_not_constant
-    elif recorded and (outside := outsiders(order, outputs + aux, set(variables))):
-        matters = Descendants(outside).__contains__
-    if matters is not _never:
-        slopes_of = partial(slopes_as_values, matters=matters)
-    known_order = order if len(outputs + aux) == 1 else None
-    with setting(warning_is_on, False):
-        found = (gradients(y, variables, slopes_of, known_order) for y in outputs)
-        return [[grads[variable] for variable in variables] for grads in found], matters
-
-
-def _never(node: Value) -> bool:
-    return False
+    return [node for root in roots for node in topological_order(root, seen)]
 
 
 def _is_not_constant(node: Value) -> bool:
@@ -161,6 +134,8 @@ def _is_not_constant(node: Value) -> bool:
 
 def _arranged(rows: list[list[Any]], result: Any, inputs: list[Any], as_tuple: bool) -> Any:
     """The containers of the result, around those of the inputs, around arrays of slopes."""
+    if not as_tuple and is_scalar(result) and is_scalar(inputs[0]):
+        return rows[0][0]
     across, stop = [], 0
     for x in inputs:
         blocks, stop = outline(x, stop)
@@ -177,7 +152,7 @@ def _arranged(rows: list[list[Any]], result: Any, inputs: list[Any], as_tuple: b
 
 
 def _places(argnums: Any, count: int) -> list[int]:
-    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    numbers = list(argnums) if isinstance(argnums, (tuple, list)) else [argnums]
     if not all(hasattr(i, "__index__") and -count <= i < count for i in numbers):
         raise TypeError(
             f"argnums={argnums!r} must give positions among the {count} positional argument(s). "

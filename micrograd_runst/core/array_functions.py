@@ -10,7 +10,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,13 @@ SAFE = frozenset(
     """
     shape ndim size reshape ravel transpose matrix_transpose swapaxes moveaxis rollaxis squeeze
     expand_dims atleast_1d atleast_2d atleast_3d broadcast_to broadcast_arrays copy copyto resize
-    concatenate stack hstack vstack dstack column_stack block append insert delete unstack
-    split array_split hsplit vsplit dsplit tile repeat flip fliplr flipud roll rot90 pad meshgrid
-    take take_along_axis put put_along_axis compress diag diagflat diagonal fill_diagonal tril triu
-    sliding_window_view zeros_like ones_like empty_like full_like real iscomplexobj isrealobj
-    result_type can_cast may_share_memory shares_memory array_repr array_str array2string
-    diff ediff1d trapz trapezoid trace outer kron cross einsum convolve correlate vander
-    polyval polyadd polysub linalg.multi_dot
+    concatenate stack hstack vstack dstack column_stack block append insert delete unstack split
+    array_split hsplit vsplit dsplit tile repeat flip fliplr flipud roll rot90 pad meshgrid take
+    take_along_axis choose put put_along_axis compress diag diagflat diagonal fill_diagonal tril
+    triu sliding_window_view zeros_like ones_like empty_like full_like real iscomplexobj isrealobj
+    result_type can_cast may_share_memory shares_memory array_repr array_str array2string diff
+    ediff1d trapz trapezoid trace outer kron cross einsum convolve correlate vander polyval polyadd
+    polysub linalg.multi_dot
     """.split()  # noqa: SIM905
 )
 # And for these it only calls ufuncs, which come back to us.
@@ -123,7 +123,7 @@ def _mean_of(row: list[Any], ddof: float = 0) -> Any:
     return ops.divide(reductions.sum(row), max(len(row) - ddof, 0))
 
 
-def _mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     return fold(_mean_of, a, axis, keepdims)
 
 
@@ -166,7 +166,9 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     if ord in (None, "fro") or (ord == 2 and not is_matrix):
         return fold(reductions.norm, x, axis, keepdims)
     if is_matrix:
-        raise not_followed(f"linalg.norm of a matrix with ord={ord!r}")
+        if ord not in (1, math.inf) or axis is not None:
+            raise not_followed(f"linalg.norm of a matrix with ord={ord!r}")
+        return np.max(np.sum(abs(x), 0 if ord == 1 else 1, keepdims=True), keepdims=keepdims)
     if ord == 0:
         return _count_nonzero(x, axis, keepdims=keepdims)
     if abs(ord) == math.inf:
@@ -259,6 +261,30 @@ def _sinc(x: Any) -> Any:
     return _where(x == 0, 1 - (math.pi * x) ** 2 / 6, np.sin(angle) / angle)
 
 
+def _cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    tables = [_as_array(x) for x in (m, y) if x is not None]
+    rows = np.vstack([x if rowvar else x.T for x in tables])
+    rows = rows - rows.mean(1, keepdims=True)
+    return np.squeeze(rows @ rows.T / (rows.shape[1] - ((not bias) if ddof is None else ddof)))
+
+
+def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariances = np.atleast_2d(_cov(x, y, rowvar))
+    spreads = np.sqrt(np.diag(covariances))
+    return np.squeeze(covariances / np.outer(spreads, spreads))
+
+
+def _gradient(f: Any, step: Any = 1.0) -> Any:
+    if np.ndim(f) != 1 or np.ndim(step):
+        raise not_followed("gradient of a table, or with uneven steps,")
+    return np.hstack([f[1] - f[0], (f[2:] - f[:-2]) / 2, f[-1] - f[-2]]) / step
+
+
+def _matrix_power(a: Any, n: int) -> Any:
+    factor = a if n >= 0 else np.linalg.inv(a)
+    return reduce(np.matmul, [factor] * abs(n)) if n else np.eye(len(a))
+
+
 def _solve(a: Any, b: Any) -> Any:
     """The x for which a @ x = b, by Gauss-Jordan elimination with partial pivoting."""
     if np.ndim(a) != 2 or len(a) != len(a[0]) or len(a) != len(b) or np.ndim(b) > 2:
@@ -273,7 +299,7 @@ def _solve(a: Any, b: Any) -> Any:
                 rows[k] = [branches.where(swap, x, y) for x, y in pairs]
                 rows[i] = [branches.where(swap, y, x) for x, y in pairs]
         pivot = rows[k][k]
-        if (pivot == 0) is True:
+        if (data_of(pivot) == 0) is True:
             raise np.linalg.LinAlgError("Singular matrix")
         rows[k][k + 1 :] = scaled = [x / pivot for x in rows[k][k + 1 :]]
         for row in rows[:k] + rows[k + 1 :]:
@@ -310,6 +336,10 @@ WRITTEN_OUT: dict[str, Callable[..., Any]] = {
     "around": _round,
     "sinc": _sinc,
     "linalg.norm": _norm,
+    "cov": _cov,
+    "corrcoef": _corrcoef,
+    "gradient": _gradient,
+    "linalg.matrix_power": _matrix_power,
     "linalg.solve": _solve,
     "linalg.inv": lambda a: _solve(a, np.eye(len(a))),
 }

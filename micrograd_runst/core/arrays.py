@@ -34,4 +34,6 @@ def to_array(items: list[Any], shape: tuple[int, ...]) -> Any:
 
 
 def is_scalar(x: object) -> bool:
-    return type(x) is float or isinstance(x, Value) or as_number(x) is not None
+    if type(x) is float or isinstance(x, Value):
+        return True
+    return type(x) is not list and as_number(x) is not None

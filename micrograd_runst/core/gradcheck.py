@@ -18,10 +18,9 @@ from ..engine import CONSTANT, Value, operands
 from .courses import gradients_set_to
 from .floats import Number
 from .modes import recording, setting, warning_is_on
-from .ndarrays import explaining_mixed_arrays
 from .nests import flatten, refill
 from .nodes import all_nodes, data_of, to_value
-from .variables import standing_for_floats
+from .variables import call_on
 
 UPSTREAM = 0.75  # not 1, to show up a rule that ignores the gradient that it is sent
 
@@ -47,19 +46,16 @@ def gradcheck(f: Callable[..., Any], x: Any, *, rtol: float = 1e-5, atol: float 
     def moved(index: int, step: float) -> list[float]:
         return [at + step * (i == index) for i, at in enumerate(point)]
 
-    def call(inputs: list[Any]) -> list[Any]:
-        result = explaining_mixed_arrays(f, [refill(x, iter(inputs))], {})
-        return flatten(result, "The function's result")
-
     def run(index: int = 0, step: float = 0.0) -> tuple[list[Value], list[Value]]:
         inputs = list(map(Value, moved(index, step)))
-        with standing_for_floats(inputs):
-            return inputs, list(map(to_value, call(inputs)))
+        result = call_on(inputs, f, (x,), {}, [0])
+        return inputs, list(map(to_value, flatten(result, "The function's result")))
 
     def plain_run(index: int = 0, step: float = 0.0) -> list[Number]:
         try:
             with np.errstate(all="ignore"):
-                return list(map(data_of, call(moved(index, step))))
+                result = f(refill(x, iter(moved(index, step))))
+            return list(map(data_of, flatten(result, "The function's result")))
         except (ArithmeticError, AttributeError, TypeError):  # it needs Values, as x.tanh() does
             return [y.data for y in run(index, step)[1]]
 

@@ -12,10 +12,19 @@ from .floats import Number
 from .nodes import local_slopes
 from .wide import Wide, relink
 
+_PLAIN = {int, float}
 
-def slopes_as_values(node: Value, matters: Callable[[Value], bool]) -> Sequence[Any]:
-    """A slope stays a plain number unless it is a Value that `matters` to a later gradient."""
+
+def slopes_as_values(
+    matters: Callable[[Value], bool], originals: dict[Value, Value], node: Value
+) -> Sequence[Any]:
+    """A slope stays a plain number unless it is a Value that `matters` to a later gradient.
+
+    It is written in terms of the `originals`, where variables stand for other Values.
+    """
     rule, inputs = node._rule, operands(node)
+    if originals:
+        inputs = tuple(map(originals.get, inputs, inputs))
     if isinstance(rule, Choice) or not matters(node):
         return [_Slope(slope, matters) for slope in local_slopes(node)]
     if rule.slopes is None:
@@ -37,9 +46,10 @@ class _Slope:
         slope = self.slope
         if isinstance(slope, Value) and not self.matters(slope):
             slope = slope.data
-        for factor, other in (slope, grad), (grad, slope):
-            if type(factor) in (int, float) and abs(factor) == 1:
-                return other if factor == 1 else -other
+        if type(slope) in _PLAIN and abs(slope) == 1:
+            return grad if slope == 1 else -grad
+        if type(grad) in _PLAIN and abs(grad) == 1:
+            return slope if grad == 1 else -slope
         return slope * grad
 
 

@@ -18,7 +18,9 @@ from typing import Any
 
 from ..engine import Value
 
-_WITHOUT_HOOKS = re.compile(r"which has no callable|ufunc '\w+' not supported|ufunc '\w+' input")
+_WITHOUT_HOOKS = re.compile(
+    r"which has no callable|ufunc '\w+' not supported|no attribute '(arctan2|hypot|fmod)'"
+)
 
 
 class NotFollowedError(TypeError):
@@ -45,7 +47,7 @@ def explaining_mixed_arrays(f: Callable[..., Any], args: Any, kwargs: Any) -> An
     """Call `f`. An array from `np.array([x, 1.0])` has no hooks, and NumPy does not say so."""
     try:
         return f(*args, **kwargs)
-    except TypeError as error:
+    except (TypeError, AttributeError) as error:
         if isinstance(error, NotFollowedError) or not _WITHOUT_HOOKS.search(str(error)):
             raise
         raise NotFollowedError(

@@ -8,6 +8,7 @@ from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
 
+from ..engine import Value
 from .arrays import is_scalar, to_array
 
 DEEPEST = 64
@@ -24,16 +25,28 @@ def flatten(nest: Any, what: str, depth: int = 0) -> list[Any]:
         )
     if depth == DEEPEST:
         raise ValueError(f"{what} is nested more than {DEEPEST} deep. Does it contain itself?")
-    return [x for part in _parts(nest) for x in flatten(part, what, depth + 1)]
+    parts = _parts(nest)
+    if set(map(type, parts)) <= {float, Value}:
+        return list(parts)
+    return [x for part in parts for x in flatten(part, what, depth + 1)]
 
 
-def refill(nest: Any, items: Iterator[Any]) -> Any:
-    """The opposite of `flatten`: the containers of `nest`, holding `items`."""
+def refill(nest: Any, items: Iterator[Any], in_arrays: list[Any] | None = None) -> Any:
+    """The opposite of `flatten`: the containers of `nest`, holding `items`.
+
+    Those that go where NumPy's floats were are added to `in_arrays`.
+    """
     if is_scalar(nest):
-        return next(items)
+        item = next(items)
+        if in_arrays is not None and hasattr(nest, "dtype"):
+            in_arrays.append(item)
+        return item
     if not _is_array(nest):
-        return like(nest, [refill(part, items) for part in _parts(nest)])
-    array = to_array(list(islice(items, prod(nest.shape))), tuple(nest.shape))
+        return like(nest, [refill(part, items, in_arrays) for part in _parts(nest)])
+    elements = list(islice(items, prod(nest.shape)))
+    if in_arrays is not None:
+        in_arrays += elements
+    array = to_array(elements, tuple(nest.shape))
     return type(nest)(array, *nest.axes) if hasattr(nest, "iloc") else array  # pandas keeps labels
 
 
@@ -67,8 +80,10 @@ class Block(NamedTuple):
 
 def outline(nest: Any, start: int = 0, *, keep_tuples: bool = False) -> tuple[Any, int]:
     """`nest` with a Block for each rectangular part, and the position after its last number."""
-    if is_scalar(nest) or _is_array(nest):
-        shape = () if is_scalar(nest) else tuple(nest.shape)
+    if is_scalar(nest):
+        return Block(range(start, start + 1), ()), start + 1
+    if _is_array(nest) or (type(nest) is list and all(map(is_scalar, nest))):
+        shape = (len(nest),) if type(nest) is list else tuple(nest.shape)
         return Block(range(start, stop := start + prod(shape)), shape), stop
     parts, stop = [], start
     for part in _parts(nest):

@@ -19,9 +19,12 @@ from ..engine import Value
 from .floats import Traced, select
 from .modes import warning_is_on
 from .ndarrays import NotFollowedError, function_hook, object_array, ufunc_hook
-from .nodes import data_of
+from .nodes import data_of, to_value
 
 Function = Callable[..., Any]
+
+_OPERATORS = {np.add, np.subtract, np.multiply, np.divide}
+_SCALARS = {Value, np.float64}
 
 
 def is_nan(x: Any) -> Any:
@@ -32,16 +35,21 @@ def _is_true(x: Any) -> Any:
     return data_of(x) != 0
 
 
+def _has_minus_sign(x: Any) -> Any:
+    return ops.atan2(data_of(x), -1.0) < 0  # -π for -0.0 too
+
+
 def _heaviside(x: Any, at_zero: Any) -> Any:
     return branches.where(x == 0, at_zero, (ops.sign(x) + 1) / 2)
 
 
 # Those whose results are true or false.
 TESTS: dict[str, Function] = {
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
+    "less": lambda a, b: data_of(a) < data_of(b),
+    "less_equal": lambda a, b: data_of(a) <= data_of(b),
+    "greater": lambda a, b: data_of(a) > data_of(b),
+    "greater_equal": lambda a, b: data_of(a) >= data_of(b),
+    "signbit": _has_minus_sign,
     "equal": operator.eq,
     "not_equal": operator.ne,
     "isnan": is_nan,
@@ -84,7 +92,7 @@ UFUNCS: dict[str, Function] = {
     "fmin": lambda a, b: branches.where((a <= b) | is_nan(b), a, b),
     "clip": branches.clip,
     "heaviside": _heaviside,
-    "copysign": lambda a, b: branches.where(ops.atan2(data_of(b), -1) < 0, -abs(a), abs(a)),
+    "copysign": lambda a, b: branches.where(_has_minus_sign(b), -abs(a), abs(a)),
     "expit": ops.sigmoid,  # these four are SciPy's, like erf
     "log_expit": lambda x: -ops.softplus(-x),
     "ndtr": ops.normal_cdf,
@@ -201,6 +209,9 @@ def matmul(a: Any, b: Any) -> Any:
 
 def follow(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Do what `getattr(ufunc, method)(*inputs, **options)` does to floats."""
+    is_call = method == "__call__" and not options
+    if is_call and ufunc in _OPERATORS and set(map(type, inputs)) == _SCALARS:
+        return UFUNCS[ufunc.__name__](*map(to_value, inputs))  # a short cut for `array[i] * x`
     if any(map(_has_its_own_hook, inputs)):
         return NotImplemented  # a pandas column, say, which will come back with its array
     name, (out, *_) = ufunc.__name__, options.pop("out", (None,))
@@ -208,7 +219,8 @@ def follow(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, 
         raise NotFollowedError(f"np.{name} gives real numbers here: leave out its dtype.")
     if name in ON_MASKS and all(map(_is_mask, inputs)) and (method == "__call__" or name != "add"):
         name = ON_MASKS[name]
-    is_silenced = np.geterr()["invalid"] == "ignore" or np.geterr()["divide"] == "ignore"
+    errors = np.geterr()
+    is_silenced = "ignore" in (errors["invalid"], errors["divide"]) or "where" in options
     token = warning_is_on.set(warning_is_on.get() and not is_silenced)
     try:
         with np.errstate(all="ignore"):

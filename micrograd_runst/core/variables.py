@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain
+from typing import Any
 
 from ..engine import CONSTANT, Rule, Value, operands, topological_order
-from .modes import setting
+from .ndarrays import explaining_mixed_arrays
+from .nests import refill
 from .wide import Wide, relink
 
 LINK = Rule("variable", lambda x, y: 1)  # from a variable to the Value that it stood for
@@ -31,15 +33,41 @@ class Descendants:
 
 
 _moving: ContextVar[Descendants | None] = ContextVar("moving", default=None)
+_from_arrays: ContextVar[Descendants | None] = ContextVar("from_arrays", default=None)
 
 
 @contextmanager
-def standing_for_floats(variables: Iterable[Value]) -> Iterator[None]:
-    """Within the block, these leaves and their descendants compare and copy as floats do."""
-    moving = _moving.get() or Descendants()
+def standing_for_floats(
+    variables: Iterable[Value], in_arrays: Iterable[Value] = ()
+) -> Iterator[None]:
+    """Within the block, these leaves and their descendants compare and copy as floats do.
+
+    Those `in_arrays` stand for NumPy's floats.
+    """
+    moving, from_arrays = _moving.get() or Descendants(), _from_arrays.get() or Descendants()
     moving.found.update(variables)
-    with setting(_moving, moving):
+    from_arrays.found.update(in_arrays)
+    tokens = _moving.set(moving), _from_arrays.set(from_arrays if from_arrays.found else None)
+    try:
         yield
+    finally:
+        _moving.reset(tokens[0])
+        _from_arrays.reset(tokens[1])
+
+
+def call_on(
+    variables: list[Value], f: Callable[..., Any], args: Any, kwargs: Any, places: list[int]
+) -> Any:
+    """Call `f` with `variables` for the numbers in the arguments at `places`."""
+    args, unused, in_arrays = list(args), iter(variables), list[Value]()
+    for i in places:
+        args[i] = refill(args[i], unused, in_arrays)
+    with standing_for_floats(variables, in_arrays):
+        return explaining_mixed_arrays(f, args, kwargs)
+
+
+def stands_for_numpys_float(x: object) -> bool:
+    return (nodes := _from_arrays.get()) is not None and isinstance(x, Value) and x in nodes
 
 
 def stands_for_a_float(node: Value) -> bool:
@@ -77,26 +105,21 @@ def _links_of(node: Value) -> tuple[Value, ...]:
     return () if node._a is None and sys.getrefcount(node._wide.operands) > 2 else operands(node)
 
 
-def retire(variable: Value, original: object) -> None:
+def retire(variable: Value, original: Value | None) -> None:
     """After its derivative, a variable becomes a constant, or follows the Value it stood for."""
-    if isinstance(original, Value):
+    if original is not None:
         relink(variable, LINK, Wide((original,), (1,)))
     else:
         variable._rule = CONSTANT
 
 
-def bypass_links(roots: Iterable[Value], originals: Iterable[Value]) -> None:
-    """Make the nodes that use a retired variable use its original, as if it had never been."""
-    seen = set(originals)
-    for node in [node for root in roots for node in topological_order(root, seen)]:
+def bypass(order: Iterable[Value], originals: dict[Value, Value]) -> None:
+    """Make the nodes that use these variables use their originals, as if there had been none."""
+    original = originals.get
+    for node in order:
         if node._a is not None:
-            node._a = original_of(node._a)
-            node._b = None if node._b is None else original_of(node._b)
-        elif type(node._wide) is Wide and any(x._rule is LINK for x in node._wide.operands):
-            node._wide.operands = tuple(map(original_of, node._wide.operands))
-
-
-def original_of(node: Value) -> Value:
-    while node._rule is LINK:
-        (node,) = operands(node)
-    return node
+            node._a, node._b = original(node._a, node._a), original(node._b, node._b)
+        elif type(node._wide) is Wide:  # a `_backward` closure would still write to the variable
+            inputs = node._wide.operands
+            if not originals.keys().isdisjoint(inputs):
+                node._wide.operands = tuple(map(original, inputs, inputs))

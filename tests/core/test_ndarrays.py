@@ -20,7 +20,7 @@ def numbers(result):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_values_give_what_floats_give(name):
-    got = EXAMPLES[name](object_array(map(Value, POINT.flat), POINT.shape))
+    _, got = mg.grad(lambda m: (0, EXAMPLES[name](m)), has_aux=True)(POINT)
     expected = EXAMPLES[name](POINT)
     assert np.shape(got) == np.shape(expected)
     np.testing.assert_allclose(numbers(got), numbers(expected), rtol=1e-13)

@@ -74,6 +74,11 @@ STRAIGHT = {
     "clip": lambda m: np.clip(m, -0.5, 0.5) + m.clip(0) + np.clip(A.T, None, m) + m.clip(max=0),
     "norms": lambda m: [np.linalg.norm(m[0], p) for p in (None, 0, 1, 2, 3, np.inf, -np.inf)],
     "norms of rows": lambda m: m / np.linalg.norm(m, axis=1, keepdims=True) + np.linalg.norm(m),
+    "norms of a matrix": lambda m: np.linalg.norm(m, 1) + np.linalg.norm(m, np.inf),
+    "covariance": lambda m: np.cov(m) + np.corrcoef(m[0], m[1]) + np.cov(m[0], ddof=0),
+    "gradient": lambda m: np.gradient(m.ravel(), 0.1),
+    "matrix powers": lambda m: sum(np.linalg.matrix_power(m[:, 1:], n) for n in (-1, 0, 3)),
+    "only where": lambda m: np.log(m, out=np.ones_like(m), where=m > 0) * np.signbit(m - 0.5),
     "solve": lambda m: np.linalg.solve(m.T @ m + A @ A.T * [0.1, 1, 2], m[0]),
     "inv": lambda m: np.linalg.inv(m[:, 1:]),
     "joined": lambda m: np.tanh(np.concatenate([[1.0], m[0], np.hstack([m[1, 0], 2.0])])),
@@ -92,6 +97,7 @@ STRAIGHT = {
 }  # fmt: skip
 # These need the numbers themselves.
 BRANCHING = {
+    "NumPy's bools": lambda m: m * ~(m[0, 0] > 0) + ((m[0, 0] > 0) + (m[0, 2] > 0)),
     "picked by a mask": lambda m: m[m > 0] ** 2,
     "sorted": lambda m: np.sort(m) + np.sort(m, axis=None)[1] + m[0][np.argsort(m[1])],
     "quantiles": lambda m: np.median(m) + np.median(m, 1) + np.percentile(m, [10, 75]),
