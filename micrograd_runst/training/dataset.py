@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from copy import copy
 from functools import partial
-from math import nan, prod
+from math import prod
 from numbers import Real
 from typing import Any
 
@@ -109,7 +108,8 @@ class Samples:
     def compiled(
         self, training: Training | None = None, *more_roots: object, marked: bool = False
     ) -> Batches:
-        """Code for each row's loss and, if `marked`, for its two `losses.marks` as well."""
+        """Code for each row's loss and, if `marked`, for a classifier's `losses.marks` too."""
+        marked = marked and losses.classifies(self.loss)
         batches = compiled(
             (self.shapes, self.is_weighted, marked, modes(self.model)),
             partial(self._row_loss, marked),
@@ -123,12 +123,11 @@ class Samples:
         losses.check_targets(self.loss, self.targets, batches.model_outputs, f"{self.prefix}y")
         return batches
 
-    def measure(self) -> tuple[float, float | None]:
-        """The mean loss with no dropout, and a classifier's accuracy."""
+    def measure(self) -> list[float]:
+        """The mean loss with no dropout, and the means of a classifier's `losses.marks`."""
         with evaluating(self.model):
-            results = self.compiled(marked=losses.classifies(self.loss)).evaluate(self.table)
-        loss, *marks = (float(column.mean(dtype=float)) for column in results.T)
-        return loss, accuracy(marks)
+            results = self.compiled(marked=True).evaluate(self.table)
+        return [float(column.mean(dtype=float)) for column in results.T]
 
     def _row_loss(self, marked: bool, row: list[Any]) -> Sampled:
         prediction = call_model(self.model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
@@ -147,13 +146,6 @@ class Samples:
         if self.is_weighted:
             results = [result * row[-1] for result in results]
         return Sampled(results, len(as_flat_list(prediction)))
-
-
-def accuracy(mean_marks: Sequence[float]) -> float | None:
-    if not mean_marks:
-        return None
-    right, counted = mean_marks
-    return right / counted if counted else nan
 
 
 def read_columns(

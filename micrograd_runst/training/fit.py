@@ -84,7 +84,7 @@ def fit(
     with remembering(model, data.names):
         data, held_out = data.with_validation(validation, seed)
         training = Training(optimizer, penalise, min(batch_size, len(data.table)))
-        run = Run(partial(data.compiled, training, optimizer, penalty), data.table)
+        run = Run(partial(data.compiled, training, optimizer, penalty, marked=True), data.table)
 
     history = History(initial_epoch=span.start)
     next_order = _shuffler(shuffle, seed, len(data.table), span.start)
@@ -101,7 +101,9 @@ def fit(
             if schedule:
                 run.set_rate(optimizer, rate)
             draws = np.random.default_rng([seed_of_draws, epoch + 1])
-            history.loss.append(run.epoch(order, epoch + 1, draws))
+            _record(
+                history.loss, history.accuracy, run.epoch(order, epoch + 1, draws), *run.metrics
+            )
             history.lr.append(getattr(optimizer, "lr", np.nan))
             with after_epoch():
                 if held_out:
@@ -128,10 +130,11 @@ def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[
     return nullcontext if kinds <= blind else run.paused
 
 
-def _record(losses: list[float], accuracies: list[float], loss: float, share: float | None) -> None:
-    losses.append(loss)
-    if share is not None:
-        accuracies.append(share)
+def _record(curve: list[float], accuracies: list[float], loss: float, *marks: float) -> None:
+    curve.append(loss)
+    if marks:
+        right, counted = marks
+        accuracies.append(right / counted if counted else np.nan)
 
 
 def _span(initial_epoch: int, epochs: int) -> range:
