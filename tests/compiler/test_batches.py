@@ -97,5 +97,5 @@ def test_predict_on_several_cores(monkeypatch):
     expected = X = np.random.default_rng(0).normal(size=(20_001, 3))
     for layer, activation in zip(model.layers, [np.tanh, np.tanh, np.positive]):
         expected = activation(expected @ layer.weights.T + layer.biases)
-    monkeypatch.setattr(rows, "CORES", 3)
+    monkeypatch.setattr(rows, "cores", lambda: frozenset(range(3)))
     np.testing.assert_allclose(mg.predict(model, X), expected, atol=1e-12)

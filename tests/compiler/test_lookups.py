@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import micrograd_runst as mg
-from micrograd_runst.compiler.graph import Graph
+from micrograd_runst.compiler.trace.recording import Recording
 from micrograd_runst.compiler.trace.symbol import Symbol
 
 sizes = st.sampled_from([1, 3, 70])
@@ -55,7 +55,7 @@ def test_a_table_that_changes_between_look_ups():
         weights[3].data += 10
         return [*found, mg.take(table, i)]
 
-    assert list(mg.jit(f)(50)) == [50, 50, 3, 0, 13]
+    assert list(mg.jit(f)(50)) == [50, 50, 13, 0, 13]
 
 
 def test_arrays_of_any_shape():
@@ -65,7 +65,7 @@ def test_arrays_of_any_shape():
 
 
 def nodes_traced(rows, look_ups):
-    graph = Graph()
+    graph = Recording()
     table = [[mg.Value(Symbol(graph, node)) for node in graph.inputs(4)] for _ in range(rows)]
     indices = [Symbol(graph, node) for node in graph.inputs(look_ups)]
     mg.sum([x * x for i in indices for x in mg.take(table, i)]).backward()

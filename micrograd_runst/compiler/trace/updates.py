@@ -1,24 +1,36 @@
 """Trace the second half of a training step: the gradients, and the updates that they feed.
 
 Updates overwrite the weights where they lie. They come last in the graph, so the schedule runs
-them after everything that reads the old weights.
+them after everything that reads the old weights. What an optimiser does to one parameter and its
+memory becomes one `Update`, so that all the parameters it treats alike share one pass over memory.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
+from ... import optim
 from ...core.courses import Closure
 from ...core.floats import Number, select
 from ...engine import Value, operands, topological_order
-from ...optim import SGD, Adam, AdamW, Optimizer
-from ..graph import Graph, Update
+from ..graph import FOLDS, TAKES, Body, Graph, Update
 from ..passes.blocks import BodyWriter
 from .symbol import Symbol, node_of
 
-ASSIGN = Update((("load", 1), ("store", 0, 0)))
+ASSIGN: Body = (("load", 1), ("store", 0, 0))
+MOST_RULES = 16  # each is a kernel; the parameters with rarer ones are simply assigned to
+SHARED = -1
+
+_NOT_IN_A_RULE = FOLDS | TAKES | {"constant", "input", "table", "result"}
+
+
+class _Change(NamedTuple):
+    values: Sequence[Value]
+    body: Body
+    arguments: Sequence[int]  # what the Values hold now, with the gradient second, and then others
 
 
 class Optimiser(Protocol):
@@ -30,42 +42,39 @@ def trace_step(
 ) -> dict[Value, int]:
     """Descend on the batch's mean `loss`, plus `penalty`. Gives each changed Value's update."""
     graph = share.graph
-    for node in set(topological_order(loss)).difference(values):
-        if isinstance(node._wide, Closure):
-            node._backward = partial(_only_for_real_samples, node, node._backward, share)
+    for inner in set(topological_order(loss)).difference(values):
+        if isinstance(inner._wide, Closure):
+            inner._backward = partial(_only_for_real_samples, inner, inner._backward, share)
     of_sample, of_penalty = _gradients(loss * share, values), _gradients(penalty, values)
 
-    def settled(number: Number) -> int:
+    for value, own, shared in zip(values, of_sample, of_penalty):
+        value.grad = own.apply("batch_sum", own) if isinstance(own, Symbol) else own
+        if isinstance(shared, Symbol) or shared:
+            value.grad += shared
+
+    def settled(node: int) -> int:
         """A bare input might be overwritten by one update before another reads it."""
-        node = node_of(graph, number)
         return graph.add("copy", (node,)) if node < len(values) else node
 
-    def finish_gradients() -> None:
-        for value, own, shared in zip(values, of_sample, of_penalty):
-            value.grad = own.apply("batch_sum", own) if isinstance(own, Symbol) else own
-            if isinstance(shared, Symbol) or shared:
-                value.grad += shared
-
-    owners: list[list[Value]] = []
-    # A subclass, or a patched object, might not treat all its parameters alike.
-    if isinstance(optimizer, Optimizer) and _is_built_in(optimizer):
-        optimizer.begin_step()
-        rule, shared = _trace_rule(graph, optimizer)
-        finish_gradients()
-        owners = [optimizer.params, *optimizer.memory]
-        columns = [[value.data.node for value in column] for column in owners]
-        columns.insert(1, [settled(p.grad) for p in optimizer.params])
-    else:
-        finish_gradients()
+    changes: list[_Change] = []
+    if not isinstance(optimizer, optim.Optimizer):
         optimizer.step()
+    elif _has_built_in_rule(optimizer):
+        changes = _trace_one_for_all(graph, optimizer, settled)
+    else:
+        changes = _trace_each(graph, optimizer, values, settled)
 
-    changed = [(n, value) for n, value in enumerate(values) if node_of(graph, value.data) != n]
-    assigned = {value: (node, settled(value.data)) for node, value in changed}
-    updates = {value: graph.add(ASSIGN, arguments) for value, arguments in assigned.items()}
-    if owners:
-        nodes = [graph.add(rule, (*own, *shared)) for own in zip(*columns)]
-        for column in owners:
-            updates.update(zip(column, nodes))
+    ruled = {value for change in changes for value in change.values}
+    for node, value in enumerate(values):
+        if value not in ruled and (final := node_of(graph, value.data)) != node:
+            changes.append(_Change([value], ASSIGN, (node, settled(final))))
+    rules: dict[int, Update] = {}  # equal bodies are one object
+    updates: dict[Value, int] = {}
+    for changed, body, arguments in changes:
+        rule = rules.get(id(body)) or rules.setdefault(id(body), Update(body))
+        node = graph.add(rule, tuple(arguments))
+        for value in changed:
+            updates[value] = node
     return updates
 
 
@@ -77,12 +86,6 @@ def _only_for_real_samples(node: Value, step: Callable[[], None], share: Symbol)
         operand.grad = select(share, operand.grad, grad)
 
 
-def _is_built_in(optimizer: Optimizer) -> bool:
-    return type(optimizer) in (SGD, Adam, AdamW) and not any(
-        map(callable, vars(optimizer).values())
-    )
-
-
 def _gradients(root: Value, values: list[Value]) -> list[Number]:
     for value in values:
         value.grad = 0
@@ -90,22 +93,91 @@ def _gradients(root: Value, values: list[Value]) -> list[Number]:
     return [value.grad for value in values]
 
 
-def _trace_rule(graph: Graph, optimizer: Optimizer) -> tuple[Update, list[int]]:
-    """The rule, on a parameter, its gradient and its memory; and the shared nodes that follow."""
-    own = graph.inputs(2 + len(optimizer.memory))
+def _has_built_in_rule(optimizer: optim.Optimizer) -> bool:
+    """Then it treats all its parameters alike, whatever else a subclass has changed."""
+    methods: list[Any] = [getattr(optimizer, name, None) for name in ("step", "update", "_move")]
+    return all(
+        getattr(method, "__self__", None) is optimizer and method.__globals__ is vars(optim)
+        for method in filter(None, methods)
+    )
+
+
+def _trace_one_for_all(
+    graph: Graph, optimizer: optim.Optimizer, settled: Callable[[int], int]
+) -> list[_Change]:
+    """Trace the rule once, on stand-ins for a parameter, its gradient and its memory."""
+    optimizer.begin_step()
+    rows = list(zip(optimizer.params, *optimizer.memory))
+    own = graph.inputs(1 + len(rows[0]))
     p, gradient, *memory = (Value(Symbol(graph, node)) for node in own)
     p.grad = gradient.data
     optimizer.update(p, *memory)
 
+    depends = dict.fromkeys(own)
+    for node in range(own.stop, len(graph)):
+        if not depends.keys().isdisjoint(graph.arguments[node]):
+            depends[node] = None
+    finals = [node_of(graph, value.data) for value in (p, *memory)]
+    body, others = _rule(graph, own, list(depends)[len(own) :], finals)
+    others = list(map(settled, others))
+    return [
+        _Change(row, body, (row[0].data.node, grad, *[v.data.node for v in row[1:]], *others))
+        for row, grad in zip(rows, [settled(node_of(graph, p.grad)) for p in optimizer.params])
+    ]
+
+
+def _trace_each(
+    graph: Graph, optimizer: optim.Optimizer, values: list[Value], settled: Callable[[int], int]
+) -> list[_Change]:
+    """Trace the whole step. What only one parameter and its memory use is that one's rule."""
+    node_for = {value: node for node, value in enumerate(values)}
+    rows = list(zip(dict.fromkeys(optimizer.params), *optimizer.memory))
+    grads, start = [settled(node_of(graph, row[0].grad)) for row in rows], len(graph)
+    optimizer.step()
+
+    row_of = {value: number for number, row in enumerate(rows) for value in row}
+    if len(row_of) < sum(map(len, rows)):  # parameters share their memory
+        return []
+    owners: dict[int, int] = {}
+
+    def claim(node: int, owner: int) -> None:
+        if owners.setdefault(node, owner) != owner:
+            owners[node] = SHARED
+
+    for value in values:
+        claim(node_of(graph, value.data), row_of.get(value, SHARED))
+    private: list[list[int]] = [[] for _ in rows]
+    for node in reversed(range(start, len(graph))):
+        if (owner := owners.get(node)) is not None:
+            if not isinstance(op := graph.ops[node], str) or op in _NOT_IN_A_RULE:
+                owner = SHARED
+            if owner != SHARED:
+                private[owner].append(node)
+            for argument in graph.arguments[node]:
+                claim(argument, owner)
+
+    bodies: dict[Body, Body] = {}
+    changes = []
+    for row, grad, nodes in zip(rows, grads, private):
+        own = [node_for[value] for value in row]
+        own.insert(1, grad)
+        body, others = _rule(graph, own, nodes[::-1], [node_of(graph, v.data) for v in row])
+        changes.append(_Change(row, bodies.setdefault(body, body), [*own, *map(settled, others)]))
+    common = dict(Counter(id(change.body) for change in changes).most_common(MOST_RULES))
+    return [change for change in changes if id(change.body) in common]
+
+
+def _rule(
+    graph: Graph, own: Sequence[int], nodes: list[int], finals: list[int]
+) -> tuple[Body, list[int]]:
+    """Code that computes `nodes` and stores `finals`, and what it reads besides the `own` nodes."""
     writer: BodyWriter[int] = BodyWriter()
     for node in own:
         writer.read(node, node)
-    depends = set(own)
-    for node in range(own[-1] + 1, len(graph)):
-        if not depends.isdisjoint(arguments := graph.arguments[node]):
-            depends.add(node)
-            inputs = [writer.read(argument, argument) for argument in arguments]
-            writer.held[node] = writer.compute(graph.ops[node], inputs)
-    for position, value in [(0, p), *enumerate(memory, 2)]:
-        writer.write("store", position, writer.held[node_of(graph, value.data)])
-    return Update(tuple(writer.body)), writer.operands[len(own) :]
+    for node in nodes:
+        inputs = [writer.read(argument, argument) for argument in graph.arguments[node]]
+        writer.held[node] = writer.compute(graph.ops[node], inputs)
+    results = [writer.read(node, node) for node in finals]
+    for position, result in zip([0, *range(2, len(own))], results):
+        writer.write("store", position, result)
+    return tuple(writer.body), writer.operands[len(own) :]
