@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 
 import numpy as np
 import pandas as pd
@@ -129,6 +130,21 @@ def test_an_index_out_of_range_gets_the_native_message(call):
         assert message == f"RangeError: {native.value}"
 
 
+def test_a_model_whose_path_depends_on_the_sample_is_refused(tmp_path):
+    def halved(x):
+        while x[0] > 0.1:
+            x = [x[0] / 2]
+        return x
+
+    with pytest.raises(mg.TraceError, match=r"(?s)for a browser.*while x\[0\] > 0.1"):
+        mg.export(halved, tmp_path / "model.mjs", inputs=1)
+
+
+def test_where_python_would_raise_the_outputs_are_nan(call):
+    found = call(lambda x: [math.log(x[0].data), x[0]], "predict([1, -1])", inputs=1)
+    assert found == [[[0, 1], ["NaN", "NaN"]]]
+
+
 def test_mistakes_write_nothing(tmp_path):
     with pytest.raises(ValueError, match="inputs="):
         mg.export(Wave(), tmp_path / "model.mjs")
@@ -139,7 +155,7 @@ def test_mistakes_write_nothing(tmp_path):
     with pytest.raises(TypeError, match=r"export\(model, path\)"):
         mg.export("model.mjs", nn.MLP(2, [1]))
     with pytest.raises(mg.TraceError):
-        mg.export(lambda x: x[0] * len(str(x[0].data)), tmp_path / "model.mjs", inputs=1)
+        mg.export(lambda x: x[0] * time.time(), tmp_path / "model.mjs", inputs=1)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,6 +1,7 @@
 """The page in real Chromium, against native `fit`."""
 
 import pickle
+import random
 import re
 
 import numpy as np
@@ -89,6 +90,24 @@ def test_a_frame_with_weights_and_a_share_held_out(reader, page):
     assert mg.predict(reader.download(), swapped) == approx(mg.predict(model, frame))
     page.locator(".view").press("ArrowRight")
     expect(page.locator(".hint")).to_contain_text(f"age = {number(X[:, 0].min())}, <dose> = ")
+
+
+class Noisy(nn.Module):
+    def __init__(self):
+        self.w, self.dropout = Value(1.0), nn.Dropout(0.75)
+
+    def __call__(self, x):
+        noise = random.gauss(0, 3) if self.training else 0
+        return self.dropout(self.w * x[0]) + noise
+
+
+def test_draws_are_fresh_for_each_sample_and_off_for_validation(reader):
+    model, ones = Noisy(), np.ones(20_000)
+    still = optim.SGD(model.parameters(), 0)
+    reader.open(mg.playground(model, ones, ones, optimizer=still, epochs=1, validation=0.1, seed=0))
+    reader.play_to_the_end()
+    assert reader.figure("loss") == pytest.approx(3 + 9, rel=0.05)  # the two variances
+    assert reader.figure("validation loss") == 0
 
 
 def test_step_the_rate_and_reset(reader, page):

@@ -1,5 +1,6 @@
 """Models that are not MLPs, each with data, for comparing WebAssembly with native code."""
 
+import math
 import operator
 
 import numpy as np
@@ -9,7 +10,7 @@ from micrograd_runst import Value, nn, ops
 
 RNG = np.random.default_rng(0)
 
-ON_ONE = {**ops.FUNCTIONS, "neg": operator.neg, "abs": abs, "cube": lambda x: x**3}
+ON_ONE = {**ops.FUNCTIONS, "neg": operator.neg, "abs": abs, "round": round, "cube": lambda x: x**3}
 ON_TWO = {
     name: getattr(mg, name, None) or getattr(operator, name)
     for name in [
@@ -93,6 +94,19 @@ class Bigram(nn.Module):
         return mg.take(self.logits, x[0].data)
 
 
+class Branching(nn.Module):
+    """Ordinary Python: `if`, `max`, `math` and an index."""
+
+    def __init__(self):
+        self.w, self.offsets = weights(3), weights(4)
+
+    def __call__(self, x):
+        total = self.w[0] * x[0] + self.offsets[int(x[1].data)]
+        if total > 0:
+            return total * self.w[1] + math.cos(x[0].data)
+        return max(total * self.w[2], self.w[1])
+
+
 def _letters():
     hidden = nn.Layer(6, 4, activation="tanh", seed=0)
     return nn.Sequential(nn.Embedding(70, 2, seed=0), hidden, nn.Layer(4, 3, nonlin=False, seed=0))
@@ -107,6 +121,7 @@ ODD_MODELS = {
     "every op": (EveryOp, _uniform(23, 2), _uniform(23, len(EVERY_OP)), "mse"),
     "wave": (Wave, _uniform(23, 1) + 1, _uniform(23), "huber"),
     "recurrent": (Recurrent, _uniform(23, 6), RNG.integers(0, 2, 23), "binary_cross_entropy"),
+    "branching": (Branching, np.c_[_uniform(23), np.arange(23) % 4], _uniform(23), "mse"),
     "letters": (_letters, RNG.integers(0, 70, (23, 3)), RNG.integers(0, 3, 23), "cross_entropy"),
     "bigram": (Bigram, RNG.integers(0, 5, (23, 1)), RNG.integers(0, 5, 23), "cross_entropy"),
 }

@@ -22,7 +22,7 @@ from ...nn import input_count
 from ...training.dataset import Model, Shape, row_outputs
 from ...training.evaluation import evaluating
 from ...training.frames import column_names
-from ..batches import _for_each_sample, compiled
+from ..batches import compiled, for_each_sample
 from ..program import float_type
 from .portable import RUNTIME, Portable
 
@@ -50,14 +50,14 @@ def export(
     if target.suffix.lower() not in (".mjs", ".js"):
         raise ValueError(f"export writes JavaScript: give a name that ends in .mjs, not {target}.")
     shape = _shape(model, inputs)
-    example = np.zeros(prod(shape), float_type(dtype))
+    example = np.ones(prod(shape), float_type(dtype))  # fit for a log, a division or an index
     with evaluating(model):
         batches = compiled(
             ("predict", shape), partial(row_outputs, model, shape), [model], len(example),
             example.dtype, strict=True, example=example,
         )  # fmt: skip
     graph, nodes = batches.graph, batches.nodes
-    given = _for_each_sample(graph, [*nodes.outputs, *graph.checked_nodes()], nodes.inputs[-1])
+    given = for_each_sample(graph, [*nodes.outputs, *graph.checked_nodes()], nodes.inputs[-1])
     description = {
         "shape": shape,
         "columns": column_names(model).inputs,

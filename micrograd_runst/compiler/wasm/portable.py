@@ -12,6 +12,7 @@ import numpy as np
 from ...engine import Value
 from ..batches import Batches
 from ..plan import Plan
+from ..trace.recording import Refusal
 from .module import TARGET, assemble
 
 RUNTIME = files(__package__).joinpath("program.js").read_text(encoding="utf-8")
@@ -27,6 +28,13 @@ class Portable:
     def __init__(
         self, batches: Batches, dtype: np.dtype[Any], batch: int, outputs: Sequence[int] = ()
     ) -> None:
+        if batches.has_paths:
+            refusal = Refusal(
+                "its path through a `while`, a sort or a check depends on the sample, and there is "
+                "no Python there to take another. Use `if`, or a `for` loop with a fixed count"
+            )
+            refusal.line = batches.graph.first_decision
+            raise refusal.as_error("this model for a browser")
         nodes = batches.nodes
         self._runs = nodes.inputs, outputs or nodes.outputs
         self._nodes = {value: node for node, value in enumerate(batches.values)}

@@ -115,8 +115,9 @@ class Learner:
         roots, first = [data.model, data.loss], data.table[0]
         with evaluating(data.model):
             return compiled(
-                object(), sample, roots, len(first), first.dtype, strict=True, example=first
-            )
+                object(), sample, roots, len(first), first.dtype,
+                strict=True, example=first, rehearse=False,
+            )  # fmt: skip
 
     def _view(self, one: _Pass) -> list[Any]:
         graph = Graph(one.loss, {"model": self.data.model})
@@ -139,7 +140,10 @@ class Learner:
             recordings.append(Recording(one.loss, names))
             return recordings[-1].numbers()
 
-        recorder = Portable(self._compiled(record), self.data.table.dtype, 1)
+        recorded = self._compiled(record)
+        if recorded.has_paths:
+            return {"excuse": "This model's graph cannot be stepped through."}
+        recorder = Portable(recorded, self.data.table.dtype, 1)
         return {"recorder": self._program(recorder), "page": page_for(recordings[-1])}
 
     def _file(self) -> dict[str, Any]:
