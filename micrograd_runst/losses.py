@@ -92,7 +92,11 @@ def cross_entropy(prediction: Any, target: Any, ignore_index: int = IGNORED) -> 
         label = select(is_ignored, 0, data_of(targets[0]))
         label = checked_index(label, len(logits), allow_negative=False, what="class label")
         logits = centred(logits)
-        return to_value(where(is_ignored, 0.0, logsumexp(logits) - take(logits, label)))
+        total = logsumexp(logits)
+        if is_ignored is False:
+            return total - take(logits, label)
+        # Compiled, a `where` round the whole would mask every product of the backward pass.
+        return total * select(is_ignored, 0.0, 1.0) - where(is_ignored, 0.0, take(logits, label))
     _check_lengths(len(logits), len(targets))
     TOTALS.check(sum(data_of(PROBABILITIES.check(t)) for t in targets))
     return -_expected(log_softmax(logits), targets)

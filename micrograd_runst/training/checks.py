@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ..compiler.graph import MAX_NODES, TraceError
@@ -49,6 +50,16 @@ def check_step_size(count: int, trained: int, slots: int) -> None:
         )
 
 
+def check_none_made(model: Any, parameters: list[Value], loss: Callable[[], Value]) -> None:
+    """Refuse a model that made weights in its first call, which came too late for the optimiser."""
+    if made := set(model.parameters()).difference(parameters):
+        for name in _still_read(model, loss(), made):
+            raise ValueError(
+                f"The model made {name} when it was first called, so the optimiser lacks it. Make "
+                "it in __init__, or call the model once before making the optimiser."
+            )
+
+
 def kept_results(model: Any) -> set[Value]:
     """The Values in the model that were computed, and that are no parameters."""
     if unaltered_weights(model):
@@ -60,10 +71,14 @@ def kept_results(model: Any) -> set[Value]:
 
 def check_not_stale(model: Any, loss: Value, results: set[Value]) -> None:
     """Refuse a model that reads a result which it computed earlier and does not renew."""
-    if read := [node for node in all_nodes(loss) if node in results]:
-        names = names_in(model)
-        for name in filter(None, map(names.get, read)):
-            raise ValueError(
-                f"{name} was computed once, so it is no weight, and would not follow the weights "
-                "that it came from. Compute it in __call__, or make it a weight with .detach()."
-            )
+    for name in _still_read(model, loss, results):
+        raise ValueError(
+            f"{name} was computed once, so it is no weight, and would not follow the weights "
+            "that it came from. Compute it in __call__, or make it a weight with .detach()."
+        )
+
+
+def _still_read(model: Any, loss: Value, values: set[Value]) -> list[str]:
+    """The names of those `values` that went into `loss`, and that the model did not replace."""
+    read = [node for node in all_nodes(loss) if node in values]
+    return list(filter(None, map(names_in(model).get, read))) if read else []

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .. import losses
 from ..compiler.batches import Batches, Sampled, Training, compiled
 from ..core.arguments import as_flat_list
+from ..core.modes import recording, setting
 from ..core.nodes import to_value
 from ..core.variables import standing_for_floats
 from ..engine import Value
@@ -66,7 +67,7 @@ class Samples:
         self.inputs, self._targets_end = inputs[0].size, inputs[0].size + targets[0].size
         columns = [part.reshape(len(inputs), -1) for part in parts.values()]
         self._set_table(np.hstack(columns, dtype=inputs.dtype))
-        self._kept_results = kept_results(model)
+        self._kept_results, self._are_targets_checked = kept_results(model), False
 
     def _set_table(self, table: Table) -> None:
         self.table = np.ascontiguousarray(table)
@@ -120,7 +121,9 @@ class Samples:
             strict=self.strict,
             example=self.table[0],
         )
-        losses.check_targets(self.loss, self.targets, batches.model_outputs, f"{self.prefix}y")
+        if not self._are_targets_checked:
+            losses.check_targets(self.loss, self.targets, batches.model_outputs, f"{self.prefix}y")
+            self._are_targets_checked = True
         return batches
 
     def measure(self) -> list[float]:
@@ -128,6 +131,10 @@ class Samples:
         with evaluating(self.model):
             results = self.compiled(marked=True).evaluate(self.table)
         return [float(column.mean(dtype=float)) for column in results.T]
+
+    def first_loss(self) -> Value:
+        """The loss of row 0, computed plainly."""
+        return self._row_loss(False, self.table[0].tolist()).results[0]
 
     def _row_loss(self, marked: bool, row: list[Any]) -> Sampled:
         prediction = call_model(self.model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
@@ -165,7 +172,8 @@ def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:
 def call_model(model: Model, row: list[Any], shape: Shape, table_name: str) -> Any:
     inputs = list(map(to_value, row))
     try:
-        with standing_for_floats(inputs):
+        # Without its graph, an output that the model keeps would pass for a weight.
+        with standing_for_floats(inputs), setting(recording, True):
             return model(_nested(inputs, shape))
     except (ValueError, IndexError) as error:
         hint = " A flat list is one column; one sample is [[a, b, c]]." if len(row) == 1 else ""

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from .. import losses
 from ..compiler.batches import Training, compiled
-from ..compiler.program import float_type
+from ..compiler.program import float_type, padded_batch
 from ..core.arguments import as_count
 from ..core.floats import as_number
 from ..engine import Value
 from ..history import History
 from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
-from .checks import check_functions, check_ownership, check_size
+from .checks import check_functions, check_none_made, check_ownership, check_size
 from .dataset import Model, Samples, Table, read_columns, row_outputs
 from .evaluation import evaluating
 from .frames import column_names, remembering
@@ -76,15 +76,17 @@ def fit(
     patience = None if patience is None else as_count(patience, "patience")
     check_functions(schedule=schedule, callback=callback, penalty=penalty)
     check_size(model, optimizer)
-    optimizer = Adam(model.parameters()) if optimizer is None else optimizer
+    parameters = model.parameters()
+    optimizer = Adam(parameters) if optimizer is None else optimizer
     check_ownership(optimizer, model)
     data = Samples(model, losses.get(loss), X, y, float_type(dtype), sample_weight, strict=strict)
     penalise = None if penalty is None else lambda: penalty(model.parameters())
     stopper = Patience(patience, model, optimizer) if patience else None
     with remembering(model, data.names):
         data, held_out = data.with_validation(validation, seed)
-        training = Training(optimizer, penalise, min(batch_size, len(data.table)))
+        training = Training(optimizer, penalise, padded_batch(batch_size, len(data.table)))
         run = Run(partial(data.compiled, training, optimizer, penalty, marked=True), data.table)
+        check_none_made(model, parameters, data.first_loss)
 
     history = History(initial_epoch=span.start)
     next_order = _shuffler(shuffle, seed, len(data.table), span.start)

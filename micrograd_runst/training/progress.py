@@ -17,7 +17,8 @@ def progress_bar(
     if sys.stderr is None:  # as under pythonw
         wanted = False
     elif wanted is None:
-        wanted = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
+        in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+        wanted = in_notebook or getattr(sys.stderr, "isatty", bool)()
     if not wanted:
         yield lambda: None
         return

@@ -89,6 +89,36 @@ def test_a_value_computed_once_from_a_weight_is_refused_by_fit_and_kept_by_save(
     assert mg.load(tmp_path / "model", into=Derived(1.0))([2.0]).data == 2
 
 
+class Lazy(nn.Module):
+    def __call__(self, x):
+        if not hasattr(self, "w"):
+            self.w = [Value(0.0) for _ in x]
+        return mg.dot(self.w, x, self.b)
+
+
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_weights_that_are_made_in_the_first_call_are_not_left_behind():
+    model = Lazy()
+    model.b = Value(0.0)
+    with pytest.raises(ValueError, match=r"made model\.w\[0\] when it was first called"):
+        mg.fit(model, [1], [3])
+    mg.fit(model, [1], [3], epochs=1)
+    assert model.w[0].data > 0
+
+
+def test_an_output_that_a_plain_prediction_leaves_is_no_weight():
+    class Counting(Line):
+        def __call__(self, x):
+            self.calls += 1
+            return super().__call__(x)
+
+    model = Counting("object", 1.0)
+    model.calls = 0
+    with pytest.warns(RuntimeWarning, match="Cannot compile"):
+        mg.predict(model, [1, 2])
+    assert model.latest.data == 2 and len(model.parameters()) == 1
+
+
 def test_what_is_added_to_a_built_in_module_is_listed_once():
     class Silent(nn.MLP):
         def __init__(self):
