@@ -21,6 +21,7 @@ from .machine import Target
 from .team import own_part
 
 INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
+FEW_REGISTERS = 8  # a small tile is quick to compile
 
 Visit = Callable[[Index, int, list[Register]], list[Register]]
 
@@ -50,9 +51,10 @@ class _KernelWriter:
         self.accumulates = nest.fold is not None
         if self.accumulates:
             self.function.float_flags = " contract"  # so `w - rate * total` is one instruction
-            self.tile = cheapest_tile(kernel, self.lanes, target.registers)
+            registers = FEW_REGISTERS if kernel.is_hasty else target.registers
+            self.tile = cheapest_tile(kernel, self.lanes, registers)
         else:
-            self.tile = {nest.axis: self.lanes * self._interleaving()}
+            self.tile = {nest.axis: self.lanes * (1 if kernel.is_hasty else self._interleaving())}
         axes = sorted(nest.result_axes, key=self._nesting)
         self._tiles(axes, (Index(),) * len(nest.extents), {})
 

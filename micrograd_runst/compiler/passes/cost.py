@@ -69,6 +69,8 @@ def _nest_cost(nest: Nest, operands: list[Traffic], lanes: int) -> float:
     cost += sum(results * ONE_LANE for each in operands[lists:] if is_gathered(each, nest.axis))
     if lists:
         axis = nest.list_axis
+        if results == 1 and axis == nest.axis:  # each term would wait for the one before
+            cost += terms * MULTIPLY_ADD_LATENCY
         cost += vectors(terms, axis) * OPERATION + (axis != nest.axis) * results * ACROSS_LANES
         for each in operands[:lists]:
             if is_gathered(each, axis):
