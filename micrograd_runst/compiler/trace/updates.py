@@ -52,9 +52,14 @@ def trace_step(
         if isinstance(shared, Symbol) or shared:
             value.grad += shared
 
+    rate: Any = getattr(optimizer, "rate", None)  # a copy of it would part updates from gradients
+
     def settled(node: int) -> int:
         """A bare input might be overwritten by one update before another reads it."""
-        return graph.add("copy", (node,)) if node < len(values) else node
+        is_fixed = node >= len(values) or (
+            values[node] is rate and node_of(graph, rate.data) == node
+        )
+        return node if is_fixed else graph.add("copy", (node,))
 
     changes: list[_Change] = []
     if not isinstance(optimizer, optim.Optimizer):
