@@ -38,32 +38,37 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
         value, gradient, aux = _differentiate(f, argnums, has_aux, args, kwargs, one_number=True)
         return ((value, aux) if has_aux else value), gradient
 
-    return value_and_gradient
+    return _named(value_and_gradient, "value_and_grad", f)
 
 
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """A function that gives the gradient of `f`, or with `has_aux`, `(gradient, aux)`."""
-
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        _, slopes, aux = _differentiate(f, argnums, has_aux, args, kwargs, one_number=True)
-        return (slopes, aux) if has_aux else slopes
-
-    return gradient
+    return _named(_derivative(f, argnums, has_aux, one_number=True), "grad", f)
 
 
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Like `grad`, for an `f` that returns many numbers: row i is the gradient of output i."""
-
-    def rows(*args: Any, **kwargs: Any) -> Any:
-        _, slopes, aux = _differentiate(f, argnums, has_aux, args, kwargs, one_number=False)
-        return (slopes, aux) if has_aux else slopes
-
-    return rows
+    return _named(_derivative(f, argnums, has_aux, one_number=False), "jacobian", f)
 
 
 def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """A function that gives the second derivatives of `f`."""
-    return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)
+    return _named(jacobian(jacobian(f, argnums, has_aux), argnums, has_aux), "hessian", f)
+
+
+def _named(derivative: Function, kind: str, f: Function) -> Function:
+    if not callable(f):
+        raise TypeError(f"{kind} needs a function: write {kind}(f)(x), not {kind}(f(x)).")
+    derivative.__name__ = derivative.__qualname__ = f"{kind}({getattr(f, '__name__', 'f')})"
+    return derivative
+
+
+def _derivative(f: Function, argnums: Argnums, has_aux: bool, one_number: bool) -> Function:
+    def derivative(*args: Any, **kwargs: Any) -> Any:
+        _, slopes, aux = _differentiate(f, argnums, has_aux, args, kwargs, one_number)
+        return (slopes, aux) if has_aux else slopes
+
+    return derivative
 
 
 def _differentiate(
@@ -183,10 +188,16 @@ def _not_one_number(result: Any) -> TypeError:
 
 
 def _values_in(aux: Any) -> list[Value]:
-    found: list[Any] = []
-    map_scalars(lambda x: found.append(x) or x, aux)  # type: ignore[func-returns-value]
-    return [x for x in found if isinstance(x, Value)]
+    found: list[Value] = []
+
+    def note(x: Any) -> Any:
+        if isinstance(x, Value):
+            found.append(x)
+        return x
+
+    map_scalars(note, aux)
+    return found
 
 
 def _floated(number: Any) -> Any:
-    return float(number) if type(number) in (int, bool) else number
+    return number + 0.0 if isinstance(number, int) else number  # a traced one too

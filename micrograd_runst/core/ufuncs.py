@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import branches, ops, reductions
-from ..engine import Value
+from ..engine import ADD, MULTIPLY, Value
 from .floats import Traced, select
 from .modes import warning_is_on
 from .ndarrays import NotFollowedError, function_hook, object_array, ufunc_hook
@@ -37,6 +37,20 @@ def _is_true(x: Any) -> Any:
 
 def _has_minus_sign(x: Any) -> Any:
     return ops.atan2(data_of(x), -1.0) < 0  # -π for -0.0 too
+
+
+def _sqrt(x: Any) -> Any:
+    """`np.linalg.norm([a, b])` reaches us only as the root of a*a + b*b. It too is flat at 0."""
+    if not isinstance(x, Value) or (x.data == 0) is False:
+        return ops.sqrt(x)
+    rest = x
+    while rest._rule is ADD and _is_square(rest._b):
+        rest = rest._a
+    return branches.where(x.data == 0, 0.0, ops.sqrt(x)) if _is_square(rest) else ops.sqrt(x)
+
+
+def _is_square(term: Value) -> bool:
+    return term._rule is MULTIPLY and term._a is term._b
 
 
 def _heaviside(x: Any, at_zero: Any) -> Any:
@@ -76,6 +90,7 @@ UFUNCS: dict[str, Function] = {
     "negative": operator.neg,
     "positive": operator.pos,
     "absolute": abs,
+    "sqrt": _sqrt,
     "divide": ops.divide,
     "floor_divide": ops.floor_divide,
     "remainder": ops.remainder,

@@ -27,15 +27,15 @@ def test_values_give_what_floats_give(name):
 
 
 @pytest.mark.parametrize("name", STRAIGHT)
-def test_traced_numbers_give_what_floats_give(name, monkeypatch):
-    from micrograd_runst.compiler.trace.symbol import Symbol
+def test_compiled_code_gives_what_floats_give_and_the_same_slopes(name):
+    def f(m):
+        return np.multiply(STRAIGHT[name](m), 1.0)
 
-    for hook in "__array_ufunc__", "__array_function__":
-        monkeypatch.setattr(Symbol, hook, getattr(Value, hook), raising=False)
-    f = STRAIGHT[name]
-    compiled = mg.jit(lambda m: f(object_array(m.flat, m.shape)))
+    compiled = mg.jit(lambda m: (f(m), mg.jacobian(f)(m)), strict=True)
     for point in POINT, POINT[::-1, ::-1] * 0.9:
-        np.testing.assert_allclose(compiled(point), f(point), rtol=1e-13)
+        value, slopes = compiled(point)
+        np.testing.assert_allclose(value, f(point), rtol=1e-13)
+        np.testing.assert_allclose(slopes, mg.jacobian(f)(point), rtol=1e-12, atol=1e-13)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -58,7 +58,11 @@ def test_nans_and_infinities_go_as_they_do_on_floats(f):
 
 
 def test_the_norm_is_flat_at_zero():
-    assert mg.grad(np.linalg.norm)(np.zeros(3)).tolist() == [0, 0, 0]
+    gradient = mg.grad(np.linalg.norm)
+    for f in gradient, mg.jit(gradient, strict=True):
+        assert f(np.zeros(3)).tolist() == f([0.0, 0.0, 0.0]).tolist() == [0, 0, 0]
+        assert f([3.0, 0.0, 4.0]) == pytest.approx([0.6, 0, 0.8])
+    assert mg.grad(np.sqrt)(0.0) == math.inf
 
 
 @pytest.mark.parametrize(

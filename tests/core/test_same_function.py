@@ -273,6 +273,7 @@ def test_mistakes_in_asking():
     for ask, error, message in [
         (lambda: grad(abs, 1)(1.0), TypeError, "argnums=1 .* 1 positional"),
         (lambda: grad(abs, 1.0)(1.0), TypeError, r"grad\(f\)\(x\)"),
+        (lambda: grad(Value(1.0)), TypeError, "needs a function"),
         (lambda: grad(max, (0, -2))(1.0, 2.0), ValueError, "twice"),
         (lambda: grad(max, 1)(1.0, "a"), TypeError, "position 1 .* not a str"),
         (lambda: grad(abs, has_aux=True)(1.0), TypeError, "pair"),
