@@ -264,10 +264,13 @@ def _apply(ufunc: Any, name: str, method: str, inputs: Any, options: Any, out: A
         return each(operator.mul, *inputs).sum(-1)
     if name in UFUNCS and method == "reduce":
         return _reduce(name, ufunc.identity, *inputs, **options)
-    if name in UFUNCS:
-        ufunc = _on_objects(name, ufunc.nin, ufunc.nout)
-    elif not name.endswith("(vectorized)"):  # np.frompyfunc has made it from Python code
+    if name.endswith("(vectorized)"):  # made from Python code, which may well read `.data`
+        result = getattr(ufunc, method)(*map(plain, inputs), **options)
+        holds_values = any(isinstance(x, (Value, Traced)) for x in np.asarray(result).flat)
+        return ours(result) if holds_values else result
+    if name not in UFUNCS:
         raise not_followed(name)
+    ufunc = _on_objects(name, ufunc.nin, ufunc.nout)
     if "where" in options:
         chosen = options.pop("where")
         results = ufunc(*map(plain, inputs))

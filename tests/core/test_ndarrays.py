@@ -57,6 +57,13 @@ def test_nans_and_infinities_go_as_they_do_on_floats(f):
     np.testing.assert_array_equal(numbers(got), numbers(expected))
 
 
+def test_numbers_read_from_values_are_an_ordinary_array():
+    values = POINT * Value(2.0)
+    assert "Value(data=0.62," in repr(values)
+    data = np.vectorize(lambda x: x.data)(values)
+    assert type(data) is np.ndarray and np.array_equal(data, 2 * POINT)
+
+
 def test_the_norm_is_flat_at_zero():
     gradient = mg.grad(np.linalg.norm)
     for f in gradient, mg.jit(gradient, strict=True):
