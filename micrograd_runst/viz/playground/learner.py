@@ -6,13 +6,15 @@ and the recorder gives every number of its backward pass.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...compiler.batches import Batches, Sampled, Training, compiled
+from ...compiler.trace.recording import being_traced
 from ...compiler.wasm.portable import Portable, as_base64
 from ...core.arguments import as_flat_list
 from ...core.nodes import all_nodes, to_value
@@ -109,7 +111,9 @@ class Learner:
         def sample(row: list[Any]) -> Sampled:
             inputs = list(map(Value, row[: data.inputs]))
             (loss,), _ = spy._row_loss(False, [*inputs, *row[data.inputs :]])
-            return Sampled([*map(to_value, results(_Pass(inputs, predictions.pop(), loss)))], 0)
+            with _only_looking():
+                numbers = results(_Pass(inputs, predictions.pop(), loss))
+            return Sampled(list(map(to_value, numbers)), 0)
 
         spy.loss = noting_loss
         roots, first = [data.model, data.loss], data.table[0]
@@ -140,10 +144,7 @@ class Learner:
             recordings.append(Recording(one.loss, names))
             return recordings[-1].numbers()
 
-        recorded = self._compiled(record)
-        if recorded.has_paths:
-            return {"excuse": "This model's graph cannot be stepped through."}
-        recorder = Portable(recorded, self.data.table.dtype, 1)
+        recorder = Portable(self._compiled(record), self.data.table.dtype, 1)
         return {"recorder": self._program(recorder), "page": page_for(recordings[-1])}
 
     def _file(self) -> dict[str, Any]:
@@ -162,6 +163,15 @@ class Learner:
 
     def _listed(self, values: Sequence[Value]) -> list[int]:
         return _differences([self._numbers[value] for value in values])
+
+
+@contextmanager
+def _only_looking() -> Iterator[None]:
+    """Laying out a picture may compare the example's numbers. No result depends on that."""
+    trace: Any = being_traced.get()
+    before = dict(trace.guards), dict(trace.decided), trace.first_decision
+    yield
+    trace.guards, trace.decided, trace.first_decision = before
 
 
 def _check_finite(name: str, parameters: list[Value], dtype: np.dtype[Any]) -> None:

@@ -1,7 +1,7 @@
 // The state of the page, and the buttons and keys that change it.
 
 const WORK = 12; // milliseconds of training between chances to answer the reader
-const RUN = 9; // seconds that all the epochs take at the steady speed
+const RUN = 8; // seconds that all the epochs take at the steady speed
 const SLOWEST = 12; // steps a second, at that speed
 
 const description = await unpacked(byId("description").textContent);
@@ -69,7 +69,7 @@ function changeRate(by = 0) {
   redraw();
 }
 
-/** Soon; but while playing, drawing gets at most a third of the time. */
+/** Soon; but while playing, drawing gets at most a quarter of the time. */
 function redraw() {
   if (isStale) return;
   isStale = true;
@@ -78,7 +78,7 @@ function redraw() {
     if (stopAt && start < nextDrawing) return requestAnimationFrame(frame);
     isStale = false;
     draw();
-    nextDrawing = start + 3 * (performance.now() - start);
+    nextDrawing = start + 4 * (performance.now() - start);
   });
 }
 
