@@ -269,6 +269,30 @@ def test_the_view_and_the_score_suit_the_data(
         assert reader.figure("accuracy") == approx((predicted.argmax(axis=1) == LABELS).mean())
 
 
+@pytest.mark.parametrize(
+    ("loss", "threshold"),
+    [
+        (lambda p, t: (p[0] * (1 - 2 * t)).softplus(), 0),
+        (lambda p, t: -(t * p[0] + (1 - t) * (1 - p[0])).log(), 0.5),
+    ],
+)
+def test_a_users_loss_says_where_the_classes_part(reader, loss, threshold):
+    model = nn.Sequential(small(output_activation="sigmoid"), lambda output: [output])
+    reader.open(mg.playground(model, X, Y > 0, loss=loss))
+    right = (mg.predict(model, X)[:, 0] > threshold) == (Y > 0)
+    assert reader.figure("accuracy") == approx(right.mean())
+
+
+def test_an_ignored_label_among_the_validation_rows(reader):
+    model, padded = nn.MLP(5, [3], seed=0), np.where(np.arange(50) % 5, LABELS, -100)
+    settings = {"loss": "cross_entropy", "validation": (WIDE, padded), "epochs": 2, "seed": 0}
+    reader.open(mg.playground(model, iter(WIDE), LABELS, **settings))
+    reader.play_to_the_end()
+    history = mg.fit(model, WIDE, LABELS, **settings)
+    assert reader.figure("validation loss") == approx(history.val_loss[-1])
+    assert reader.figure("validation accuracy") == approx(history.val_accuracy[-1])
+
+
 def test_names_stay_text(reader, page):
     name = "</script><img src=x> $title & <b>é"
     reader.open(mg.playground({name: small()}, X, Y, title=name))

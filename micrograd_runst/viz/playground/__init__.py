@@ -7,7 +7,7 @@ the compiler made it for `fit`, in WebAssembly.
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -63,6 +63,7 @@ def playground(
     if callable(shuffle):
         raise TypeError("The page cannot call a Python function: shuffle is True or False here.")
     models = _named(model)
+    X, y = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, y))  # read often
     settings = {"loss": loss, "optimizer": optimizer, "schedule": schedule, "penalty": penalty}
     learners: list[Learner] = []
     for name, one in models.items():

@@ -125,6 +125,7 @@ class Learner:
 
     def _view(self, one: _Pass) -> list[Any]:
         graph = Graph(one.loss, {"model": self.data.model})
+        self.gives_a_list = not isinstance(one.prediction, Value)
         self._edges = count_edges(graph.nodes)
         self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._encoded.offsets))
         neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]

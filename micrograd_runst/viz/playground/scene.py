@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def describe_scene(
         "flatSlope": SATURATED,
         "classes": classes,
         "labels": None if labels is None else labels[shown].tolist(),
-        "thresholds": [_threshold(one.data, classes) if outputs == 1 else 0 for one in learners],
+        "thresholds": [_threshold(one, classes) if outputs == 1 else 0 for one in learners],
     }
 
 
@@ -95,10 +96,13 @@ def _classes(data: Samples, y: Table, outputs: int) -> tuple[Table | None, list[
     return None, None
 
 
-def _threshold(data: Samples, classes: list[str] | None) -> float:
+def _threshold(learner: Learner, classes: list[str] | None) -> float:
     """The output at which the loss likes both classes equally: 0 for a logit, else one half."""
-    if classes != ["0", "1"] or classifies(data.loss):
+    loss, zero = learner.data.loss, [Value(0.0)] if learner.gives_a_list else Value(0.0)
+    if classes != ["0", "1"] or classifies(loss):
         return 0.0
-    with setting(warning_is_on, False):
-        at_zero = [data.loss(Value(0.0), label).data for label in (0.0, 1.0)]
-    return 0.0 if math.isfinite(at_zero[0]) and math.isclose(*at_zero) else 0.5
+    with setting(warning_is_on, False), suppress(ArithmeticError, ValueError):
+        if_0, if_1 = (loss(zero, label).data for label in (0.0, 1.0))
+        if math.isfinite(if_0) and math.isclose(if_0, if_1):
+            return 0.0
+    return 0.5
