@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import re
 import sys
 import warnings
@@ -39,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..viz.explanation import explain
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe's own encoding has no →
     out = arguments.out or (None if arguments.explain else Path("graph.svg"))
     if out and out.suffix.lower() not in SUFFIXES:
         raise ValueError(f"Cannot write {str(out)!r}: end its name in one of {' '.join(SUFFIXES)}.")
@@ -76,15 +79,19 @@ def _results(root: Value, variables: dict[str, Value]) -> str:
 
 
 def _write(root: Value, out: Path, arguments: argparse.Namespace) -> None:
-    from ..viz.dot import draw_dot
-    from ..viz.explorer import explore
-
     format = out.suffix[1:].lower()
     if format == "html":
+        from ..viz.explorer import explore
+
         content = explore(root, names={}).html.encode()
     else:
+        from ..viz.dot import draw_dot
+
         picture = draw_dot(root, format, arguments.rankdir, open=arguments.open, names={})
-        content = picture.source.encode() if format == "dot" else picture.pipe()
+        try:
+            content = picture.source.encode() if format == "dot" else picture.pipe()
+        except ImportError as error:  # it says what to install
+            raise ValueError(error) from None
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_bytes(content)

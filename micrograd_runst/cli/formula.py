@@ -25,16 +25,23 @@ LONGEST = 10_000  # characters
 DEEPEST = 50  # brackets within brackets
 MOST_TOKENS = 500  # keeps the syntax tree within Python's recursion limit
 
+_INVERSES = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {  # with their numbers of arguments
     **{name: (function, 1) for name, function in ops.FUNCTIONS.items()},
     "ln": (ops.log, 1),
-    "arctan": (ops.atan, 1),
+    **{f"arc{name[1:]}": (ops.FUNCTIONS[name], 1) for name in _INVERSES},
+    **dict.fromkeys(("atan2", "arctan2"), (ops.atan2, 2)),
+    "hypot": (ops.hypot, 2),
+    "logaddexp": (ops.logaddexp, 2),
+    "clip": (branches.clip, 3),
+    "round": (round, 1),
     "abs": (abs, 1),
     "pow": (operator.pow, 2),
     **dict.fromkeys(("max", "maximum"), (branches.maximum, 2)),
     **dict.fromkeys(("min", "minimum"), (branches.minimum, 2)),
     "sum": (lambda *xs: reductions.sum(xs), None),
+    "norm": (lambda *xs: reductions.norm(xs), None),
     "logsumexp": (lambda *xs: reductions.logsumexp(xs), None),
 }
 _OPERATORS = {
@@ -42,11 +49,18 @@ _OPERATORS = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
     ast.Pow: operator.pow,
 }
 _SIGNS = str.maketrans("−–—×·⋅∗÷∕⁄[]{}", "---****///()()")
 _WRAPPERS = " '\"‘’“”`$"  # quotes that no shell took off, and Markdown's marks
-_HINTS = {"|": " Write abs(x).", "\\": " Type it plainly, not in LaTeX.", "=": " Use one at most."}
+_HINTS = {
+    "%": " Write 5% as 0.05, and a remainder as a % (-b).",
+    "|": " Write abs(x).",
+    "\\": " Type it plainly, not in LaTeX.",
+    "=": " Use one at most.",
+}
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _LOWERED = "₀-₉ₐ-ₜᵢ-ᵥⱼ"
@@ -56,7 +70,7 @@ NAME = rf"(?:π|[^\W\dπ{_LOWERED}][^\Wπ{_LOWERED}]*(?:{_SUBSCRIPT})?)"
 _LIBRARY = r"(?:(?:math|mg|np|numpy|torch)\.)?"
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER})|{_LIBRARY}(?P<name>{NAME})|\.(?P<method>{NAME})\(\s*\)"
-    r"|(?P<sign>\*\*|[-+*/^(),])|\S"
+    r"|(?P<sign>\*\*|//|%(?=\s*[\w(.])|[-+*/^(),])|\S"
 )
 
 
@@ -127,7 +141,7 @@ def _rewrite(text: str, variables: Mapping[str, Value], atoms: list[Any]) -> Ite
             )
         elif previous:
             bracket.raising = word in ("^", "**")
-            bracket.dividing = word == "/" or (bracket.dividing and bracket.raising)
+            bracket.dividing = word in ("/", "//", "%") or (bracket.dividing and bracket.raising)
         previous = word if word == ")" else ""
         yield word.replace("^", "**")
 

@@ -1,4 +1,7 @@
 import math
+import os
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -39,6 +42,11 @@ def value_of(formula):
         ("1e-3x + 007 + .5", 1e-3 * X + 7.5),
         ("[x + 1]·{y}\u200b", (X + 1) * Y),
         ("max(x,2) + abs(y) + sum(x, y, 1)", 4.5),
+        ("atan2(x, y) + hypot(x, y)", math.atan2(X, Y) + 2.5),
+        ("logaddexp(x, y) + norm(x, y, 0)", math.log(math.exp(X) + math.exp(Y)) + 2.5),
+        ("clip(x, 0, 1) + round(x) + floor(y/3) + sign(y)", 1),
+        ("7 % x + 7 // x", 5),
+        ("arcsinh(x) + log10(x) + cosh(y)", math.asinh(X) + math.log10(X) + math.cosh(Y)),
         ("lambda θ₁", 12),
         ("θ₁x + 1_000", 4 * X + 1000),
         ("-(x*y + 4).tanh()^2 + 2x.exp().log()y", 2 * X * Y - math.tanh(1) ** 2),
@@ -174,3 +182,15 @@ def test_a_subscript_is_drawn_as_typed(tmp_path, capsys, name):
     main(["draw", f"3{name}", f"{name}=2", "--explain", name, "-o", str(out)])
     assert f"d(result)/d({name}) = 3" in capsys.readouterr().out
     assert name in out.read_text("utf-8")
+
+
+def test_an_explanation_goes_into_a_pipe_with_a_narrow_encoding():
+    command = [sys.executable, "-m", "micrograd_runst", "draw", "tanh(θ*b)", "θ=1", "b=2"]
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*command, "--explain", "θ"], env=environment, capture_output=True)
+    assert done.returncode == 0 and "θ → [θ × b] → result" in done.stdout.decode()
+
+
+def test_a_percentage_is_not_taken_for_a_remainder():
+    with pytest.raises(ValueError, match="Write 5% as"):
+        value_of("10% + x")
