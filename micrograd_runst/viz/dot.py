@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..core.names import callers_variables, is_model
-from ..engine import Value
+from ..engine import Value, operands
 from .drawing.boxes import fold_box, node_box
 from .drawing.render import Picture
 from .drawing.style import (
@@ -29,7 +29,9 @@ from .drawing.style import (
 )
 from .folds.fold import Fold, Item, nodes_in
 from .folds.unfolding import boxes_in, unfold
+from .folds.units import factors
 from .graph import Edge, Graph, edges
+from .survey.foreign import is_node
 from .text import count, number
 
 # Graphviz cannot be interrupted, so it is never given more than it lays out in seconds.
@@ -69,12 +71,14 @@ def draw_dot(
     ids = {box: f"n{index}" for index, box in enumerate(boxes)}
     scale = largest(x.grad for x in graph.graded(box for box in boxes if isinstance(box, Value)))
     picture = new_picture(format, rankdir=rankdir, nodesep="0.25", ranksep="0.45", nslimit="8")
-    picture.attr(remincross="false", ordering="in")  # operands stay in their order
+    picture.graph_attr["remincross"] = "false"  # would shuffle the neurons of a layer
 
     def add_boxes(target: Picture, fold: Fold) -> None:
         for part in parts[fold]:
             if isinstance(part, Value):
-                target.node(ids[part], node_box(graph, part, scale))
+                is_list = len(operands(part)) > 2 and not factors(part)  # such as logits
+                order = {"ordering": "in"} if is_list else {}
+                target.node(ids[part], node_box(graph, part, scale), **order)
             elif part not in parts:
                 target.node(ids[part], **fold_box(graph, part))
             elif part.role == "slice":
@@ -102,7 +106,7 @@ def draw_dot(
 def _chosen(graph: Graph, choice: Any) -> str | set[Value]:
     if isinstance(choice, str):
         return choice
-    if not (is_model(choice) or graph.own(choice) is not None):
+    if not (is_model(choice) or is_node(choice)):
         raise TypeError(
             "`open` takes a fold's title, a Value, a neuron or a layer, or a list of those, "
             f"not {type(choice).__name__}."
@@ -150,11 +154,11 @@ def _one_edge(graph: Graph, edge: Edge, scale: float) -> dict[str, str]:
         return {}
     lines, style = [markup("slope ", FAINT, 10) + markup(number(slope), INK, 12)], {}
     if fault := graph.faults.get((node, operand)):
-        words = [f"wrong: {fault.theirs}", f"should add {number(fault.right)}"]
+        words = [f"wrong: {fault.theirs}", fault.right]
         lines += [markup(line, WRONG, 12, bold=True) for line in words]
         style = {"color": f"{WRONG}:white:{WRONG}", "penwidth": "2", "class": "wrong"}
     elif graph.stored_gradient(node) is not None:
-        share = slope * (graph.gradients[node] if graph.is_foreign else node.grad)
+        share = slope * (graph.gradients[node] if graph.wrong_grads else node.grad)
         lines.append(markup(f"sends back {number(share)}", colour_of(share), 11, bold=True))
         style = line_style(share, scale)
     return {"label": arrow_label(*lines), **style}
@@ -202,7 +206,7 @@ def _legend(graph: Graph, boxes: list[Item]) -> str:
         )
     lines = [markup(" "), key]
     if graph.faults:
-        lines.append(markup("Red marks where this class's backward step is wrong.", WRONG, 11))
+        lines.append(markup("Red marks where this class's backward pass goes wrong.", WRONG, 11))
     if folds := [box for box in boxes if isinstance(box, Fold)]:
         hidden = sum(len(fold.nodes) for fold in folds)
         example = max(folds, key=lambda fold: len(fold.nodes)).title

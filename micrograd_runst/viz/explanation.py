@@ -14,6 +14,7 @@ from ..engine import Value, operands
 from .folds.units import factors
 from .graph import Graph
 from .survey.causes import find_causes
+from .survey.foreign import is_node
 from .survey.paths import Path, Routes
 from .text import count, number, real, symbol
 
@@ -44,12 +45,12 @@ def explain(
     if not 1 <= paths <= MOST_PATHS:
         raise ValueError(f"paths must be from 1 to {MOST_PATHS:,}, not {paths}.")
     graph = Graph(root, callers_variables() if names is None else names)
-    if (own := graph.own(wrt)) is None:
+    if not is_node(wrt):
         raise TypeError(
             f"`wrt` must be one Value, but its type is {type(wrt).__name__}. "
             "From a list, pick one; pass x itself and not x.data."
         )
-    root, wrt = graph.root, own
+    root, wrt = graph.root, graph.own(wrt)
     routes = Routes(graph, wrt)
     gradient = graph.gradients.get(wrt, 0)
     listed = list(islice(routes.strongest(), paths))
@@ -68,14 +69,8 @@ def explain(
         paragraphs.append("\n".join(_table(graph, listed, unlisted, rest, (bottom, top))))
     stored = graph.stored_gradient(wrt) if listed else None
     if stored is not None and number(stored) != number(gradient):
-        why = ": each backward() adds to it, and zero_grad() clears it."
-        if graph.is_foreign:
-            why = (
-                "."
-                if graph.faults
-                else ", yet each step is right: did one backward() visit each node once, in order?"
-            )
-        paragraphs.append(f"Note that {bottom}.grad now holds {number(stored)}{why}")
+        why = "" if graph.faults else ": each backward() adds to it, and zero_grad() clears it"
+        paragraphs.append(f"Note that {bottom}.grad now holds {number(stored)}{why}.")
     text = "\n\n".join(filter(None, paragraphs))
     return Explanation(gradient, listed, routes.count, rest, causes, text)
 
@@ -83,7 +78,7 @@ def explain(
 def _faults(graph: Graph, routes: Routes) -> list[str]:
     """The wrong edges on the way, where the graph is of somebody's own class."""
     found = [
-        f"Wrong edge: from {graph.mention(node)} to {graph.mention(operand)}, your backward step "
+        f"Wrong edge: from {graph.mention(node)} to {graph.mention(operand)}, your backward pass "
         f"{fault}."
         for (node, operand), fault in graph.faults.items()
         if operand in routes.edges

@@ -20,7 +20,7 @@ from .folds.neurons import FoundLayer, FoundNeuron, as_layer, numbered
 from .folds.outline import fold_graph
 from .folds.stages import activation_of
 from .folds.units import find_units
-from .survey.foreign import Fault, Mirror, in_order, is_foreign, links
+from .survey.foreign import Fault, Mirror, in_order, is_foreign, is_node, links
 from .text import count, number, printable, symbol, written_out
 
 FORMULA_DEPTH, LONGEST_FORMULA = 3, 24
@@ -36,7 +36,7 @@ def trace(root: Any) -> tuple[set[Any], set[tuple[Any, Any]]]:
 
 def _outputs(root: Any) -> list[Any]:
     """`root` as a list: it is a Value of anybody's class, or lists or an array of them."""
-    if isinstance(root, Value) or is_foreign(root):
+    if is_node(root):
         return [root]
     items = root.tolist() if hasattr(root, "flat") else root
     if isinstance(items, (list, tuple)) and items:
@@ -72,10 +72,8 @@ class Graph:
         if self.is_foreign:
             self._mirror.mark_constants(self.names)
 
-    def own(self, thing: Any) -> Value | None:
-        """What stands for `thing` here, if it is anybody's Value."""
-        if not (isinstance(thing, Value) or is_foreign(thing)):
-            return None
+    def own(self, thing: Any) -> Value:
+        """What stands here for anybody's Value."""
         if thing not in self._mirror.copies and is_foreign(thing):  # it plays no part in the graph
             stranger = Value(thing.data, label=getattr(thing, "label", ""))
             stranger.label = stranger.label or self._found.get(thing, "")
@@ -91,6 +89,10 @@ class Graph:
     def faults(self) -> dict[tuple[Value, Value], Fault]:
         """The edges, each a node and its operand, at which somebody's own class goes wrong."""
         return self._mirror.faults(self.gradients) if self.is_foreign else {}
+
+    @cached_property
+    def wrong_grads(self) -> set[Value]:
+        return self._mirror.wrong_grads(self.gradients) if self.is_foreign else set()
 
     def stored_gradient(self, node: Value) -> Number | None:
         """`node.grad`, or None if no backward pass has reached it yet."""
@@ -209,14 +211,15 @@ class Graph:
 
     @cached_property
     def _places(self) -> dict[Value, str]:
-        """The innermost fold around each node whose title is a name, and not a formula."""
+        """The innermost fold around each node, but for slices and for formulas within others."""
         places, stack = {}, [(self._folded, "")]
         while stack:
             fold, place = stack.pop()
             for member in fold.members:
                 if isinstance(member, Fold):
-                    is_name = member.role == "fold" and not re.search("[…×÷−+*]", member.title)
-                    stack.append((member, member.title if is_name else place))
+                    is_formula = place and re.search("[…×÷−+*]", member.title)
+                    says_more = member.role == "fold" and not is_formula
+                    stack.append((member, member.title if says_more else place))
                 elif place:
                     places[member] = place
         return places

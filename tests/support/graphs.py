@@ -2,6 +2,7 @@
 
 import math
 import random
+from xml.etree import ElementTree
 
 from hypothesis import strategies as st
 
@@ -58,3 +59,14 @@ def tangle(rng, size, *, layers=False):
 def tangles(largest, **options):
     randoms = st.integers(0, 10**6).map(random.Random)
     return st.builds(lambda rng, n: tangle(rng, n, **options), randoms, st.integers(1, largest))
+
+
+def shown(picture, kind="node"):
+    """The words in each node or edge of the rendered SVG."""
+    groups = ElementTree.fromstring(picture.pipe("svg")).iterfind(f".//{{*}}g[@class='{kind}']")
+    return [[t.text.replace("\xa0", " ").strip() for t in g.iterfind(".//{*}text")] for g in groups]
+
+
+def box(picture, name):
+    (found,) = (words for words in shown(picture) if name in words)
+    return found

@@ -1,33 +1,20 @@
+import base64
 import os
 import re
 import subprocess
 import sys
 from fractions import Fraction
-from xml.etree import ElementTree
 
 import graphviz
 import numpy as np
 import pytest
-from graphs import AWKWARD_LABELS, closure_cube, log_network_loss, tangles
+from graphs import AWKWARD_LABELS, box, closure_cube, log_network_loss, shown, tangles
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.engine import operands
 from micrograd_runst.nn import MLP, Neuron
-from micrograd_runst.viz.graph import Graph
-
-
-def shown(picture, kind="node"):
-    """The words in each node or edge of the rendered SVG."""
-    groups = ElementTree.fromstring(picture.pipe("svg")).iterfind(f".//{{*}}g[@class='{kind}']")
-    return [[t.text.replace("\xa0", " ").strip() for t in g.iterfind(".//{*}text")] for g in groups]
-
-
-def box(picture, name):
-    (found,) = (words for words in shown(picture) if name in words)
-    return found
 
 
 def hidden(picture):
@@ -134,6 +121,48 @@ def test_every_format_renders_quietly_with_no_dot_program(tmp_path):
     assert starts == {"a.svg": b"<?xm", "a.png": b"\x89PNG", "a.pdf": b"%PDF"}
 
 
+def test_a_notebook_stores_a_png_beside_the_svg():
+    forms = mg.draw_dot(Value(2.0).tanh())._repr_mimebundle_()
+    assert base64.b64decode(forms["image/png"]).startswith(b"\x89PNG") and "image/svg+xml" in forms
+
+
+def test_what_cannot_be_rendered_is_named_and_nothing_is_lost(tmp_path):
+    picture, path = mg.draw_dot(Value(2.0).tanh()), tmp_path / "w.svg"
+    path.write_text("mine")
+    with pytest.raises(ValueError, match="both the picture and its DOT source"):
+        picture.render(path, outfile=path, cleanup=True)
+    with pytest.raises(ValueError, match=r"cannot write 'webp'\. Use svg"):
+        picture.pipe(format="webp")
+    assert path.read_text() == "mine"
+    picture.render(outfile=path)
+    assert sorted(x.name for x in tmp_path.iterdir()) == ["w.gv", "w.svg"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+def test_without_pygraphviz_it_uses_dot_or_says_what_to_install(tmp_path):
+    script = (
+        "import sys; sys.modules['pygraphviz'] = sys.modules['graphviz'] = None\n"
+        "import micrograd_runst as mg\n"
+        "y = (x := mg.Value(2.0)).tanh()\n"
+        "mg.explore(y), mg.explain(y, x), mg.trace(y)\n"
+        "del sys.modules['graphviz']\n"
+        "print(mg.draw_dot(y).pipe(encoding='utf-8'))"
+    )
+    command, environment = [sys.executable, "-c", script], {**os.environ, "PATH": str(tmp_path)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "apt install graphviz" in done.stderr
+    (tmp_path / "dot").write_text('#!/bin/sh\nwhile read line; do :; done; echo "$@"')
+    (tmp_path / "dot").chmod(0o755)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["-Kdot", "-Tsvg"]
+
+
+@pytest.mark.parametrize("label", ["👩\u200d💻", "می\u200cخواهم", "10\xa0kg"])
+def test_joiners_and_no_break_spaces_are_text(label):
+    x = Value(1.0, label=label)
+    assert label in mg.draw_dot(x).source and label in str(mg.explain(x, x))
+
+
 def test_the_same_graph_gives_the_same_dot():
     first, second = (mg.draw_dot(log_network_loss()[1], open="layer 1") for _ in range(2))
     assert first.source == second.source
@@ -186,21 +215,6 @@ def test_a_layout_that_would_take_minutes_is_refused():
         mg.draw_dot(y, max_nodes=400)
 
 
-@given(tangles(60, layers=True))
-def test_folds_hold_each_node_once_and_in_order(tangle):
-    leaves, root = tangle
-    model = mg.nn.Module()
-    model.weights = leaves
-    assert_folds_in_order(Graph(root, {"model": model}))
-
-
-def assert_folds_in_order(graph):
-    nodes = graph.whole(0).nodes
-    assert len(nodes) == len(set(nodes)) == len(graph.nodes)
-    place = {node: i for i, node in enumerate(nodes)}
-    assert all(place[x] < place[node] for node in nodes for x in operands(node) if operands(x))
-
-
 @settings(max_examples=15)
 @given(tangles(40, layers=True))
 def test_every_node_is_shown_or_counted_and_none_is_changed(tangle):
@@ -237,25 +251,6 @@ def test_the_root_is_made_of_values(function, root, words):
         function(root)
 
 
-def test_the_network_view_shows_each_weight_and_its_sign():
-    model = MLP(2, [2, 1], activation="tanh")
-    model.layers[0].weights, model.layers[1].weights = [[0.5, -2], [1.5, 0.25]], [[-1, 3]]
-    picture = mg.draw_network(model)
-    assert {"0.5", "-2", "1.5", "0.25", "-1", "3"} <= {words[0] for words in shown(picture)}
-    dashed = re.findall(r"(\w+ -> \w+) \[.*dashed", picture.source)
-    assert sorted(dashed) == ["n0_1 -> n1_0", "n1_0 -> n2_0"]
-    assert len(shown(mg.draw_network(Neuron(3)), "edge")) == 3
-
-
-def test_the_network_view_says_what_it_leaves_out(network):
-    picture = mg.draw_network(network[0])
-    assert box(picture, "94 more") and box(picture, "100 neurons, tanh") and box(picture, "99")
-    with pytest.raises(ValueError, match="5,150 lines"):
-        mg.draw_network(network[0], max_neurons=100)
-    with pytest.raises(TypeError, match="use draw_dot"):
-        mg.draw_network(network[1])
-
-
 @pytest.mark.parametrize("as_input", [float, Value])
 @pytest.mark.parametrize(
     "total",
@@ -279,7 +274,6 @@ def test_neurons_written_as_sums_of_products_fold_by_layer(total, as_input):
         box(picture, "layer 1")
     )
     assert box(picture, "model.layers[0].neurons[2].b")
-    assert_folds_in_order(Graph(loss, {"model": model}))
 
 
 def test_a_neuron_fed_back_through_many_steps_folds_by_time():

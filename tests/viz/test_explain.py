@@ -92,6 +92,9 @@ def test_paths_through_a_network_name_its_neurons():
         (lambda x: 1 / (x - 2), "1 ÷ 0 gives inf"),
         (lambda x: (x - 2).sqrt(), "sqrt(0) is 0, but its slope for [x − 2] is inf"),
         (lambda x: x * Value(math.nan, label="gap"), "first NaN is in gap"),
+        (lambda x: math.prod([5.0] * 10, start=x), "Exploding: the strongest path multiplies 10"),
+        (lambda x: (x * 8).exp(), "Steep: in y, exp(16) has slope 8886111"),
+        (lambda x: mg.sum([x] * 5000), "Many paths"),
         (lambda x: (x - 2) * 1e200 * 1e200, "overflows"),
     ],
 )

@@ -1,23 +1,18 @@
 import random
-import shutil
 
 import pytest
 from graphs import AWKWARD_LABELS, log_network_loss, tangle, tangles
 from hypothesis import given, settings
-from playwright.sync_api import expect, sync_playwright
+from own_values import Overwrites
+from playwright.sync_api import expect
 
 import micrograd_runst as mg
 from micrograd_runst import Value
 from micrograd_runst.viz.explorer import page_for
 from micrograd_runst.viz.explorer.recording import Recording
 from micrograd_runst.viz.graph import Graph
-from micrograd_runst.viz.page import Page
+from micrograd_runst.viz.page import SCRIPT, Page
 from micrograd_runst.viz.text import number
-
-FLAGS = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
 
 
 @settings(max_examples=25)
@@ -37,26 +32,6 @@ def test_the_recording_agrees_with_backward(tangle):
 def test_a_graph_past_the_limit_is_refused():
     with pytest.raises(ValueError, match=r"400,001 edges.*limit is 400,000.*draw_dot"):
         mg.explore(mg.sum([Value(1.0)] * 400_001))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("these tests need a browser: there is no `chromium` on PATH")
-    with sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=chromium, args=FLAGS))
-        browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test if a script breaks, or if it asks for anything but its file."""
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True), []
-    page.on("pageerror", problems.append)
-    page.on("request", lambda r: r.url.startswith(("file:", "blob:")) or problems.append(r.url))
-    yield page
-    page.close()
-    assert problems == []
 
 
 @pytest.fixture
@@ -161,6 +136,7 @@ def test_from_the_whole_network_down_to_one_product(page, show):
     show(explorer)
     for name in [
         "layer 1", "layer 1, neurons 0 to 9", "layer 1, neuron 3",
+        "layer 1, neuron 3, samples 0 to 9", "layer 1, neuron 3, sample 0",
         "dot in layer 1, neuron 3, sample 0", "Open its products", "products 10 to 19",
         "product 12",
     ]:  # fmt: skip
@@ -172,7 +148,7 @@ def test_from_the_whole_network_down_to_one_product(page, show):
         weight.data * x.data
     )
     expect(button(page, "model.layers[1].neurons[3].w[12]")).to_contain_text(number(weight.grad))
-    press(page, *["ArrowUp"] * 6)
+    press(page, *["ArrowUp"] * 8)
     expect(page.locator("#trail")).to_have_text("the whole graph")
 
 
@@ -229,3 +205,72 @@ def test_another_page_starts_it_again_and_again_on_compiled_numbers(page, tmp_pa
         expect(frame.locator(".box .data").last).to_have_text(number(loss(*sample).data))
     with pytest.raises(ValueError, match="shape"):
         recording.numbers(Value(1.0) * 2)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_fold_owns_up_to_one_nan_among_healthy_numbers(page, show):
+    model = mg.nn.MLP(2, [8, 8, 1], activation="tanh", seed=1)
+    show(mg.explore(mg.sum([(model([0.5, -1.0]) + k).sqrt() for k in (10, 11, -10)])))
+    press(page, "End")
+    for layer in ("layer 0", "layer 1"):
+        expect(button(page, layer).locator(".size.broken")).to_have_text("nan")
+    expect(page.locator(".box.fold .data.broken").first).to_have_text("nan")
+
+
+def test_the_inspector_counts_consumers_and_keeps_to_the_step(page, show):
+    a, b = Value(2.0), Value(3.0)
+    show(mg.explore(a * a + a * b + a))
+    button(page, "a").click()
+    expect(page.locator("#inspector")).to_contain_text("3 consumers, along 4 arrows")
+    expect(page.locator("#inspector h3")).to_have_text("Gradient so far: not yet")
+    press(page, "End")
+    expect(page.locator("#inspector h3")).to_have_text("Gradient: 8")
+
+
+def test_an_arrow_shows_its_slope_and_what_it_sent_back(page, show):
+    a, b = Value(2.0), Value(-3.0)
+    show(mg.explore(-(a * b)))
+    press(page, "End")
+    expect(page.locator(".label", has_text="× -3").locator(".sent.positive")).to_have_text("▲ 3")
+
+
+def test_a_wrong_edge_is_marked_and_told(page, show):
+    a, b = Overwrites(2.0), Overwrites(3.0)
+    show(mg.explore(a * b + a))
+    expect(page.locator(".arrow.wrong")).to_have_count(1)
+    stories = [press(page, "ArrowRight") or page.inner_text("#story") for _ in range(8)]
+    assert sum("overwrites 1 with 3, but should add 3" in story for story in stories) == 1
+
+
+def test_the_wheel_scrolls_a_notebook_unless_ctrl_is_down(page, tmp_path):
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(f'{small()._repr_html_()}<div style="height: 3000px"></div>', "utf-8")
+    page.goto(notebook.as_uri())
+    box = button(page.frame_locator("iframe"), "a")
+    width = box.bounding_box()["width"]
+    page.mouse.move(600, 300), page.mouse.wheel(0, 100)
+    page.wait_for_function("scrollY > 0")
+    assert box.bounding_box()["width"] == pytest.approx(width)
+    page.keyboard.down("Control")
+    world = page.frame_locator("iframe").locator("#world")
+    before = world.get_attribute("transform")
+    page.mouse.wheel(0, -100)
+    expect(world).not_to_have_attribute("transform", before)
+
+
+def test_two_fingers_zoom(page, show):
+    show(small())
+    width = button(page, "a").bounding_box()["width"]
+    touch = page.context.new_cdp_session(page)
+    for kind, x in [("touchStart", 600), ("touchMove", 650), ("touchMove", 700)]:
+        fingers = [{"x": 500, "y": 100, "id": 0}, {"x": x, "y": 100, "id": 1}]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    assert button(page, "a").bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
+
+
+def test_the_page_writes_numbers_as_python_does(page):
+    numbers = [sign * 1.23456789 * 10.0**k for k in range(-12, 12) for sign in (1, -1)]
+    numbers += [0.0, -0.0, 1.0, 0.99999, 1e7, 1e-4, 9.99999e-5, 1e300, float("inf"), float("nan")]
+    page.add_script_tag(content=SCRIPT)
+    assert page.evaluate("xs => xs.map(formatted)", numbers) == [number(x) for x in numbers]

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from own_values import Closures, ForgetsUpstream, Overwrites, Slopes, WrongTanh
+from own_values import Closures, ForgetsUpstream, Overwrites, Slopes, WrongTanh, ordered
 
 import micrograd_runst as mg
 from micrograd_runst.viz.graph import Graph
@@ -67,7 +67,25 @@ def test_a_wrong_edge_is_told_in_the_picture_and_the_explanation():
         "should add 3",
     ]
     assert "should be" in source
-    assert "to a, your backward step overwrites 1 with 3, but should add 3" in str(mg.explain(y, a))
+    assert "to a, your backward pass overwrites 1 with 3, but should add 3" in str(mg.explain(y, a))
+
+
+def test_right_steps_in_a_wrong_order_are_marked_where_it_first_shows():
+    variables = example(Closures)
+    y = variables["y"]
+    y.grad = 1.0
+    for node in ordered(y, "_prev", {}):  # not reversed
+        node._backward()
+    assert len(wrong_edges(variables)) == 1
+    assert "ends at 0, but should end at" in str(mg.explain(y, variables["a"]))
+
+
+def test_a_part_of_a_right_graph_is_not_blamed_for_its_gradients():
+    variables = example(Closures)
+    variables["y"].backward()
+    assert "should" not in mg.draw_dot(variables["h"]).source
+    variables["a"].data -= 0.1  # as after a step of training
+    assert "should" not in mg.draw_dot(variables["y"]).source
 
 
 def test_a_step_that_is_missing_or_raises():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from ...core.floats import Number
 from ...engine import Value
@@ -25,7 +26,7 @@ def node_box(graph: Graph, node: Value, scale: float) -> str:
     grad = graph.stored_gradient(node)
     rows = [markup(name, size=15 if len(name) < 16 else 11, bold=True)] if name else []
     rows += [_pair("data", _data(node)), _pair("grad", _gradient(grad))]
-    if graph.is_foreign and grad is not None and number(grad) != number(graph.gradients[node]):
+    if node in graph.wrong_grads:
         rows.append(_pair("should be", markup(number(graph.gradients[node]), WRONG, bold=True)))
     rows.append(_bar(grad or 0, scale))
     if role != "result":
@@ -47,9 +48,9 @@ def fold_box(graph: Graph, fold: Fold) -> dict[str, str]:
         size = max(map(abs, map(real, grads)), key=lambda x: (math.isnan(x), x))
         rows.append(_pair("largest |grad|", markup(number(size), size=12)))
     for what, numbers in [("data", [node.data for node in fold.nodes]), ("grad", grads)]:
-        for word, is_bad in [("NaN", math.isnan), ("inf", math.isinf)]:
-            if n := sum(map(is_bad, map(real, numbers))):
-                rows.append(markup(f"{word} in the {what} of {n:,}", BROKEN, 12, bold=True))
+        broken = Counter("NaN" if x != x else "inf" for x in numbers if x - x != 0)
+        for word, n in sorted(broken.items()):
+            rows.append(markup(f"{word} in the {what} of {n:,}", BROKEN, 12, bold=True))
     inside = set(fold.nodes)
     if n := sum(node in inside for node, _ in graph.faults):
         rows.append(markup(count(n, "wrong edge"), WRONG, 12, bold=True))

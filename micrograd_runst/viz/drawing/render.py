@@ -71,7 +71,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             raise graphviz.FileExistsError(f"{target} exists already.")
         drawn = self.pipe(format, **options)
         if not cleanup:
-            self.save(source.name, source.parent)
+            self.save(source.name, directory=source.parent)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(drawn)
         if view or quiet_view:

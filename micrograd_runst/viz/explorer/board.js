@@ -1,7 +1,5 @@
 // Draw a scene once, then bring its boxes and arrows up to date at each step.
 
-const TALLEST = 560; // a taller scene would be hard to read, so its boxes shrink to one line
-
 /** The size of a number from 0 to 1, among `texts`. The square root keeps small ones visible. */
 function scaleFor(texts) {
   const sizes = texts.map((text) => Math.abs(magnitude(text))).filter(Number.isFinite);
@@ -18,28 +16,23 @@ function squeeze(boxes) {
 }
 
 class Board {
-  constructor(recording, scene, trail, { onChoose, onOpen }) {
-    Object.assign(this, { recording, onChoose, onOpen });
+  constructor(recording, scene, trail, camera, handlers) {
+    Object.assign(this, { recording, scene, camera, handlers });
     const { nodes, edges } = recording;
     const graded = scene.boxes.filter(
       (box) => box.kind === "node" && nodes.role[box.node] !== "constant",
     );
-    const single = scene.arrows.filter((arrow) => this.edgeOf(arrow) !== null);
+    const single = scene.arrows.filter((arrow) => edgeOf(recording, arrow) !== null);
     this.gradShare = scaleFor(graded.map((box) => nodes.grad[box.node]));
-    this.flowShare = scaleFor(single.map((arrow) => edges.contribution[arrow.edges[0]]));
+    const flowShare = scaleFor(single.map((arrow) => edges.contribution[arrow.edges[0]]));
 
+    for (const arrow of single) arrow.isLabelled = true;
     for (const box of scene.boxes) {
       box.face = faceOf(recording, box, trail);
       box.size = typeset(box.face);
     }
-    this.bounds = layOut(scene);
-    if (this.bounds.height > TALLEST) {
-      for (const column of Map.groupBy(scene.boxes, (box) => box.x).values()) {
-        if (column.length > 4) squeeze(column);
-      }
-      this.bounds = layOut(scene);
-    }
-    const arrows = scene.arrows.map((arrow) => this.drawArrow(arrow));
+    this.arrange();
+    const arrows = scene.arrows.map((arrow) => drawArrow(recording, arrow, flowShare));
     this.parts = [...arrows, ...scene.boxes.map((box) => this.drawBox(box))];
     byId("world").replaceChildren(
       ...this.parts.map((part) => part.halo), // underneath, so that they hide no arrow
@@ -48,13 +41,48 @@ class Board {
     );
   }
 
-  show(step, chosen) {
-    for (const part of this.parts) part.update(step, chosen);
+  /** Downwards on a phone. Otherwise across, and tall columns shrink their boxes to one line. */
+  arrange() {
+    const { scene, camera } = this;
+    const isUpright = innerWidth < 700 && innerHeight > innerWidth;
+    let bounds = layOut(scene, isUpright);
+    if (!isUpright && camera.snug({ ...bounds, width: 1 }) < READABLE) {
+      for (const column of Map.groupBy(scene.boxes, (box) => box.x).values()) {
+        if (column.length > 2 && camera.snug({ width: 1, height: depthOf(column) }) < READABLE) {
+          squeeze(column);
+        }
+      }
+      bounds = layOut(scene, isUpright);
+    }
+    this.isUpright = isUpright;
+    camera.frame(bounds, { isUpright });
   }
 
-  /** The one edge that an arrow stands for, if it has a slope worth showing. */
-  edgeOf({ edges }) {
-    return edges.length === 1 && !this.recording.feedsConstant(edges[0]) ? edges[0] : null;
+  /** Keep the step's boxes in view. If they are too far apart for that, bring them together. */
+  show(step, chosen) {
+    const pair = [step.source, step.box].filter(Boolean);
+    const isApart = pair.length === 2 && !this.camera.canShow(boundsOf(pair));
+    const closeUp = isApart ? this.closeUp(...pair) : null;
+    this.paint(step, chosen, closeUp);
+    if (pair.length) this.camera.follow(boundsOf(closeUp ? [closeUp.moved, step.box] : pair));
+  }
+
+  /** Bring one box into view, where it belongs. */
+  lookAt(box, step, chosen) {
+    this.paint(step, chosen, null);
+    this.camera.follow(boundsOf([box]));
+  }
+
+  paint(step, chosen, closeUp) {
+    for (const part of this.parts) part.update(step, closeUp, chosen);
+  }
+
+  closeUp(source, box) {
+    const arrows = this.scene.arrows.filter(({ from, to }) => from === source && to === box);
+    const tries = [this.isUpright, !this.isUpright].map((up) =>
+      sideBySide(source, box, arrows, up),
+    );
+    return tries.find(({ moved }) => this.camera.canShow(boundsOf([moved, box]))) ?? tries[0];
   }
 
   drawBox(box) {
@@ -78,19 +106,18 @@ class Board {
         text,
       ),
     );
-    const bar = svg("rect", { x: left, y: height - 7, height: 3.5 });
-    const activate = () => (isNode ? this.onChoose(box.node) : this.onOpen(box));
-    const transform = `translate(${box.x - width / 2} ${box.y - height / 2})`;
-    const halo = rectangle("halo", 7, { rx: 12, transform });
-    const element = svg(
+    const bar = svg("rect", { x: left, y: height - 6, height: 3 });
+    const activate = () => (isNode ? this.handlers.onChoose(box.node) : this.handlers.onOpen(box));
+    const halo = rectangle("halo", 6, { rx: 12 });
+    box.element = svg(
       "g",
       {
-        transform,
         tabindex: 0,
         role: "button",
         "aria-label": face.name,
         onclick: (event) => event.detail < 2 && activate(), // a double click opens only one fold
         onkeydown: (event) => event.key === "Enter" && activate(),
+        onfocus: () => box.element.matches(":focus-visible") && this.handlers.onFocus(box),
       },
       box.place && rectangle("frame", 0, { x: 4, y: -4 }), // a stack: there is more inside
       rectangle("frame", 0),
@@ -98,82 +125,28 @@ class Board {
       ...texts,
       bar,
     );
-    const showRow = (text, { at, signed }, time) => {
+    const showCell = (text, { at, style }, time) => {
       const value = at(time);
-      text.textContent = signed ? withSign(value) : (value ?? "not yet");
-      text.setAttribute(
-        "class",
-        `${signed ? "grad" : "data"} ${signed || value === null ? signOf(value) : ""}`,
-      );
-      if (!signed) return;
+      const isGrad = style === "grad";
+      text.textContent = isGrad ? withSign(value) : (value ?? "not yet");
+      text.setAttribute("class", `${style} ${isGrad || value === null ? signOf(value) : ""}`);
+      if (!isGrad || !isNode) return;
       bar.setAttribute("class", `bar ${signOf(value)}`);
       bar.setAttribute("width", (width - PAD - left) * this.gradShare(value));
     };
-    const update = (step, chosen) => {
-      element.setAttribute("class", `box ${face.style}`);
-      const now = step.box === box || (isNode && this.isTouched(box.node, step));
-      halo.classList.toggle("now", now);
-      element.classList.toggle("waiting", step.time < box.computedAt);
-      element.classList.toggle("chosen", isNode && box.node === chosen);
-      words.forEach(({ row }, k) => row && showRow(texts[k], row, step.time));
+    const update = (step, closeUp, chosen) => {
+      const { x, y } = closeUp && box === step.source ? closeUp.moved : box;
+      for (const part of [halo, box.element]) {
+        part.setAttribute("transform", `translate(${x - width / 2} ${y - height / 2})`);
+      }
+      const takesPart = box === step.box || box === step.source;
+      halo.classList.toggle("now", step.phase === "forward" ? box === step.box : takesPart);
+      box.element.setAttribute("class", `box ${face.style}`);
+      box.element.classList.toggle("aside", closeUp !== null && !takesPart);
+      box.element.classList.toggle("waiting", step.time < box.computedAt);
+      box.element.classList.toggle("chosen", isNode && box.node === chosen);
+      words.forEach(({ cell }, k) => cell && showCell(texts[k], cell, step.time));
     };
-    return { halo, element, update };
+    return { halo, element: box.element, update };
   }
-
-  isTouched(node, { phase, edges = [] }) {
-    if (phase === "seed") return node === this.recording.root;
-    return edges.length === 1 && this.recording.edges.operand[edges[0]] === node;
-  }
-
-  drawArrow(arrow) {
-    const { recording } = this;
-    const { points, edges } = arrow;
-    const edge = this.edgeOf(arrow);
-    const d = curveThrough(points);
-    const tip = points.at(-1);
-    const back = tip.x > points[0].x ? -10 : 10;
-    const line = svg("path", { class: "line", d });
-    const head = svg("path", { class: "head", d: `M${tip.x} ${tip.y} l${back} -5 v10 z` });
-    const halo = svg("path", { class: "halo", d });
-    const element = svg("g", {}, line, head);
-    const words =
-      edge !== null
-        ? recording.edges.slope[edge]
-        : edges.length > 1
-          ? counted(edges.length, "edge")
-          : "";
-    const look =
-      edge === null
-        ? { class: "slope faint", "font-size": 11 }
-        : { class: "slope", "font-size": 15 };
-    const label = svg("text", { ...labelSpot(arrow), ...look, "text-anchor": "middle" }, words);
-    const update = (step) => {
-      const flow =
-        edge !== null && step.time >= recording.timeOf(edge)
-          ? recording.edges.contribution[edge]
-          : null;
-      const carries =
-        step.edges?.length === 1 ? edges.includes(step.edges[0]) : step.box === arrow.to;
-      const now = carries || (step.box === arrow.from && arrow.from.part);
-      element.setAttribute("class", `arrow ${flow === null ? "" : signOf(flow)}`);
-      halo.classList.toggle("now", Boolean(now));
-      line.setAttribute("stroke-width", edges.length > 1 ? 3.5 : 1.4 + 2.6 * this.flowShare(flow));
-      label.style.visibility = edge !== null && step.time < arrow.to.computedAt ? "hidden" : "";
-    };
-    return { halo, element, label, update };
-  }
-}
-
-function curveThrough(points) {
-  const pieces = points.slice(1).map(({ x, y }, k) => {
-    const middle = (points[k].x + x) / 2;
-    return `C${middle} ${points[k].y} ${middle} ${y} ${x} ${y}`;
-  });
-  return `M${points[0].x} ${points[0].y} ${pieces.join(" ")}`;
-}
-
-/** In the gap at the end where the arrows are further apart, and a little towards that end. */
-function labelSpot({ points, fansOut }) {
-  const [near, far] = fansOut ? [points.at(-2), points.at(-3)] : [points[1], points[2]];
-  return { x: near.x + 0.45 * (far.x - near.x), y: near.y + 0.3 * (far.y - near.y) - 6 };
 }

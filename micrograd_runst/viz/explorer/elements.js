@@ -14,3 +14,9 @@ function signOf(text) {
 function withSign(text) {
   return ({ positive: "▲ ", negative: "▼ " }[signOf(text)] ?? "") + (text ?? "not yet");
 }
+
+function shortened(text, most) {
+  const letters = [...text];
+  if (letters.length <= most) return text;
+  return [...letters.slice(0, most / 3), "…", ...letters.slice((-2 * most) / 3)].join("");
+}

@@ -1,112 +1,132 @@
 // What each box says, and where in the box each word goes.
 //
-// A face has a title, notes, and rows. A row's `at` gives its number at a time, or null if it is
-// not known yet; `samples` are texts that it must have room for.
+// A face has a title, notes, and rows. A row has a caption and cells. A cell's `at` gives its
+// number at a time, or null if it is not known yet; `samples` are texts that it must have room for.
 
+const SMALLEST_TEXT = 15;
+const WIDEST_TEXT = 300; // so that any box fits a phone
 const LINE = 20;
-const PAD = 9;
+const PAD = 8;
 const ruler = document.createElement("canvas").getContext("2d");
 
 function faceOf(recording, box, trail) {
   const face = { fold: foldFace, product: productFace, node: nodeFace }[box.kind](recording, box);
-  return {
-    notes: [],
-    rows: [],
-    ...face,
-    name: face.title,
-    title: shortTitle(face.title, box.outside ? [] : trail),
-  };
+  return { notes: [], rows: [], ...face, name: face.title, title: shortTitle(face.title, trail) };
 }
 
-/** Inside "layer 1", "layer 1, neuron 3" is just "neuron 3". */
+/** Inside "layer 1", "layer 1, neuron 3" is just "neuron 3", and "dot in layer 1" just "dot". */
 function shortTitle(title, trail) {
+  const here = ` in ${trail.at(-1)?.title}`;
+  if (title.endsWith(here)) return title.slice(0, -here.length);
   const known = trail.findLast((place) => title.includes(`${place.title}, `));
   return known ? title.replace(`${known.title}, `, "") : title;
 }
 
-function foldFace(recording, box) {
-  const face = { style: "fold", title: box.title, notes: box.lines };
-  if (box.outside || box.part) return face;
-  const lastUse = (last, node) => Math.max(last, recording.uses[node].at(-1) ?? 0);
-  const complete = recording.timeOf(range(box.start, box.stop).reduce(lastUse, 0));
-  const { role, grad } = recording.nodes;
-  const sizes = range(box.start, box.stop).map((n) => (role[n] === "constant" ? 0 : magnitude(grad[n])));
-  const largest = formatted(sizes.reduce((a, b) => Math.max(a, Math.abs(b)), 0));
-  const at = (time) => (time >= complete ? largest : null);
-  return { ...face, rows: [{ caption: "largest |grad|", samples: [largest], at }] };
+function cellFrom(time, text, style = "data") {
+  return { style, samples: [text], at: (now) => (now >= time ? text : null) };
 }
 
-function dataRow(caption, text, computedAt) {
-  return { caption, samples: [text], at: (time) => (time >= computedAt ? text : null) };
+function gradCell(recording, node) {
+  const totals = recording.uses[node].slice(0, 50).map((edge) => recording.edges.total[edge]);
+  const samples = [recording.nodes.grad[node], ...totals].map(withSign);
+  return { style: "grad", samples, at: (time) => recording.gradAt(node, time) };
+}
+
+function foldFace(recording, box) {
+  const face = { style: `fold ${box.role ?? ""}`, title: box.title, notes: box.lines };
+  if (box.outside || box.part) return { ...face, notes: box.lines.slice(-1) };
+  const { role, data, grad } = recording.nodes;
+  const nodes = range(box.start, box.stop);
+  const lastUse = nodes.reduce((last, node) => Math.max(last, recording.uses[node].at(-1) ?? 0), 0);
+  const complete = recording.timeOf(lastUse);
+
+  const rows = (box.role === "parameter" ? [] : box.results).map((node) => ({
+    caption: recording.nodes.name[node].length <= 9 ? recording.nodes.name[node] : "",
+    cells: [cellFrom(recording.computedAt[node], data[node]), gradCell(recording, node)],
+  }));
+  const gradSamples = rows.flatMap(({ cells }) => cells[1].samples);
+  for (const { cells } of rows) cells[1].samples = gradSamples; // so that the columns line up
+  const more = box.resultCount - rows.length;
+  if (rows.length && more) rows.push({ caption: `and ${counted(more, "more output")}`, cells: [] });
+
+  const broken = nodes.map((node) => data[node]).filter((text) => signOf(text) === "broken");
+  if (broken.length) {
+    const cell = cellFrom(box.computedAt, [...new Set(broken)].join(", "), "data broken");
+    rows.push({ caption: `data of ${counted(broken.length, "node")}`, cells: [cell] });
+  }
+  const grads = nodes.filter((node) => role[node] !== "constant").map((node) => grad[node]);
+  const largest = largestOf(grads, (text) => text)?.replace(/^-/, "") ?? "0";
+  const style = signOf(largest) === "broken" ? "size broken" : "size";
+  rows.push({ caption: "largest |grad|", cells: [cellFrom(complete, largest, style)] });
+  return { ...face, rows, brief: box.resultCount === 1 && !broken.length ? rows[0] : rows.at(-1) };
 }
 
 function productFace(recording, box) {
   const factors = box.edges.map((edge) => recording.edges.slope[edge]).reverse();
-  const rows = [dataRow(`${factors.join(" × ")} =`, box.data, box.computedAt)];
-  return { style: "result", op: "×", title: box.title, rows };
+  const row = { caption: `${factors.join(" × ")} =`, cells: [cellFrom(box.computedAt, box.data)] };
+  return { style: "result", op: "×", title: box.title, rows: [row], brief: row };
 }
 
-function nodeFace(recording, { node, computedAt }) {
-  const { role, op, data, grad } = recording.nodes;
-  if (role[node] === "constant")
-    return { style: "constant", title: data[node], notes: ["constant"] };
-  const totals = recording.uses[node].slice(0, 50).map((edge) => recording.edges.total[edge]);
-  const samples = [grad[node], ...totals].map(withSign);
+function nodeFace(recording, { node, computedAt, copies }) {
+  const { role, op, data } = recording.nodes;
+  if (role[node] === "constant") {
+    const note = copies > 1 ? `constant, ${copies} times` : "constant";
+    return { style: "constant", title: data[node], notes: [note] };
+  }
+  const cells = [cellFrom(computedAt, data[node]), gradCell(recording, node)];
   return {
     style: role[node],
     op: op[node],
     title: recording.name(node),
     tag: op[node] ? "" : role[node],
-    rows: [
-      dataRow("data", data[node], computedAt),
-      { caption: "grad", samples, signed: true, at: (time) => recording.gradAt(node, time) },
-    ],
+    rows: ["data", "grad"].map((caption, k) => ({ caption, cells: [cells[k]] })),
+    brief: { caption: "", cells },
   };
 }
 
 /** Measure a face and place its words: in rows or, where boxes are many, on one line. */
 function typeset(face, { oneLine = false, width = 0 } = {}) {
-  const word = (text, size, weight, style = "") => ({
-    text,
-    size,
-    weight,
-    style,
-    width: widthOf(text, size, weight),
-  });
-  const values = face.rows.map((row) => {
-    const widths = ["not yet", ...row.samples].map((text) => widthOf(text, 16, "bold"));
-    return { ...word("", 16, "bold"), width: Math.max(...widths), row };
-  });
-  const title = word(
-    face.title,
-    face.title.length <= 20 || face.style === "fold" ? 16 : 12,
-    "bold",
-    "title",
-  );
-  const rows = values.map((value) => [word(value.row.caption, 13, "normal", "faint"), value]);
-  const notes = face.notes.map((note) => [word(note, 13, "normal")]);
-  const heading = face.tag ? [title, word(face.tag, 11, "normal", "faint")] : [title];
+  const rowOf = ({ caption, cells }) => [
+    word(caption, SMALLEST_TEXT, "normal", "faint"),
+    ...cells.map((cell) => {
+      const widths = ["not yet", ...cell.samples].map((text) => widthOf(text, 16, "bold"));
+      return { ...word("", 16, "bold"), width: Math.max(...widths), cell };
+    }),
+  ];
+  const title = word(face.title, face.title.length > 20 ? SMALLEST_TEXT : 17, "bold", "title");
+  const notes = face.notes.map((note) => [word(note, SMALLEST_TEXT, "normal")]);
+  const tag =
+    face.tag && title.width < 120 ? [word(face.tag, SMALLEST_TEXT, "normal", "faint")] : [];
   const lines = oneLine
-    ? [[title, ...(rows.length ? rows : notes.slice(-1)).flat()]]
-    : [heading, ...notes, ...rows];
+    ? [[title, ...(face.brief ? rowOf(face.brief) : (notes.at(-1) ?? []))]]
+    : [[title, ...tag], ...notes, ...face.rows.map(rowOf)];
 
-  const op = face.op && word(face.op, face.op.length === 1 ? 24 : 15, "bold");
+  const op = face.op && word(face.op, face.op.length === 1 ? 24 : SMALLEST_TEXT, "bold", "", 90);
   const left = (op ? op.width + 2 * PAD : 0) + PAD;
-  let right = width - PAD;
-  lines.forEach((words, line) => {
-    let x = left;
-    for (const word of words) {
-      Object.assign(word, { x, y: PAD + 14 + line * LINE });
-      right = Math.max(right, x + word.width);
-      x += word.width + 10;
+  const room = (word) => (word.width ? word.width + 10 : 0);
+  const length = (words) => words.reduce((total, word) => total + room(word), -10);
+  const right = Math.max(width - PAD, ...lines.map((words) => left + length(words)));
+  lines.forEach(([first, ...rest], line) => {
+    const y = PAD + 15 + line * LINE;
+    Object.assign(first, { x: left, y });
+    let x = right; // the others stand against the right edge
+    for (const word of rest.toReversed()) {
+      Object.assign(word, { x, y, anchor: "end" });
+      x -= room(word);
     }
   });
-  for (const words of lines.filter((words) => words.length > 1)) {
-    Object.assign(words.at(-1), { x: right, anchor: "end" });
-  }
   const height = lines.length * LINE + 2 * PAD;
   if (op) Object.assign(op, { x: (left - PAD) / 2, y: height / 2 + op.size / 3, anchor: "middle" });
   return { width: right + PAD, height, left, words: [...lines.flat(), ...(op ? [op] : [])] };
+}
+
+/** A word that is too wide loses its middle: long names differ from each other at their ends. */
+function word(whole, size, weight, style = "", widest = WIDEST_TEXT) {
+  let text = whole;
+  for (let most = whole.length; widthOf(text, size, weight) > widest; most -= 2) {
+    text = shortened(whole, most);
+  }
+  return { text, size, weight, style, width: widthOf(text, size, weight) };
 }
 
 function widthOf(text, size, weight) {

@@ -1,13 +1,19 @@
 // Place boxes in columns from left to right, and route the arrows between them.
+// An upright scene is laid out on its side, and then turned.
 
-const COLUMN_GAP = 78;
-const ROW_GAP = 14;
+const COLUMN_GAP = 40;
+const LABELLED_GAP = 104;
+const UPRIGHT_GAP = 72;
+const ROW_GAP = 10;
+const LABEL = { width: 96, height: 46 };
+const MOST_LABELS = 7;
 const SWEEPS = 8;
 
 /** Give each box an `x` and a `y` (its centre) and each arrow its `points`. Returns the bounds. */
-function layOut({ boxes, arrows }) {
+function layOut({ boxes, arrows }, isUpright) {
+  const turned = (thing) => (isUpright ? transposed(thing) : thing);
   const spots = new Map(
-    boxes.map((box, order) => [box, { ...box.size, order, before: [], after: [] }]),
+    boxes.map((box, order) => [box, { ...turned(box.size), order, before: [], after: [] }]),
   );
   // Boxes come in the order of the forward pass. Only a shared weight can point against it.
   const ends = arrows.map(({ from, to }) =>
@@ -16,14 +22,62 @@ function layOut({ boxes, arrows }) {
   const columns = intoColumns([...spots.values()], ends);
   const routes = ends.map(([left, right]) => route(left, right, columns));
   untangle(columns);
-  const bounds = spaceOut(columns);
-  for (const [box, { x, y }] of spots) Object.assign(box, { x, y });
+  const gaps = columns.map(() => COLUMN_GAP);
+  const labelGap = isUpright ? UPRIGHT_GAP : LABELLED_GAP;
+  const labelAt = routes.map((spots) => (fansOut(spots) ? spots.length - 2 : 0));
+  arrows.forEach((arrow, k) => {
+    if (arrow.isLabelled) gaps[routes[k][0].column + labelAt[k]] = labelGap;
+  });
+  const bounds = spaceOut(columns, gaps);
+  for (const [box, spot] of spots) Object.assign(box, { x: turned(spot).x, y: turned(spot).y });
   arrows.forEach((arrow, k) => {
     const points = pointsAlong(routes[k], routes);
-    arrow.points = routes[k][0] === spots.get(arrow.from) ? points : points.reverse();
-    arrow.fansOut = routes[k][0].after.length > routes[k].at(-1).before.length;
+    const [a, b] = points.slice(2 * labelAt[k] + 1);
+    const along = fansOut(routes[k]) ? 0.8 : 0.2; // towards the end where arrows are further apart
+    arrow.spot = turned({ x: (a.x + b.x) / 2, y: a.y + along * (b.y - a.y) });
+    arrow.isUpright = isUpright;
+    arrow.points = (routes[k][0] === spots.get(arrow.from) ? points : points.reverse()).map(turned);
   });
-  return bounds;
+  markCrowded(arrows.filter((arrow) => arrow.isLabelled));
+  return turned(bounds);
+}
+
+function transposed({ x, y, width, height }) {
+  return { x: y, y: x, width: height, height: width };
+}
+
+function fansOut(spots) {
+  return spots[0].after.length > spots.at(-1).before.length;
+}
+
+/** Labels that would cover each other, or a whole sheaf of arrows, show only in their own steps. */
+function markCrowded(arrows) {
+  const overlap = (a, b) => Math.abs(a.x - b.x) < LABEL.width && Math.abs(a.y - b.y) < LABEL.height;
+  for (const arrow of arrows) {
+    const sheaves = ["from", "to"].map((end) => arrows.filter((a) => a[end] === arrow[end]));
+    arrow.isCrowded =
+      sheaves.some((sheaf) => sheaf.length > MOST_LABELS) ||
+      arrows.some((other) => other !== arrow && overlap(other.spot, arrow.spot));
+  }
+}
+
+function depthOf(column) {
+  return column.reduce((total, box) => total + box.size.height + ROW_GAP, 0);
+}
+
+/** Where `source` would stand if it were next to `box`, and the routes of the arrows between. */
+function sideBySide(source, box, arrows, isUpright) {
+  const turned = (thing) => (isUpright ? transposed(thing) : thing);
+  const { x, y, width } = turned({ ...box, ...box.size });
+  const gap = isUpright ? UPRIGHT_GAP : LABELLED_GAP + 20;
+  const [end, start] = [x - width / 2, x - width / 2 - gap];
+  const centre = turned({ x: start - turned(source.size).width / 2, y });
+  const routes = arrows.map((arrow, k) => {
+    const level = y + (k - (arrows.length - 1) / 2) * (isUpright ? LABEL.width : LABEL.height);
+    const [from, spot, to] = [start, start + gap / 2, end].map((x) => turned({ x, y: level }));
+    return [arrow, { points: [from, to], spot, isUpright }];
+  });
+  return { moved: { x: centre.x, y: centre.y, size: source.size }, routes: new Map(routes) };
 }
 
 /** Each spot stands as far to the right as its consumers allow. */
@@ -68,9 +122,15 @@ function untangle(columns) {
       number(column.sort((a, b) => wanted.get(a) - wanted.get(b)));
     }
   }
+  // A long column is a list, such as of neurons or logits, and is worth a few crossings to keep.
+  for (const column of columns) {
+    const boxes = column.filter((spot) => "order" in spot).sort((a, b) => a.order - b.order);
+    if (boxes.length < 4) continue;
+    column.forEach((spot, row) => (column[row] = "order" in spot ? boxes.shift() : spot));
+  }
 }
 
-function spaceOut(columns) {
+function spaceOut(columns, gaps) {
   for (const column of columns) stack(column, () => 0);
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of sweep % 2 ? columns.toReversed() : columns) {
@@ -83,14 +143,13 @@ function spaceOut(columns) {
   const top = Math.min(...spots.map((spot) => spot.y - spot.height / 2));
   const height = Math.max(...spots.map((spot) => spot.y + spot.height / 2)) - top;
 
-  const gap = Math.max(COLUMN_GAP, height / columns.length); // a tall scene has width to spare
   let x = 0;
-  for (const column of columns) {
+  for (const [k, column] of columns.entries()) {
     const width = Math.max(...column.map((spot) => spot.width));
     for (const spot of column) Object.assign(spot, { x: x + width / 2, reach: width / 2 });
-    x += width + gap;
+    x += width + gaps[k];
   }
-  return { x: 0, y: top, width: x - gap, height };
+  return { x: 0, y: top, width: x - gaps.at(-1), height };
 }
 
 /** Put each spot near where it wants to be. Spots that would overlap move as one block. */

@@ -2,30 +2,54 @@
 
 const packed = unpacked(byId("recording").textContent);
 const camera = new Camera(byId("board"), byId("world"));
+const isFramed = parent !== window;
 
 let recording;
 let trail; // the open places, from the whole graph inwards
 let scene;
 let board;
 let position = 0; // in scene.steps
+let moment = 0; // the time of the last step taken: opening and closing folds leaves it alone
 let chosen = null; // the node in the inspector
 let timer = null; // set while playing
+let visits = 0; // how many entries this page has in the browser's history
+
+function start(structure, numbers) {
+  pause();
+  recording = new Recording(structure, numbers);
+  [trail, scene, moment] = [[], undefined, 0];
+  enter([recording.whole]);
+}
 
 function enter(places) {
-  const step = scene?.steps[position] ?? { time: 0 };
+  const [step, left] = [scene?.steps[position], trail[places.length]];
+  const hadFocus = document.activeElement.matches(".box:focus-visible, .link:focus-visible");
+  if (!isFramed && step && places.length > trail.length) history.pushState(++visits, "");
   trail = places;
   scene = sceneOf(recording, trail);
-  board = new Board(recording, scene, trail, { onChoose: choose, onOpen: open });
-  camera.frame(board.bounds);
   showTrail();
-  choose(null);
+  setChosen(null);
   // Opening the box that is being worked on goes to the first step inside it.
-  const steppedInto = step.box?.place === trail.at(-1);
-  const first = scene.steps.findIndex((s) =>
-    steppedInto ? s.phase === step.phase : s.time >= step.time,
-  );
-  const early = step.phase === "forward" && scene.steps[first].phase !== "forward";
-  goTo(early ? first - 1 : first);
+  const steppedInto = step?.box && step.box.place === trail.at(-1);
+  const first = scene.steps.findIndex((s) => steppedInto && s.phase === step.phase);
+  position = first >= 0 ? first : scene.steps.findLastIndex((s) => s.since <= moment);
+  redraw();
+  if (hadFocus) {
+    const isLeft = (box) => left && box.place?.title === left.title;
+    const box = scene.boxes.find(isLeft) ?? scene.boxes.find((each) => !each.outside);
+    box.element.focus({ preventScroll: true });
+    lookAt(box);
+  }
+}
+
+function redraw() {
+  tellStory(recording, scene.steps[position]); // first, as it takes room from the board
+  board = new Board(recording, scene, trail, camera, {
+    onChoose: choose,
+    onOpen: open,
+    onFocus: lookAt,
+  });
+  showStep();
 }
 
 function open(box) {
@@ -39,50 +63,73 @@ function close() {
   else if (trail.length > 1) enter(trail.slice(0, -1));
 }
 
+function leave() {
+  if (isFramed && chosen === null && trail.length === 1) parent.postMessage({ close: true }, "*");
+  close();
+}
+
 function boxOf(node) {
   return scene.boxes.find((box) => box.kind === "node" && box.node === node);
 }
 
-function choose(node) {
+function lookAt(box) {
+  board.lookAt(box, scene.steps[position], chosen);
+}
+
+function setChosen(node) {
   chosen = node;
   byId("inspector").hidden = node === null;
-  if (node === null) return board.show(scene.steps[position] ?? scene.steps[0], null);
-  const box = boxOf(node);
-  inspect(recording, node, {
-    onVisit: visit,
-    onOpen: box.place && (() => open(box)),
-    onClose: close,
-  });
-  board.show(scene.steps[position], node);
+}
+
+function choose(node) {
+  const box = boxOf(node ?? chosen);
+  const hadFocus = byId("inspector").contains(document.activeElement);
+  const changesRoom = (node === null) !== (chosen === null);
+  setChosen(node);
+  showInspector();
+  if (changesRoom) camera.frame(camera.bounds, board);
+  if (!box) return;
+  if (hadFocus) box.element.focus({ preventScroll: true });
+  lookAt(box);
 }
 
 function visit(node) {
   if (!boxOf(node)) enter(recording.foldsAround(node));
   choose(node);
-  camera.follow(boxOf(node));
+}
+
+function showInspector() {
+  if (chosen === null) return;
+  const box = boxOf(chosen);
+  const handlers = { onVisit: visit, onOpen: box?.place && (() => open(box)), onClose: close };
+  inspect(recording, chosen, scene.steps[position].time, handlers);
 }
 
 function showTrail() {
   const crumbs = trail.map((place, depth) => {
-    const title = shortTitle(place.title, trail.slice(0, depth));
+    const title = shortened(shortTitle(place.title, trail.slice(0, depth)), 40);
     const back = { class: "link", onclick: () => enter(trail.slice(0, depth + 1)) };
     return depth === trail.length - 1 ? bold(title) : html("button", back, title);
   });
   byId("trail").replaceChildren(...crumbs);
 }
 
-function goTo(wanted) {
+function showStep() {
   const last = scene.steps.length - 1;
-  position = Math.min(Math.max(wanted, 0), last);
-  const step = scene.steps[position];
-  board.show(step, chosen);
-  tellStory(recording, step);
-  if (step.box) camera.follow(step.box);
   Object.assign(byId("slider"), { max: last, value: position });
   byId("position").textContent = `step ${position} of ${last}`;
   byId("first").disabled = byId("back").disabled = position === 0;
   byId("last").disabled = byId("next").disabled = position === last;
+  tellStory(recording, scene.steps[position]);
+  showInspector();
+  board.show(scene.steps[position], chosen);
   if (position === last) pause();
+}
+
+function goTo(wanted) {
+  position = Math.min(Math.max(wanted, 0), scene.steps.length - 1);
+  moment = scene.steps[position].time;
+  showStep();
 }
 
 function play() {
@@ -122,7 +169,8 @@ const ACTIONS = [
   ["fit", ["0"], () => camera.fit()],
   ["theme", ["t", "T"], switchTheme],
   [null, ["ArrowDown"], () => open(chosen === null ? scene.steps[position].box : boxOf(chosen))],
-  [null, ["ArrowUp", "Escape", "Backspace"], close],
+  [null, ["ArrowUp", "Backspace"], close],
+  [null, ["Escape"], leave],
 ];
 const PANS = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] };
 
@@ -136,22 +184,27 @@ addEventListener("keydown", (event) => {
   const { key, target } = event;
   const forBrowser =
     event.ctrlKey || event.metaKey || event.altKey || byId("help").matches(":popover-open");
-  if (forBrowser || target.matches("select") || (key === " " && target.matches("button"))) return;
+  const forSpeed = target.matches("select") && [" ", "ArrowUp", "ArrowDown"].includes(key);
+  if (!scene || forBrowser || forSpeed || (key === " " && target.matches("button"))) return;
   const action =
     event.shiftKey && PANS[key]
       ? () => camera.pan(...PANS[key])
       : ACTIONS.find(([, keys]) => keys.includes(key))?.[2];
   if (!action) return;
   event.preventDefault();
+  if (target.matches("select")) target.blur(); // Firefox would change the speed all the same
   action();
 });
 
-function start(structure, numbers) {
-  pause();
-  recording = new Recording(structure, numbers);
-  [scene, position] = [undefined, 0];
-  enter([recording.whole]);
-}
+addEventListener("resize", () => scene && redraw());
+
+// The browser's Back closes a fold. Where that was closed by other means, it goes on back.
+addEventListener("popstate", ({ state }) => {
+  const isBack = (state ?? 0) < visits;
+  visits = state ?? 0;
+  if (isBack && trail.length > 1) enter(trail.slice(0, -1));
+  else if (isBack) history.back();
+});
 
 // A page that holds this one in a frame starts it on new numbers, as often as it likes.
 addEventListener("message", async ({ source, data }) => {
@@ -160,4 +213,5 @@ addEventListener("message", async ({ source, data }) => {
   if (data.numbers) start((await packed).structure, data.numbers);
 });
 
+document.documentElement.classList.toggle("framed", isFramed);
 packed.then(({ structure, numbers }) => numbers && start(structure, numbers));

@@ -7,7 +7,7 @@ function term(text, caption, style = "") {
     "span",
     { class: "term" },
     html("b", { class: style }, text),
-    html("small", {}, caption),
+    html("small", {}, shortened(caption, 40)),
   );
 }
 
@@ -18,7 +18,7 @@ function equation(...parts) {
   return html("div", { class: "equation" }, ...spaced);
 }
 
-const bold = (text) => html("b", {}, text);
+const bold = (text) => html("b", {}, shortened(text, 48));
 
 function tellStory(recording, step) {
   const [phase, words, ...equations] = STORIES[step.phase](recording, step);
@@ -45,7 +45,11 @@ const STORIES = {
       box.kind === "fold"
         ? ["Compute everything in ", bold(box.title), ". Its last step is:"]
         : ["Compute ", bold(name), ", and note its local slopes on the arrows into it."];
-    return ["Forward", words, equation(term(recording.working(node), ""), "=", term(data[node], name))];
+    return [
+      "Forward",
+      words,
+      equation(term(recording.working(node), ""), "=", term(data[node], name)),
+    ];
   },
 
   seed(recording) {
@@ -58,10 +62,8 @@ const STORIES = {
     ];
   },
 
-  backward(recording, { box, edges }) {
-    const { operand, slope, contribution, total } = recording.edges;
-    const size = (edge) => Math.abs(magnitude(contribution[edge]));
-    const edge = edges.reduce((best, edge) => (size(edge) > size(best) ? edge : best));
+  backward(recording, { box, edges, edge }) {
+    const { operand, slope, contribution, total, faults } = recording.edges;
     const [from, to] = [recording.consumer[edge], operand[edge]];
     const before = recording.gradAt(to, recording.timeOf(edge) - 1) ?? "0";
     const waiting = recording.uses[to].filter((use) => use > edge).length;
@@ -71,9 +73,11 @@ const STORIES = {
         ? [
             `${counted(edges.length, "step")} in `,
             bold(box.title ?? recording.name(from)),
-            ". The largest goes ",
+            ". One goes ",
           ]
         : ["The gradient goes "];
+    const fault =
+      faults[edge] && html("b", { class: "wrong" }, ` Your backward pass ${faults[edge]}.`);
     const signed = (text, caption) => term(text, caption, signOf(text));
     const sum = signed(
       total[edge],
@@ -83,7 +87,7 @@ const STORIES = {
     );
     return [
       "Backward",
-      [...opening, ...route],
+      [...opening, ...route, fault],
       equation(
         signed(recording.nodes.grad[from], "upstream"),
         "×",
@@ -121,11 +125,11 @@ const STORIES = {
   },
 };
 
-function inspect(recording, node, { onVisit, onOpen, onClose }) {
+function inspect(recording, node, time, { onVisit, onOpen, onClose }) {
   const { nodes, edges, consumer } = recording;
   const link = (other) =>
     html("button", { class: "link", onclick: () => onVisit(other) }, recording.name(other));
-  const signed = (text) => html("b", { class: signOf(text) }, text);
+  const signed = (text) => html("b", { class: signOf(text) }, text ?? "not yet");
   const inputs = recording.edgesOf(node);
   const uses = recording.uses[node];
   const inputRow = (edge) => [
@@ -133,10 +137,16 @@ function inspect(recording, node, { onVisit, onOpen, onClose }) {
     nodes.data[edges.operand[edge]],
     edges.slope[edge],
   ];
+  const users = new Set(uses.map((edge) => consumer[edge])).size;
+  const byArrows = users < uses.length ? `, along ${counted(uses.length, "arrow")}` : "";
+  const now = recording.gradAt(node, time);
+  const isComplete = time >= (uses.length ? recording.timeOf(uses.at(-1)) : recording.seedTime);
   const useRow = (edge) => [
     link(consumer[edge]),
     `${nodes.grad[consumer[edge]]} × ${edges.slope[edge]}`,
-    signed(edges.contribution[edge]),
+    time >= recording.timeOf(edge)
+      ? signed(edges.contribution[edge])
+      : html("span", { class: "unknown" }, edges.contribution[edge]),
   ];
   const parts = [
     html("button", { class: "close", "aria-label": "Close", onclick: onClose }, "×"),
@@ -148,12 +158,12 @@ function inspect(recording, node, { onVisit, onOpen, onClose }) {
         { onclick: onOpen },
         nodes.products[node].length ? "Open its products" : "Open its terms",
       ),
-    html("h3", {}, "Gradient: ", signed(nodes.grad[node])),
+    html("h3", {}, isComplete ? "Gradient: " : "Gradient so far: ", signed(now)),
     html(
       "p",
       { class: "faint" },
       uses.length
-        ? `The sum over its ${counted(uses.length, "consumer")}:`
+        ? `${isComplete ? "It is" : "It will be"} the sum over its ${counted(users, "consumer")}${byArrows}:`
         : "The backward pass starts here.",
     ),
     uses.length && table("consumers", ["consumer", "upstream × slope", "adds"], uses, useRow),

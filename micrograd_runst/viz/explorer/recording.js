@@ -11,6 +11,12 @@ function magnitude(text) {
   return WORDS[text] ?? top / bottom;
 }
 
+/** The item whose number is largest in size. A NaN counts as larger than any. */
+function largestOf(items, textOf) {
+  const size = (item) => Math.abs(magnitude(textOf(item)));
+  return items.reduce((a, b) => (size(b) > size(a) || Number.isNaN(size(b)) ? b : a), items[0]);
+}
+
 class Recording {
   /** `numbers` are in the order of Python's `Recording.numbers`. They are kept as text. */
   constructor({ root, nodes, edges, whole }, numbers) {
@@ -41,8 +47,7 @@ class Recording {
   }
 
   name(node) {
-    const role = this.nodes.role[node];
-    return this.nodes.name[node] || `${role === "result" ? "node" : role} ${node}`;
+    return this.nodes.name[node] || `v${node}`;
   }
 
   /** The operation with its numbers filled in: `2 × (-3)`. */
@@ -52,7 +57,9 @@ class Recording {
     const bracketed = inputs.map((x) => (/^[\w.]+$/.test(x) ? x : `(${x})`));
     const few = (items, most) => (items.length > most ? [...items.slice(0, most), "…"] : items);
     if (pairs[node]) {
-      const products = range(0, pairs[node]).map((k) => `(${inputs[2 * k]} × ${inputs[2 * k + 1]})`);
+      const products = range(0, pairs[node]).map(
+        (k) => `(${inputs[2 * k]} × ${inputs[2 * k + 1]})`,
+      );
       return [...few(products, 3), ...bracketed.slice(2 * pairs[node])].join(" + ");
     }
     if (inputs.length === 2 && !/^\p{L}/u.test(op[node])) return bracketed.join(` ${op[node]} `);

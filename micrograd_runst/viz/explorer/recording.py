@@ -17,7 +17,7 @@ from ..graph import Edge, Graph, edges
 from ..text import symbol
 
 MOST_NODES, MOST_EDGES = 100_000, 400_000
-SHOWN_WHOLE = 30  # more boxes than this do not fit a screen
+SHOWN_WHOLE = 30  # more boxes than this do not fit a screen, nor half as many in layers
 MOST_RESULTS = 3  # that a fold lists
 
 
@@ -28,7 +28,9 @@ class Recording:
         self._graph = graph = Graph(root, names)
         _check_size(len(graph.nodes), MOST_NODES, "nodes")
         _check_size(sum(len(operands(node)) for node in graph.nodes), MOST_EDGES, "edges")
-        whole = as_one_fold([*graph.whole(SHOWN_WHOLE).members, *graph.nodes[len(graph.drawn) :]])
+        has_layers = any(len(layer.neurons) > 1 for layer in graph.layers)
+        shown = graph.whole(SHOWN_WHOLE // 2 if has_layers else SHOWN_WHOLE)
+        whole = as_one_fold([*shown.members, *graph.nodes[len(graph.drawn) :]])
         self._nodes = nodes = whole.nodes  # in this order, each fold is one stretch of each pass
         index = {node: i for i, node in enumerate(nodes)}
 

@@ -9,7 +9,7 @@ const MOST_SHOWN_SINGLY = 4;
 function sceneOf(recording, trail) {
   const place = trail.at(-1);
   const scene = place.parts ? foldScene(recording, trail) : termsScene(recording, place);
-  return { ...scene, steps: stepsOf(recording, scene.boxes) };
+  return { ...scene, steps: stepsOf(recording, scene) };
 }
 
 function nodeBox(recording, node, { outside = false } = {}) {
@@ -45,8 +45,13 @@ function foldScene(recording, trail) {
   const { consumer, edges } = recording;
   const inside = (node) => fold.start <= node && node < fold.stop;
   const boxOf = new Map();
+  const { role, data } = recording.nodes;
+  const equal = Map.groupBy(fold.parts, (part) => (role[part] === "constant" ? data[part] : part));
   const boxes = fold.parts.map((part) => {
-    const box = part.parts ? foldBox(recording, part) : nodeBox(recording, part);
+    const copies = equal.get(data[part])?.includes(part) ? equal.get(data[part]) : [];
+    const isOneOfMany = copies.length > MOST_SHOWN_SINGLY; // such constants share one box
+    let box = part.parts ? foldBox(recording, part) : nodeBox(recording, part);
+    if (isOneOfMany) box = boxOf.get(copies[0]) ?? { ...box, copies: copies.length };
     for (const node of part.parts ? range(part.start, part.stop) : [part]) boxOf.set(node, box);
     return box;
   });
@@ -153,19 +158,38 @@ function bundled(edges, endsOf) {
   });
 }
 
-/** The moments at which this scene stops. Like a debugger, it steps over what is closed. */
-function stepsOf(recording, boxes) {
+/**
+ * The moments at which this scene stops. Like a debugger, it steps over what is closed.
+ *
+ * A step lasts from `since` to `time`. It works on a `box`, which takes a number from a `source`
+ * or sends a gradient back to it. Of many `edges` it tells one: the largest that leaves the box.
+ */
+function stepsOf(recording, { boxes, arrows }) {
+  const root = boxes.find((box) => box.node === recording.root || box.stop > recording.root);
   const steps = [
-    { phase: "start", time: 0 },
-    { phase: "seed", time: recording.seedTime },
-    { phase: "end", time: recording.endTime },
+    { phase: "start", since: 0, time: 0 },
+    { phase: "seed", since: recording.seedTime, time: recording.seedTime, box: root },
+    { phase: "end", since: recording.endTime, time: recording.endTime },
   ];
   for (const box of boxes.filter((box) => !box.outside)) {
-    if (box.computedAt && !box.part) steps.push({ phase: "forward", time: box.computedAt, box });
     const edges = box.edges.filter((edge) => !recording.feedsConstant(edge));
+    const into = arrows.filter((arrow) => arrow.to === box);
+    const sources = new Map(into.flatMap((arrow) => arrow.edges.map((edge) => [edge, arrow.from])));
+    const leaving = (group) => group.filter((edge) => sources.has(edge));
+    if (box.computedAt && !box.part) {
+      const since = recording.computedAt[recording.consumer[box.edges.at(-1)]] ?? box.computedAt;
+      const source = sources.get(leaving(edges)[0]);
+      steps.push({ phase: "forward", since, time: box.computedAt, box, source });
+    }
     const atOnce = edges.length && (box.kind === "fold" || edges.length > MOST_BOXES);
     for (const group of atOnce ? [edges] : edges.map((edge) => [edge])) {
-      steps.push({ phase: "backward", time: recording.timeOf(group.at(-1)), box, edges: group });
+      const told = leaving(group).length ? leaving(group) : group;
+      const edge =
+        group.find((each) => each in recording.edges.faults) ??
+        largestOf(told, (each) => recording.edges.contribution[each]);
+      const [since, time] = [group[0], group.at(-1)].map((each) => recording.timeOf(each));
+      const source = sources.get(edge);
+      steps.push({ phase: "backward", since, time, box, source, edges: group, edge });
     }
   }
   return steps.sort((a, b) => a.time - b.time);

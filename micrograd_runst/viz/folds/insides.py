@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from ...engine import Value
 from ..text import count, symbol
-from .fold import Fold, Item, unless_small
+from .bundles import Bundle
+from .fold import MOST_PARTS, Fold, Item, unless_small
 from .neurons import FoundNeuron
 from .stages import Stage
 from .units import Values
 
 FEW_SAMPLES = 4  # a neuron shows this many without a fold around them
+MOST_NODES = 24  # shown side by side; about half are often constants
+
+Strand = dict[Bundle, list[Value]]
 
 
 def layer_fold(neurons: dict[int, FoundNeuron], title: str, unplaced: set[Value]) -> Fold:
@@ -59,17 +62,30 @@ def strands_fold(stage: Stage, title: str, samples: int) -> Fold:
     """Strands are samples if there are as many as `samples`."""
     strands = _strands(stage)
     if len(strands) == 1:
-        return Fold(title, strands[0], f"{title}, nodes")
+        return _strand_fold(title, strands[0])
     noun = "sample" if len(strands) == samples else "part"
     members: list[Item] = []
-    for k, nodes in enumerate(strands):
-        name = f"{title}, {noun} {k}"
-        members.append(Fold(name, nodes, f"{name}, nodes") if len(nodes) > 1 else nodes[0])
+    for k, strand in enumerate(strands):
+        fold = _strand_fold(f"{title}, {noun} {k}", strand)
+        members.append(fold if len(fold.nodes) > 1 else fold.nodes[0])
     times = f"× {len(strands):,}" + " samples" * (noun == "sample")
     return Fold(title, members, f"{title}, {noun}s", notes=[times])
 
 
-def _strands(stage: Stage) -> list[Sequence[Value]]:
+def _strand_fold(title: str, lines: Strand) -> Fold:
+    """Its nodes or, if they are many, a fold for what each line of code made."""
+
+    def of_nodes(title: str, nodes: list[Value]) -> Fold:
+        return Fold(title, nodes, f"{title}, nodes", most_parts=MOST_NODES)
+
+    nodes = [node for line in lines.values() for node in line]
+    if len(nodes) <= MOST_NODES or not 1 < len(lines) <= MOST_PARTS:
+        return of_nodes(title, nodes)
+    folds = (of_nodes(f"{title}, each {symbol(line[-1])}", line) for line in lines.values())
+    return Fold(title, [item for fold in folds for item in unless_small(fold)])
+
+
+def _strands(stage: Stage) -> list[Strand]:
     """The stage's connected components."""
     units = stage.units
     leader = {unit.result: unit.result for unit in units}
@@ -83,7 +99,8 @@ def _strands(stage: Stage) -> list[Sequence[Value]]:
     for unit in units:
         for x in filter(leader.__contains__, unit.inputs):
             leader[find(x)] = find(unit.result)
-    strands: dict[Value, list[Value]] = defaultdict(list)
-    for unit in units:
-        strands[find(unit.result)] += unit.nodes
+    strands: dict[Value, Strand] = defaultdict(dict)
+    for bundle in stage.bundles:
+        for unit in bundle.units:
+            strands[find(unit.result)].setdefault(bundle, []).extend(unit.nodes)
     return list(strands.values())

@@ -39,13 +39,17 @@ def find_loops(bundles: list[Bundle]) -> Iterator[Steps]:
         if not best:
             start += 1
             continue
-        steps, spare = divmod(best, period)
-        # The spare bundles could go before the loop or after it. A step begins with its layer.
-        start = next((i for i in range(start, start + spare + 1) if bundles[i].layer), start)
+        # Spare bundles could go before the loop or after it. A step begins with its layer.
+        stop = start + best
+        start = next(
+            (i for i in range(start, start + best % period + 1) if bundles[i].layer), start
+        )
+        spare = (stop - start) % period
+        if spare <= period // 2:  # or else they are a last step, with a part that nothing needed
+            stop -= spare
         yield [bundles[done:start]]
-        done = start + steps * period
-        yield [bundles[i : i + period] for i in range(start, done, period)]
-        start = done
+        yield [bundles[i : min(i + period, stop)] for i in range(start, stop, period)]
+        start = done = stop
     yield [bundles[done:]]
 
 

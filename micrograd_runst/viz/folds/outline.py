@@ -22,6 +22,7 @@ from .titles import Titles
 
 MOST_OUTER_PARTS = 30
 MOST_LOOSE_LEAVES = 8
+MOST_STAGED_STEPS = 200  # later ones, but for the last, just list their nodes: that is much quicker
 
 
 def fold_graph(
@@ -114,10 +115,15 @@ class _Outliner:
         """The first step, all those in between, and the last."""
         noun = f"loop {self.loops}, time step" if self.loops else "time step"
         self.loops += 1
-        folds = [self._step(bundles, f"{noun} {t:,}") for t, bundles in enumerate(steps)]
+        folds = [
+            self._step(
+                bundles, f"{noun} {t:,}", is_staged=not MOST_STAGED_STEPS <= t < len(steps) - 1
+            )
+            for t, bundles in enumerate(steps)
+        ]
         return [folds[0], Fold("", folds, f"{noun}s").piece(1, len(folds) - 1), folds[-1]]
 
-    def _step(self, bundles: list[Bundle], title: str) -> Fold:
+    def _step(self, bundles: list[Bundle], title: str, *, is_staged: bool) -> Fold:
         within = set(bundles)
         fed = dict.fromkeys(x for bundle in bundles for unit in bundle.units for x in unit.inputs)
         own = [
@@ -127,6 +133,9 @@ class _Outliner:
             if within.issuperset(self.users[x])
         ]
         self.unplaced.difference_update(own)
+        if not is_staged:
+            nodes = [node for bundle in bundles for unit in bundle.units for node in unit.nodes]
+            return Fold(title, own + nodes, f"{title}, nodes")
         inputs = Fold(f"{title}, inputs", own, f"{title}, inputs", role="input")
         folds = self._stages(bundles, f"{title}, ")
         members = [*unless_small(inputs, 2), *_shown(folds)]

@@ -78,7 +78,7 @@ def activation_of(sums: Bundle) -> list[Bundle]:
     if len(sums.consumers) != 1:
         return []
     after = sums.consumers[0]
-    is_function = after.op[:1].isalpha() and after.op not in ("sum", "neg")
+    is_function = after.op[:1].isalpha() and after.op not in ("sum", "neg", "exp")
     arguments = [operands(unit.result) for unit in after.units]
     is_one_each = len(set(arguments)) == sum(map(len, arguments)) == len(sums.units)
     return [after] if is_function and is_one_each else []

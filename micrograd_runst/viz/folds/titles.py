@@ -65,7 +65,7 @@ class Titles:
 
     def _written(self, bundle: Bundle, texts: dict[Value, str]) -> str:
         unit = bundle.units[-1]
-        is_fixed = _has_fixed_constants(bundle.units)
+        own, is_fixed = set(unit.nodes), _has_fixed_constants(bundle.units)
 
         def text(node: Value) -> str:
             if node in texts or node in self._handles:
@@ -76,9 +76,9 @@ class Titles:
                     if len(bundle.units) == 1
                     else _last_word(stem(self.names[node]))
                 )
+            if node not in own:
+                return "…" if operands(node) else "input"
             if not operands(node):
-                if node not in unit.nodes:
-                    return "input"
                 return number(node.data) if is_fixed else "const"
             return written_out(node, [text(x) for x in operands(node)])
 
@@ -87,8 +87,9 @@ class Titles:
         if not is_long and len(unit.inputs) <= max(len(kinds), 2):
             return text(unit.result)
         op = unit.op if unit.op in ("sum", "dot") else symbol(unit.result)
-        listed = f"{len(unit.inputs):,} terms" if [*kinds] == ["…"] else ", ".join(kinds)
-        return f"{op}({listed})"
+        if [*kinds] == ["…"]:
+            return f"{op}({len(unit.inputs) // (2 if op == 'dot' else 1):,} terms)"
+        return f"{op}({', '.join(kinds)})"
 
 
 def _last_word(name: str) -> str:

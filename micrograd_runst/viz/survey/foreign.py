@@ -31,16 +31,20 @@ KNOWN_OPS: dict[tuple[str, int], Callable[..., Value]] = {  # by name and number
     ("ln", 1): ops.log,
     ("abs", 1): ops.absolute,
 }
+GUESSES = [  # for ops with no name. Rarer ones would too often fit by chance
+    *((name, 2) for name in "+*-/"),
+    *((name, 1) for name in ("relu", "exp", "log", "tanh", "sigmoid", "sin", "cos", "neg")),
+]
 
 
 class Fault(NamedTuple):
     """What their backward step does to one operand's gradient, and what it should do."""
 
     theirs: str  # "adds 3"
-    right: Number
+    right: str  # "should add 4"
 
     def __str__(self) -> str:
-        return f"{self.theirs}, but should add {number(self.right)}"
+        return f"{self.theirs}, but {self.right}"
 
 
 def is_foreign(thing: Any) -> bool:
@@ -62,6 +66,7 @@ class Mirror:
                 copy.label = getattr(node, "label", "") or ""
                 if has_run:  # for us, the int 0 means that no pass has come
                     copy.grad = as_number(getattr(node, "grad", 0)) or 0.0
+        self._roots = [self.copies[root] for root in roots]
 
     def _copy(self, node: Any) -> Value:
         if (data := as_number(node.data)) is None:
@@ -72,7 +77,7 @@ class Mirror:
         copy, given = Value(data), links(node)
         if not given:
             return copy
-        inputs = [self.copies[x] if _is_node(x) else to_value(x) for x in given]
+        inputs = [self.copies[x] if is_node(x) else to_value(x) for x in given]
         name, slopes = str(getattr(node, "_op", "")), _slopes(node, given)
         readings = [
             ours for ours in _readings(name, node, inputs, slopes) if _close(ours.data, data)
@@ -96,25 +101,43 @@ class Mirror:
                     leaf._rule = CONSTANT
 
     def faults(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
-        """The wrong edges, each as a node and its operand, given the right `gradients`.
+        """The wrong edges, each as a node and its operand, given the right `gradients`."""
+        found = self._wrong_steps(gradients) or self._wrong_pass(gradients)
+        return {edge: fault for edge, fault in found.items() if edge[1]._rule is not CONSTANT}
 
-        Each of their steps starts from right numbers, so that one mistake marks only one place.
-        """
+    def wrong_grads(self, gradients: dict[Value, Number]) -> set[Value]:
+        """Where their `backward()` left a wrong gradient, if it ran from here, on known ops."""
+        wrong = {x for x in self.copies.values() if not _close(x.grad, gradients[x])}
+        knows_all = all(x in self._known for x in self.copies.values() if operands(x))
+        return wrong if knows_all and wrong.isdisjoint(self._roots) else set()
+
+    def _wrong_pass(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
+        """The steps are right, but were run wrongly: find where the gradients first differ."""
+        wrong = self.wrong_grads(gradients)
+        first = wrong.difference(*map(operands, wrong))
+        return {
+            (node, x): Fault(f"ends at {number(x.grad)}", f"should end at {number(gradients[x])}")
+            for node in self.copies.values()
+            for x in first.intersection(operands(node))
+        }
+
+    def _wrong_steps(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
+        """Each of their steps starts from right numbers, so that a mistake marks only one place."""
         found = {}
         so_far: dict[Value, Number] = defaultdict(int)
         for node, copy in reversed(self.copies.items()):
             due: dict[Value, Number] = defaultdict(int)
             for operand, slope in zip(operands(copy), local_slopes(copy)):
                 due[operand] += slope * gradients[copy]
-            before = {x: so_far[self.copies[x]] for x in links(node) if _is_node(x)}
+            before = {x: so_far[self.copies[x]] for x in links(node) if is_node(x)}
             if copy in self._known and _has_step(node):
                 for x, after in _step(node, gradients[copy], before).items():
                     right = due[self.copies[x]]
                     if isinstance(after, str) or not _close(after, before[x] + right):
-                        found[copy, self.copies[x]] = Fault(_deed(before[x], after, right), right)
+                        found[copy, self.copies[x]] = _fault(before[x], after, right)
             for operand, share in due.items():
                 so_far[operand] += share
-        return {edge: fault for edge, fault in found.items() if edge[1]._rule is not CONSTANT}
+        return found
 
 
 def in_order(roots: Sequence[Any]) -> list[Any]:
@@ -132,11 +155,11 @@ def in_order(roots: Sequence[Any]) -> list[Any]:
                     "Each operation must return a new one, and leave its operands as they were."
                 )
             entered.add(node)
-            stack += [(node, True), *((x, False) for x in reversed(links(node)) if _is_node(x))]
+            stack += [(node, True), *((x, False) for x in reversed(links(node)) if is_node(x))]
     return list(done)
 
 
-def _is_node(x: Any) -> bool:
+def is_node(x: Any) -> bool:
     return isinstance(x, Value) or is_foreign(x)
 
 
@@ -168,7 +191,7 @@ def _readings(name: str, node: Any, inputs: list[Value], slopes: list[Number]) -
         orders.append(inputs * 2)  # a set holds the operands of `x * x` once
     for order in orders:
         if not name:
-            yield from (op(*order) for (_, n), op in KNOWN_OPS.items() if n == len(order))
+            yield from (KNOWN_OPS[key](*order) for key in GUESSES if key[1] == len(order))
         elif op := KNOWN_OPS.get((name, len(order))):
             yield op(*order)
     if len(inputs) == 1 and name.startswith(("**", "^", "pow")):
@@ -198,7 +221,7 @@ def _slopes(node: Any, inputs: list[Any]) -> list[Number]:
     """Their slopes: what their step makes of a gradient of 1. NaN where it does not say."""
     if len(given := getattr(node, "_local_grads", ())) == len(inputs):
         return list(given)
-    received = _step(node, 1.0, dict.fromkeys(filter(_is_node, inputs), 0.0))
+    received = _step(node, 1.0, dict.fromkeys(filter(is_node, inputs), 0.0))
     return [math.nan if isinstance(got := received.pop(x, 0), str) else got for x in inputs]
 
 
@@ -211,7 +234,7 @@ def _step(node: Any, upstream: Number, before: dict[Any, Number]) -> dict[Any, N
                 after[x] += slope * upstream
         return after
     try:
-        with _borrowed([node, *before, *filter(_is_node, _captured(node).values())]):
+        with _borrowed([node, *before, *filter(is_node, _captured(node).values())]):
             for x, grad in (*before.items(), (node, upstream)):
                 x.grad = grad
             node._backward()
@@ -235,12 +258,14 @@ def _borrowed(nodes: list[Any]) -> Iterator[None]:
             node.data, node.grad = data, grad
 
 
-def _deed(before: Number, after: Number | str, right: Number) -> str:
+def _fault(before: Number, after: Number | str, right: Number) -> Fault:
     if isinstance(after, str):
-        return after
-    if before and _close(after, right):
-        return f"overwrites {number(before)} with {number(after)}"
-    return f"adds {number(after - before)}"
+        deed = after
+    elif before and _close(after, right):
+        deed = f"overwrites {number(before)} with {number(after)}"
+    else:
+        deed = f"adds {number(after - before)}"
+    return Fault(deed, f"should add {number(right)}")
 
 
 def _close(a: Number, b: Number) -> bool:

@@ -1,0 +1,1 @@
+from browsers import browser, page  # noqa: F401
