@@ -1,4 +1,4 @@
-"""A gallery of graph pictures, from one product to a whole network's loss.
+"""A gallery of graph pictures, from one product to a transformer's attention.
 
     python demos/gallery.py [DIRECTORY]
 
@@ -8,16 +8,19 @@ Open index.html in that directory. Each graph also has a page that steps through
 import argparse
 import html
 import math
+import random
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from transformer import Transformer, add, attend, linear, normalise
+
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.nn import MLP, Neuron
+from micrograd_runst.nn import MLP, Layer, Neuron
 
 # Each example returns its variables, which give the nodes their names. `y` is the result, and
-# `x` is the Value whose gradient is explained.
+# `x` is the Value whose gradient is explained. A `sample` is shown going through the `model`.
 Variables = dict[str, Any]
 
 
@@ -51,7 +54,7 @@ def saturated_tanh() -> Variables:
 
 
 def spring() -> Variables:
-    """A thousand time steps of a spring with stiffness x, folded into a run."""
+    """A thousand time steps of a spring with stiffness x, folded by time step."""
     x, position, speed = Value(2.0), Value(1.0, label="start"), Value(0.0, label="push")
     for _ in range(1000):
         speed -= 0.01 * x * position
@@ -60,11 +63,63 @@ def spring() -> Variables:
     return locals()
 
 
+def wrong_edge() -> Variables:
+    """A student's own class, which forgets that x may be used twice: = should be +=."""
+
+    class Mine:
+        def __init__(self, data: float, children: tuple = (), op: str = "") -> None:
+            self.data, self.grad, self._prev, self._op = data, 0.0, set(children), op
+
+        def combine(self, other: "Mine", op: str, data: float, slopes: tuple) -> "Mine":
+            out = Mine(data, (self, other), op)
+
+            def backward() -> None:
+                self.grad, other.grad = slopes[0] * out.grad, slopes[1] * out.grad
+
+            out._backward = backward
+            return out
+
+    x, b = Mine(2.0), Mine(3.0)
+    product = x.combine(b, "*", x.data * b.data, (b.data, x.data))
+    y = product.combine(x, "+", product.data + x.data, (1, 1))
+    y.grad = 1.0
+    y._backward(), product._backward()
+    return locals()
+
+
 def small_network() -> Variables:
-    """A small network folds by neuron."""
+    """The loss of a 3-4-4-1 network on four samples folds by layer."""
     model = MLP(3, [4, 4, 1], activation="tanh", bias_init="uniform", seed=0)
-    x = Value(2.0)
-    y = (model([x, 3.0, -1.0]) - 1) ** 2
+    xs = [[2.0, 3.0, -1.0], [3.0, -1.0, 0.5], [0.5, 1.0, 1.0], [1.0, 1.0, -1.0]]
+    ypred = [model(sample) for sample in xs]
+    y = sum((p - target) ** 2 for p, target in zip(ypred, [1.0, -1.0, -1.0, 1.0]))
+    x = model.layers[0].neurons[0].w[0]
+    return locals()
+
+
+def dead_neurons() -> Variables:
+    """At this input, some ReLUs are off, and their weights get no gradient."""
+    model, sample = MLP(3, [4, 4, 1], seed=4), [2.0, 3.0, -1.0]
+    x, y = model.layers[0].neurons[0].w[0], model(sample)
+    return locals()
+
+
+def recurrence() -> Variables:
+    """Twenty time steps share one layer's weights, and the gradient fades on its way back."""
+    cell, h = Layer(4, 3, activation="tanh", seed=1), [0.0] * 3
+    inputs = [Value(math.cos(t)) for t in range(20)]
+    for t in range(20):
+        h = cell([inputs[t], *h])
+    x, y = cell.neurons[0].w[0], mg.sum(h)
+    return locals()
+
+
+def attention() -> Variables:
+    """The last of four tokens attends to them all, with four heads."""
+    model = Transformer(20, random.Random(0))
+    xs = [normalise(add(model.embeddings[k], model.positions[k])) for k in range(4)]
+    keys, values = ([linear(matrix, row) for row in xs] for matrix in (model.key, model.value))
+    x, y = model.query[0][0], mg.sum(attend(linear(model.query, xs[-1]), keys, values))
     return locals()
 
 
@@ -76,17 +131,23 @@ def log_network() -> Variables:
     return locals()
 
 
-EXAMPLES = [reuse, neuron, dead_relu, saturated_tanh, spring, small_network, log_network]
+EXAMPLES = [
+    reuse, neuron, dead_relu, saturated_tanh, wrong_edge, spring, small_network, dead_neurons,
+    log_network, recurrence, attention,
+]  # fmt: skip
 
 
 def exhibit(example: Callable[[], Variables], directory: Path) -> str:
     """Write an example's files, and return its section of the index."""
     name, variables = example.__name__, example()
     y = variables["y"]
-    y.backward()
+    if isinstance(y, Value):
+        y.backward()
     pictures = {f"{name}.svg": mg.draw_dot(y, names=variables)}
-    if "model" in variables:
-        pictures[f"{name}_weights.svg"] = mg.draw_network(variables["model"])
+    if isinstance(variables.get("model"), MLP):
+        pictures[f"{name}_weights.svg"] = mg.draw_network(
+            variables["model"], variables.get("sample")
+        )
     for file, picture in pictures.items():
         (directory / file).write_bytes(picture.pipe())
     mg.explore(y, names=variables).save(directory / f"{name}.html")
