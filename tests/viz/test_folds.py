@@ -95,6 +95,13 @@ def test_a_long_simulation_keeps_the_count_of_its_steps():
     assert ">time step 500<" in mg.draw_dot(position, open="time step 500").source
 
 
+@pytest.mark.parametrize("linear", [as_dot, as_products])
+def test_a_table_of_data_is_not_taken_for_weights(linear):
+    (w,), xs = matrix(1, 3), matrix(8, 3)
+    graph = Graph(mg.sum(linear(w, x).sigmoid() for x in xs), {"w": w, "xs": xs})
+    assert graph.parameters <= set(w)
+
+
 def test_layers_with_weights_of_their_own_are_not_time_steps():
     model = MLP(2, [2] * 8, seed=0)
     assert [*folds(model([1.0, 2.0]), model=model)][1:] == [f"layer {i}" for i in range(8)]

@@ -33,17 +33,17 @@ def find_loops(bundles: list[Bundle]) -> Iterator[Steps]:
     while start < len(bundles):
         best, period = 0, 1
         for candidate in range(1, min(LONGEST_STEP, (len(deeds) - start) // FEWEST_STEPS) + 1):
-            is_new = deeds[start + candidate] == deeds[start] and candidate * 2 > best
-            if is_new and best < (found := length(start, candidate)) >= FEWEST_STEPS * candidate:
+            # A longer step is tried only if it reaches past the best so far.
+            may_win = deeds[start + candidate] == deeds[start] and candidate * 2 > best
+            if may_win and best < (found := length(start, candidate)) >= FEWEST_STEPS * candidate:
                 best, period = found, candidate
         if not best:
             start += 1
             continue
         # Spare bundles could go before the loop or after it. A step begins with its layer.
         stop = start + best
-        start = next(
-            (i for i in range(start, start + best % period + 1) if bundles[i].layer), start
-        )
+        beginnings = range(start, start + best % period + 1)
+        start = next((i for i in beginnings if bundles[i].layer), start)
         spare = (stop - start) % period
         if spare <= period // 2:  # or else they are a last step, with a part that nothing needed
             stop -= spare
@@ -58,9 +58,7 @@ def _prepared_first(bundles: list[Bundle]) -> list[Bundle]:
     prepared: set[Bundle] = set()
     for bundle in reversed(bundles):
         sizes = [len(consumer.units) for consumer in bundle.consumers]
-        is_shared_out = len(sizes) >= FEWEST_STEPS and len(bundle.units) >= FEWEST_STEPS * max(
-            sizes
-        )
-        if is_shared_out or not prepared.isdisjoint(bundle.consumers):
+        steps_served = min(len(sizes), len(bundle.units) // max(sizes, default=1))
+        if steps_served >= FEWEST_STEPS or not prepared.isdisjoint(bundle.consumers):
             prepared.add(bundle)
     return sorted(bundles, key=lambda bundle: bundle not in prepared)

@@ -71,11 +71,8 @@ class Titles:
             if node in texts or node in self._handles:
                 return texts.get(node) or self._handles[node]
             if node in self.names and node is not unit.result:
-                return (
-                    self.names[node]
-                    if len(bundle.units) == 1
-                    else _last_word(stem(self.names[node]))
-                )
+                name = self.names[node]
+                return name if len(bundle.units) == 1 else _last_word(stem(name))
             if node not in own:
                 return "…" if operands(node) else "input"
             if not operands(node):

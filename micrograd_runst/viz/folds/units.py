@@ -42,7 +42,7 @@ def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Va
     uses = Counter(chain.from_iterable(map(operands, nodes)))
     leaves = {node for node in nodes if not operands(node) and node._rule is not CONSTANT}
     # Any leaves can be a dot's weights. Written out, it takes a model's, or else a matrix's.
-    kept = (in_models & leaves) or {x for x in leaves if names.get(x, "").count("[") > 1}
+    kept = (in_models & leaves) or _in_matrices(nodes, leaves, names)
     parts_of: dict[Value, list[Value]] = {}  # the list that each node joins, from last to first
     found: list[list[Value]] = []
     for node in reversed(nodes):
@@ -57,6 +57,16 @@ def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Va
     return [_unit(parts[::-1], leaves, kept) for parts in reversed(found)]
 
 
+def _in_matrices(nodes: list[Value], leaves: set[Value], names: Mapping[Value, str]) -> set[Value]:
+    """A table of data is a matrix too. It gives itself away by standing second in `w * x`."""
+    found = {x for x in leaves if names.get(x, "").count("[") > 1}
+    for node in nodes if found else ():
+        sides = factors(node) or (operands(node)[:1], operands(node)[1:])
+        if node._rule is DOT or node._rule is MULTIPLY:
+            found.difference_update(x for w, x in zip(*sides[:2]) if w in leaves)
+    return found
+
+
 def _is_sum(node: Value) -> bool:
     return node._rule is ADD or node._rule is SUM
 
@@ -68,7 +78,8 @@ def _unit(nodes: list[Value], leaves: set[Value], kept: set[Value]) -> Unit:
         inputs = tuple(x for node in nodes for x in operands(node) if x not in inside)
     if found := factors(result):
         *sides, added = found
-        candidates = [] if sides[0] == sides[1] else filter(leaves.issuperset, sides)
+        is_squares = all(a is b for a, b in zip(*sides))
+        candidates = [] if is_squares else filter(leaves.issuperset, sides)
         op, weights = "dot", min(candidates, key=kept.isdisjoint, default=())
     elif _is_sum(result):
         pairs = [operands(node) for node in nodes if node._rule is MULTIPLY]
