@@ -30,7 +30,7 @@ SCALAR_STYLE = [
     lambda a, b, w: max(a, b) + abs(b),
     lambda a, b, w: mg.where(mg.relu(a) == 0, b, 2 * a),
     lambda a, b, w: a if round(b) != 1 else -a,
-    lambda a, b, w: a if math.floor(b) else 3 * a,
+    lambda a, b, w: a if math.floor(b) == 0 else 3 * a,
     lambda a, b, w: a % 0.7 + b // 0.9,
     lambda a, b, w: copy.copy(a) * copy.deepcopy([b])[0],
     lambda a, b, w: mg.softmax([a, b, w])[0],
