@@ -29,7 +29,7 @@ def test_gradients_reach_only_the_entries_that_were_picked(seed, size, count, in
         terms = [row[0] * row[1] ** row[2] for row in rows]
         return sum(mg.where(t > 2, t, 1.0) if in_branch else t for t in terms)
 
-    expected, actual = (g(x, indices) for g in (mg.grad(f), mg.jit(mg.grad(f))))
+    expected, actual = (g(x, indices) for g in (mg.grad(f), mg.jit(mg.grad(f), strict=True)))
     np.testing.assert_allclose(actual, expected, rtol=1e-13, equal_nan=False)
 
 
@@ -55,7 +55,21 @@ def test_a_table_that_changes_between_look_ups():
         weights[3].data += 10
         return [*found, mg.take(table, i)]
 
-    assert list(mg.jit(f)(50)) == [50, 50, 13, 0, 13]
+    assert list(mg.jit(f, strict=True)(50)) == [50, 50, 13, 0, 13]
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_a_row_that_changes_between_look_ups(container):
+    def f(x, i):
+        rows = [container([x * n, x + n]) for n in range(50)]
+        found = []
+        for table in rows, container(rows):
+            found.append(mg.take(table, i)[1])
+            table[7][1] = table[7][1] * 2
+            found.append(mg.take(table, i)[1])
+        return found
+
+    assert list(mg.jit(f, strict=True)(1.0, 7)) == f(1.0, 7) == [8, 16, 16, 32]
 
 
 def test_arrays_of_any_shape():

@@ -7,110 +7,51 @@ When the column's turn comes, one `Scatter` adds them all to the right entries.
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from math import prod
-from operator import is_
 from typing import Any
 
 import numpy as np
 
 from ...branches import Choice
 from ...core.floats import Number
-from ...core.modes import recording
+from ...core.ndarrays import object_array
 from ...core.nodes import data_of
 from ...core.wide import record_wide
 from ...engine import Value, operands
 from ..graph import Graph, Scatter
 from .symbol import Gate, Symbol, node_of
-
-SMALL_TABLE = 64  # entries: not worth remembering, nor worth a scatter
-MOST_REMEMBERED = 8  # tables of one shape
+from .tables import SMALL_TABLE, Table, is_row
 
 TAKE, COLUMN = Choice("take"), Choice("table")
 
 
-def look_up(table: Any, index: Symbol) -> Any:
-    """The entry or the row at `index`, which is from 0 to len(table) - 1, or else NaN."""
-    entries, shape = _flattened(table)
+def look_up(rows: Any, index: Symbol) -> Any:
+    """The entry or the row at `index`, which is from 0 to len(rows) - 1, or else NaN."""
     graph = index.graph
-    size, row = graph.constant(float(len(table))), []
-    for node, column in _table(graph, entries, shape).columns:
-        data = Symbol(graph, graph.add("take", (node, index.node, size)))
-        row.append(data if column is None else record_wide(data, TAKE, (column,), (_At(index),)))
-    if len(shape) == 1:
-        return row[0]
-    rows = np.fromiter(row, dtype=object).reshape(shape[1:])
-    if isinstance(table[0], np.ndarray):
-        from ...core.ndarrays import object_array
-
-        return object_array(row, rows.shape)
-    return rows.tolist()
-
-
-def _flattened(table: Any) -> tuple[Sequence[Any], tuple[int, ...]]:
-    if isinstance(table, np.ndarray) and not (table.size and _is_row(table.flat[0])):
-        return table.ravel().tolist(), table.shape
-    entries = table if type(table) in (list, tuple) else [table[i] for i in range(len(table))]
-    shape = [len(entries)]
-    while entries and _is_row(entries[0]):
-        lengths = set(map(len, entries))
-        if len(lengths) > 1:
+    table, size = Table.of(graph, rows), graph.constant(float(len(rows)))
+    if not table.columns:
+        if any(map(is_row, table.entries)):
             raise ValueError("To compile take(), give all the rows of its table the same length.")
-        shape += lengths
-        entries = list(chain.from_iterable(entries))
-    return entries, tuple(shape)
+        width = prod(table.shape[1:])
+        table.columns = [_column(graph, table.entries[i::width]) for i in range(width)]
+    row, slopes = [], (_At(index),)
+    for node, column in table.columns:
+        data = Symbol(graph, graph.add("take", (node, index.node, size)))
+        row.append(data if column is None else record_wide(data, TAKE, (column,), slopes))
+    if len(table.shape) == 1:
+        return row[0]
+    found = object_array(row, table.shape[1:])
+    return found if isinstance(table[0], np.ndarray) else found.tolist()
 
 
-def _is_row(entry: object) -> bool:
-    return isinstance(entry, (list, tuple, np.ndarray))
-
-
-class _Table:
-    """For each column: its node in the graph, and a Value if any of its entries is one."""
-
-    def __init__(self, graph: Graph, entries: Sequence[Any], width: int) -> None:
-        self.columns: list[tuple[int, Value | None]] = []
-        for column in (entries[i::width] for i in range(width)):
-            node = graph.add("table", tuple([node_of(graph, data_of(x)) for x in column]))
-            slopes = [
-                _Entry(x, i, len(column)) for i, x in enumerate(column) if isinstance(x, Value)
-            ]
-            values = tuple([slope.value for slope in slopes])
-            self.columns.append(
-                (node, record_wide(0.0, COLUMN, values, slopes) if values else None)
-            )
-
-
-def _table(graph: Graph, entries: Sequence[Any], shape: tuple[int, ...]) -> _Table:
-    """The one made for an earlier look-up, if no entry has changed since."""
-    if len(entries) <= SMALL_TABLE:
-        return _Table(graph, entries, prod(shape[1:]))
-    values, numbers = _contents(graph, entries)
-    earlier = graph.tables.setdefault((shape, len(values), recording.get()), [])
-    for old_values, old_numbers, table in earlier:
-        if numbers == old_numbers and all(map(is_, values, old_values)):
-            return table
-    table = _Table(graph, entries, prod(shape[1:]))
-    earlier[:] = (list(values), numbers, table), *earlier[: MOST_REMEMBERED - 1]
-    return table
-
-
-def _contents(graph: Graph, entries: Sequence[Any]) -> tuple[Sequence[Any], object]:
-    """The Values and the numbers. This alone reads the whole table every time, so it is quick."""
-    try:
-        if isinstance(entries[0], Value):
-            return entries, [x.data.node for x in entries]
-        if isinstance(entries[0], Symbol):
-            return (), [x.node for x in entries]
-    except AttributeError:
-        pass
-    if set(map(type, entries)) <= {float, int}:
-        return (), array("d", entries).tobytes()
-    values = [x if isinstance(x, Value) else None for x in entries]
-    return values, [node_of(graph, data_of(x)) for x in entries]
+def _column(graph: Graph, entries: list[Any]) -> tuple[int, Value | None]:
+    """Its node in the graph, and a Value if any of its entries is one."""
+    node = graph.add("table", tuple([node_of(graph, data_of(x)) for x in entries]))
+    slopes = [_Entry(x, i, len(entries)) for i, x in enumerate(entries) if isinstance(x, Value)]
+    values = tuple([slope.value for slope in slopes])
+    return node, record_wide(0.0, COLUMN, values, slopes) if values else None
 
 
 class _Pile:
