@@ -63,13 +63,13 @@ def test_a_row_that_changes_between_look_ups(container):
     def f(x, i):
         rows = [container([x * n, x + n]) for n in range(50)]
         found = []
-        for table in rows, container(rows):
+        for table in rows, container([container(row) for row in rows]):
             found.append(mg.take(table, i)[1])
             table[7][1] = table[7][1] * 2
             found.append(mg.take(table, i)[1])
         return found
 
-    assert list(mg.jit(f, strict=True)(1.0, 7)) == f(1.0, 7) == [8, 16, 16, 32]
+    assert list(mg.jit(f, strict=True)(1.0, 7)) == f(1.0, 7) == [8, 16, 8, 16]
 
 
 def test_arrays_of_any_shape():
