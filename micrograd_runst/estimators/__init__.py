@@ -29,7 +29,7 @@ from ..branches import maximum
 from ..core.arguments import as_list
 from ..engine import Value
 from ..ops import exp, log, softplus
-from ..reductions import dot, logsumexp, sum
+from ..reductions import centred, dot, sum
 from ..training.dataset import Table
 from .base import Network
 from .run import Rows
@@ -133,7 +133,8 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
 
 # scikit-learn descends on the sum over the outputs, where `losses` takes the mean.
 def _one_of_many(logits: list[Value], one_hot: list[float]) -> Value:
-    return logsumexp(logits) - dot(logits, one_hot)
+    logits = centred(logits)
+    return log(sum(map(exp, logits))) - dot(logits, one_hot)
 
 
 def _each_yes_or_no(logits: Any, targets: Any) -> Value:

@@ -47,8 +47,8 @@ class Workbench:
         self._weights = [[w for row in zip(*(n.w for n in layer)) for w in row] for layer in layers]
         self._biases = [[neuron.b for neuron in layer] for layer in layers]
         self.strength = strength = Value(0.0)
-        rows = [neuron.w for layer in layers for neuron in layer]
-        self.penalty = lambda parameters: strength * total([dot(row, row) for row in rows])
+        weights = [[w for neuron in layer for w in neuron.w] for layer in layers]
+        self.penalty = lambda parameters: strength * total([dot(w, w) for w in weights])
 
     def write(self, weights: Sequence[Table], biases: Sequence[Table], state: Table | None) -> None:
         """A weight matrix has a row for each input. No `state` means a fresh optimiser."""
