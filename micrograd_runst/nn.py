@@ -18,7 +18,8 @@ from . import init as initialisers
 from . import ops
 from .branches import checked_index, take, where
 from .core.arguments import as_count, as_flat_list, as_list, has_items, look_up
-from .core.names import lists_its_own, models_in, weights_in
+from .core.contents import lists_its_own
+from .core.names import models_in, weights_in
 from .core.nodes import data_of, to_value
 from .engine import Value
 from .init import Initialiser

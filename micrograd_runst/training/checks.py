@@ -42,8 +42,8 @@ def check_size(model: Any, optimizer: Any) -> None:
 
 def check_step_size(count: int, trained: int, slots: int) -> None:
     """Refuse at once what the compiler would refuse in the end."""
-    # A Value is two operations, its number and its gradient. Training it takes three more.
-    if 2 * count + (2 * slots + 3) * trained > MAX_NODES:
+    # A weight takes three operations, and training it takes an update and the optimiser's memory.
+    if 3 * count + (1 + slots) * trained > MAX_NODES:
         raise TraceError(
             f"A step on {count:,} parameters has more than {MAX_NODES:,} operations, which is the "
             "compiler's limit. Use a smaller model."

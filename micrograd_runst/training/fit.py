@@ -103,9 +103,8 @@ def fit(
             if schedule:
                 run.set_rate(optimizer, rate)
             draws = np.random.default_rng([seed_of_draws, epoch + 1])
-            _record(
-                history.loss, history.accuracy, run.epoch(order, epoch + 1, draws), *run.metrics
-            )
+            mean_loss = run.epoch(order, epoch + 1, draws)
+            _record(history.loss, history.accuracy, mean_loss, *run.metrics)
             history.lr.append(getattr(optimizer, "lr", np.nan))
             with after_epoch():
                 if held_out:

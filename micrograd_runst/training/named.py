@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
-from ..core.names import UNORDERED, lists_its_own, names_in, results_among
+from ..core.contents import UNORDERED, lists_its_own
+from ..core.names import names_in, results_among
 from ..engine import Value, operands
 from ..nn import MLP, Layer, Module, Neuron
 from .descriptions import Description

@@ -158,7 +158,7 @@ def test_parameters_that_an_optimiser_has_no_memory_for_are_refused(step):
 
 def test_a_loop_variable_renames_nothing():
     xs, a, b = [Value(1), Value(2), Value(3)], Value(4), Value(5)
-    variables = {"xs": xs, "x": xs[2], "a": a, "b": b, "both": [a, b], "ws": [Value(6), b]}
+    variables = {"x": xs[2], "xs": xs, "a": a, "b": b, "both": [a, b], "more": [*xs, b], "one": [a]}
     names, _ = find_names(variables)
     assert [names[value] for value in (*xs, a, b)] == ["xs[0]", "xs[1]", "xs[2]", "a", "b"]
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -193,6 +194,14 @@ def test_fit_drops_but_predict_and_validation_do_not():
     assert (mg.predict(model, ones) == 1).all() and model[0].training
     assert (mg.predict(lambda x: model(x), ones) == 1).all()
     assert mg.fit(model.eval(), ones, ones, **options).loss == [0, 0] and not model[0].training
+
+
+def test_threads_that_predict_at_once_never_drop():
+    model = nn.Sequential(nn.Dropout(0.5), network())
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda _: mg.predict(model, X), range(40)))
+    assert_close(answers, [mg.predict(network(), X)] * 40)
+    assert model[0].training
 
 
 @pytest.mark.parametrize(
