@@ -15,7 +15,7 @@ import numpy as np
 from ..core import floats
 from .graph import Callee, Graph, Op, Scatter
 
-CALLS_TO_WRITE_OUT = 20
+CALLS_TO_WRITE_OUT = 30
 
 
 def _dot(*factors: float) -> float:

@@ -7,7 +7,6 @@ There are no derivatives here and no neurons. A backward pass is just more arith
 
 from __future__ import annotations
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -162,11 +161,6 @@ class Graph:
                 for argument in arguments[node]:
                     uses[argument] += 1
         return uses
-
-    def fingerprint(self) -> object:
-        """Equal for graphs that are the same. As bytes, a NaN is equal to itself."""
-        ops = [op.body if isinstance(op, Update) else op for op in self.ops]
-        return ops, self.arguments, array("d", self.constants.values()).tobytes()
 
 
 def _too_large() -> TraceError:

@@ -29,14 +29,19 @@ def float_type(dtype: DTypeLike) -> np.dtype[Any]:
 
 
 def padded_batch(batch_size: int, rows: int) -> int:
-    """The batch to compile for. A table that is shorter than a batch is rounded up, so that tables
-    of about one length share a program: to a power of two, or from 64 on by at most a quarter."""
+    """The batch to compile for, such that short tables of about one length share a program.
+
+    Their length is rounded up to a power of two or, from 64 on, by at most a quarter.
+    """
     step = 1 << (rows - 1).bit_length() - (3 if rows > 64 else 0)
     return min(batch_size, rows + -rows % step)
 
 
 class Program:
-    """The code that computes `roots`. Write inputs to `memory`, call `run`, and read results."""
+    """The code that computes `roots`. Write inputs to `memory`, call `run`, and read results.
+
+    With a `batch` there is `run_rows` instead, which does that for each batch of a table.
+    """
 
     def __init__(
         self,
@@ -50,20 +55,21 @@ class Program:
         target = machine.host()
         self.plan = plan = Plan(graph, roots, dtype, target, in_order=in_order, batch=batch)
         self.addresses, self.span, self.listing = plan.addresses, plan.span, plan.listing
-        self.batch, self.cycles, self.shared_size = plan.batch, plan.cycles, plan.layout.shared_size
+        self.batch, self.cycles = plan.batch, plan.cycles
         self.memory = plan.new_memory()
         self._spares: list[np.ndarray] = []
         self._engines = _engines(plan)  # the code lives only as long as they do
         address_of = partial(machine.address, self._engines[0])
+        self._table = ctypes.c_void_p(plan.linked.table.ctypes.data)
+        if batch:
+            self._run_rows = _RUN_ROWS(address_of("run_rows"))
+            return
 
         # Letting other threads in costs more than a short program does.
         prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
         run = prototype(None)(address_of("run"))
         run.argtypes = None  # type: ignore[assignment]  # ready-made pointers need no converting
-        self._table = ctypes.c_void_p(plan.linked.table.ctypes.data)
         self.run = partial(run, ctypes.c_void_p(self.memory.ctypes.data), self._table)
-        if batch:
-            self._run_rows = _RUN_ROWS(address_of("run_rows"))
 
     def run_rows(
         self,
@@ -81,8 +87,9 @@ class Program:
         """For other threads, each with what the samples share as it is now."""
         while len(self._spares) < count:
             self._spares.append(aligned_zeros(self.memory.size, self.memory.dtype))
+        shared = slice(self.plan.layout.shared_size)
         for memory in self._spares[:count]:
-            memory[: self.shared_size] = self.memory[: self.shared_size]
+            memory[shared] = self.memory[shared]
         return self._spares[:count]
 
 

@@ -1,5 +1,6 @@
 """Compiled code against eager code, on random programs and on every kind of loop."""
 
+import math
 import random
 import warnings
 from math import inf, nan
@@ -141,6 +142,12 @@ def test_every_function_and_slope_at_the_edges(target, lanes):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
             np.testing.assert_allclose(fast(x), each(x), rtol=1e-14, atol=1e-15)
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "cos", "tan", "tanh", "atan", "sinh"])
+def test_scalar_code_gives_the_very_bits_of_math(name):
+    fast, points = mg.jit(getattr(mg, name)), np.linspace(0.01, 9, 300).tolist()
+    assert list(map(fast, points)) == list(map(getattr(math, name), points))
 
 
 @pytest.mark.parametrize("exponent", [0, 1, 2, 3, 7, -1, -6, 0.5, -0.5, 1.5, -2.5, 0.3, 40])

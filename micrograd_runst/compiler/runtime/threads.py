@@ -76,7 +76,7 @@ def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.nda
             program.run_rows(memory, data, order[start : start + length], results[start:])
 
     helpers = [partial(work, memory) for memory in program.spare_memories(threads - 1)]
-    _with_helpers(partial(work, program.memory), helpers, stop=partial(deque, starts, 0))
+    _with_helpers(partial(work, program.memory), helpers, stop=partial(deque, starts, 0), wait=True)
     return results
 
 
@@ -89,7 +89,7 @@ def _rows_in(cycles: float, program: Program) -> int:
     return program.batch * (1 + int(cycles / program.cycles))
 
 
-def _with_helpers(own: Task, helpers: Iterable[Task], *, stop: Task) -> None:
+def _with_helpers(own: Task, helpers: Iterable[Task], *, stop: Task, wait: bool = False) -> None:
     """`own` must get the work done even if no helper starts. `stop` makes those that did return."""
     started: list[Future[object]] = []
     try:
@@ -99,7 +99,7 @@ def _with_helpers(own: Task, helpers: Iterable[Task], *, stop: Task) -> None:
     finally:
         stop()
         for helper in started:
-            if not helper.cancel():
+            if not helper.cancel() and wait:
                 helper.result()
 
 
