@@ -155,6 +155,6 @@ def cause_of_wrong_answer(
             return f"{topic.name} multiplies by the result's data, where out.grad belongs."
         if got_is(sum(right), 0) or got_is(0, sum(right)):
             return f"{topic.name} gives both shares to one operand: one is for self, one for other."
-    if problem.if_too_large and got > right:
-        return problem.if_too_large
+    if problem.if_repeated and any(got_is(*(n * x for x in right)) for n in range(2, 9)):
+        return problem.if_repeated
     return problem.hint

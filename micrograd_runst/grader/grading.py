@@ -22,7 +22,7 @@ from .errors import cause_of_error, described
 from .problems import Problem, Topic, topics
 
 if TYPE_CHECKING:
-    from ..viz.render import Picture
+    from ..viz.drawing.render import Picture
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _is_blank(method: object) -> bool:
     if not isinstance(method, FunctionType):
         return method is None
     steps = dis.get_instructions(method)
-    return all(re.match("RESUME|NOP|LOAD_CONST|RETURN_", step.opname) for step in steps)
+    return all(re.match("RESUME|NOP|LOAD_.*CONST|RETURN_", step.opname) for step in steps)
 
 
 def _first_failure(cls: type, topic: Topic, problem: Problem) -> Failure | None:

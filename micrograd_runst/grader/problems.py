@@ -21,7 +21,7 @@ class Problem(NamedTuple):
     expression: str
     hint: str  # if a gradient is wrong
     if_zero: str = ""  # if none reaches `a`
-    if_too_large: str = ""
+    if_repeated: str = ""  # if every gradient is a whole multiple of the right one
     if_wrong_value: str = "the forward pass computes the wrong number."
     points: Points = POINTS
     needs: str = ""  # a method: a class without it is excused if it raises
@@ -48,7 +48,7 @@ NO_GRADIENT = (
 )
 REPEATED = (
     "backward() runs a node's step more than once. Append each node to the order once: after the "
-    "loop over its operands, not inside it."
+    "loop over its operands, not inside it. Then run each node's own step, not self's."
 )
 OVERWRITTEN = "{} overwrites a gradient. A Value can be used twice, so write += and not =."
 UNCHAINED = "{} breaks the chain rule: multiply the local slope by the result's grad (out.grad)."
@@ -59,7 +59,12 @@ UNSORTED = (
 )
 
 ADDITION = [
-    Problem("a + b", "+ passes the result's grad to both operands.", NO_GRADIENT, REPEATED),
+    Problem(
+        "a + b",
+        "+ should pass the result's grad to both operands: each slope is 1.",
+        NO_GRADIENT,
+        REPEATED,
+    ),
     Problem("a + a", OVERWRITTEN.format("+") + " If slopes are stored, keep both: not in a set."),
     Problem(
         "(a + b) + c",
@@ -73,7 +78,7 @@ ADDITION = [
         "two nodes with the same data are taken for one. Leave out __eq__ and __hash__.",
         points=((1.5, 3.0, 3.0),),
     ),
-    Problem("(d := a + b) + d", UNCHAINED.format("+"), if_too_large=UNSORTED),
+    Problem("(d := a + b) + d", UNCHAINED.format("+"), if_repeated=UNSORTED),
     Problem("((d := a + b) + c) + (d + c)", UNSORTED),
     Problem("(d := a + b) + ((d + c) + c)", UNSORTED),
     Problem(
@@ -114,7 +119,8 @@ def topics() -> Iterator[Topic]:
     for name, form, method, slopes, parts in OPS:
         yield Topic(name, _problems_for(name, form, method, slopes), ("+", "*", *parts))
     for symbol, method in REFLECTED.items():
-        yield Topic(f"number {symbol} Value", _with_numbers(symbol, method), (symbol,))
+        parts = (symbol, *{"-": ["number + Value"], "/": ["number * Value"]}.get(symbol, []))
+        yield Topic(f"number {symbol} Value", _with_numbers(symbol, method), parts)
     hint = "the slope of a**b is b * a**(b - 1) for a, and a**b * log(a) for b."
     powers = [Problem(x, hint, points=POSITIVE, needs="__rpow__") for x in ("a ** b", "3 ** a")]
     yield Topic("Value ** Value", powers, ("**", "exp", "log"))

@@ -167,6 +167,12 @@ def test_independent_mistakes_are_all_reported_and_consequences_are_not():
     assert "/" in report.postponed
 
 
+def test_what_uses_a_broken_reflected_op_waits():
+    recursive = ("def __neg__", "def __rmul__(self, other): return other * self\n    def __neg__")
+    report = mg.grade(homework(recursive, ("self ** -1 * other", "other * self ** -1")))
+    assert len(report.failures) == 1 and report.postponed == ["number / Value"]
+
+
 def test_the_printed_report():
     text = str(mg.grade(homework(("other.grad += total", "other.grad = total"))))
     lines = [line.split() for line in text.splitlines()]
