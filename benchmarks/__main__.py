@@ -7,8 +7,6 @@ import os
 import platform
 from importlib.metadata import version
 
-from micrograd_runst.compiler.llvm.machine import host
-
 from .timing import in_new_process
 
 BENCHMARKS = {
@@ -20,14 +18,31 @@ BENCHMARKS = {
     "moons": "micrograd's moons step under `jit`",
     "gradients": "A call of `jit(value_and_grad(f))`",
     "transformer": "A training step of a small transformer",
+    "microgpt": "A script in microgpt's style, as a whole process",
+    "by_hand": "Steps and branches written by hand",
+    "repeats": "A compiled function, called very often",
+    "estimators": "The estimators against scikit-learn's MLPs",
+    "browser": "In Node, beside ConvNetJS",
     "compile_time": "Compiling irregular graphs",
     "tiny_call": "A call of a tiny function",
     "eager": "The engine with no compiler",
 }
-PACKAGES = ["micrograd-runst", "llvmlite", "numpy", "jax", "torch", "casadi", "micrograd"]
+PACKAGES = [
+    "micrograd-runst",
+    "llvmlite",
+    "numpy",
+    "jax",
+    "torch",
+    "casadi",
+    "micrograd",
+    "scikit-learn",
+]
 
 
 def describe_machine() -> str:
+    # Not at the top: each new process would import it, a peer's too.
+    from micrograd_runst.compiler.llvm.machine import host
+
     cpu = host()
     versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
     return (

@@ -24,8 +24,8 @@ def two_moons(samples: int) -> tuple[Any, Any]:
     return X + np.random.default_rng(0).normal(0, 0.1, X.shape), np.repeat([-1, 1], samples // 2)
 
 
-def training_step(engine: Any, nn: Any) -> tuple[Callable[..., Any], list[Any]]:
-    """Hinge loss with an L2 penalty, on 2-16-16-1; and the parameters that the step moves."""
+def training_step(engine: Any, nn: Any) -> Callable[..., Any]:
+    """Hinge loss with an L2 penalty, on 2-16-16-1."""
     random.seed(1337)
     model = nn.MLP(2, [16, 16, 1])
 
@@ -40,14 +40,13 @@ def training_step(engine: Any, nn: Any) -> tuple[Callable[..., Any], list[Any]]:
             p.data -= rate * p.grad
         return loss.data, accuracy
 
-    return step, model.parameters()
+    return step
 
 
 def main() -> None:
-    step, parameters = training_step(mg, mg.nn)
     steps = {
-        "ours": mg.jit(step, params=parameters),
-        "micrograd": training_step(micrograd.engine, micrograd.nn)[0],
+        "ours": mg.jit(training_step(mg, mg.nn), strict=True),
+        "micrograd": training_step(micrograd.engine, micrograd.nn),
     }
     works = {name: partial(step, *two_moons(100), 0.5) for name, step in steps.items()}
     ours, original = race(works).values()

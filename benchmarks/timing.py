@@ -6,9 +6,12 @@ import gc
 import math
 import multiprocessing
 import pkgutil
+import resource
+import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +82,28 @@ def in_new_process(function: str, *arguments: Any) -> Any:
     """Call "module:function" in a fresh Python, which alone imports that module."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_call, function, *arguments).result()
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def whole_processes(functions: Mapping[str, str], rounds: int = 2) -> dict[str, tuple[float, int]]:
+    """For each "module:function": its best time as a whole process, and its peak memory."""
+    answers, peaks, best = {}, {}, dict.fromkeys(functions, math.inf)
+    for name in [*functions] * rounds:
+        run = partial(in_new_process, f"{__name__}:_with_peak", functions[name])
+        (answers[name], peaks[name]), seconds = timed(run)
+        best[name] = min(best[name], seconds)
+    check_agreement(answers, 1e-6)
+    return {name: (best[name], peaks[name]) for name in functions}
+
+
+def _with_peak(function: str) -> tuple[Any, int]:
+    return _call(function), peak_bytes()
 
 
 def _call(function: str, *arguments: Any) -> Any:

@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable
 from functools import partial
 from itertools import count
+from operator import mul
 from statistics import fmean
 from types import SimpleNamespace
 from typing import Any
@@ -24,22 +25,8 @@ VOCABULARY, RATE = 27, 0.001
 Trainer = Callable[[Any, Any], float]  # takes a step on each row, and gives the mean loss
 
 
-def plain_softmax(logits: list[PlainValue]) -> list[PlainValue]:
-    top = max(logit.data for logit in logits)
-    weights = [(logit - top).exp() for logit in logits]
-    total = sum(weights)
-    return [weight / total for weight in weights]
-
-
 # What the demo uses of `mg`, in terms of the plain class.
-PLAIN_ENGINE = SimpleNamespace(
-    Value=PlainValue,
-    sum=sum,
-    dot=lambda xs, ys: sum(x * y for x, y in zip(xs, ys)),
-    take=lambda table, index: table[index],
-    softmax=plain_softmax,
-    losses=SimpleNamespace(cross_entropy=lambda logits, label: -plain_softmax(logits)[label].log()),
-)
+PLAIN_ENGINE = SimpleNamespace(Value=PlainValue, dot=lambda xs, ys: sum(map(mul, xs, ys)))
 
 
 def new_model() -> demo.Transformer:
@@ -79,7 +66,7 @@ def under_jit() -> Trainer:
         optimizer.step()
         return loss.data
 
-    fast = mg.jit(step, params=[*model.parameters(), *optimizer.state()])
+    fast = mg.jit(step, strict=True)
     return lambda X, y: fmean(map(fast, X, y))
 
 

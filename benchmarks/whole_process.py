@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import resource
-import sys
 from importlib import import_module
 
 from .tables import duration, header, ratio, row
-from .timing import Work, in_new_process, race
+from .timing import Work, in_new_process, peak_bytes, race
 from .trainers.jobs import logarithm
 
 
@@ -15,16 +13,15 @@ def train(library: str, dtype: str) -> tuple[list[float], int]:
     """The losses, and the most bytes that this process has held."""
     trainer = import_module(f".trainers.{library}", __package__).Trainer(logarithm(dtype, 1000))
     losses = list(trainer.train())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return losses, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return losses, peak_bytes()
 
 
 def main() -> None:
-    peak_bytes = {}
+    peaks = {}
 
     def process(library: str, dtype: str) -> Work:
         def run() -> list[float]:
-            losses, peak_bytes[library] = in_new_process(f"{__name__}:train", library, dtype)
+            losses, peaks[library] = in_new_process(f"{__name__}:train", library, dtype)
             return losses
 
         return run
@@ -34,5 +31,5 @@ def main() -> None:
         works = {"ours": process("by_runst", dtype), "JAX": process("by_jax", dtype)}
         timings = race(works, tolerance=logarithm(dtype, 1000).tolerance, rounds=1, seconds=0)
         ours, jax = (timing.best for timing in timings.values())
-        memory = (f"{peak / 1e6:.0f} MB" for peak in peak_bytes.values())
+        memory = (f"{peak / 1e6:.0f} MB" for peak in peaks.values())
         row(dtype, duration(ours), duration(jax), ratio(jax / ours), *memory)

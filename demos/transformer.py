@@ -39,12 +39,19 @@ def normalise(x: Vector) -> Vector:
     return [a * scale for a in x]
 
 
+def softmax(scores: Vector) -> Vector:
+    top = max(score.data for score in scores)  # taken off, so that no exponential overflows
+    weights = [(score - top).exp() for score in scores]
+    total = sum(weights)
+    return [weight / total for weight in weights]
+
+
 def attend(query: Vector, keys: Matrix, values: Matrix) -> Vector:
     """Each head averages its part of the values, favouring those whose keys match the query."""
     result = []
     for start in range(0, WIDTH, HEAD_WIDTH):
         head = slice(start, start + HEAD_WIDTH)
-        shares = mg.softmax([mg.dot(query[head], key[head]) * HEAD_WIDTH**-0.5 for key in keys])
+        shares = softmax([mg.dot(query[head], key[head]) * HEAD_WIDTH**-0.5 for key in keys])
         result += [mg.dot(shares, column) for column in zip(*(value[head] for value in values))]
     return result
 
@@ -63,7 +70,8 @@ class Transformer(mg.nn.Module):
         """For each position in turn, a logit for each token that might come next."""
         keys, values, logits = [], [], []  # only of the tokens so far: none can see ahead
         for token, position in zip(tokens, self.positions):
-            x = normalise(add(mg.take(self.embeddings, token), position))
+            index = int(token.data if isinstance(token, mg.Value) else token)
+            x = normalise(add(self.embeddings[index], position))
 
             keys.append(linear(self.key, x))
             values.append(linear(self.value, x))
@@ -79,10 +87,10 @@ class Transformer(mg.nn.Module):
 def next_token_loss(logits: Vector, following: Sequence[Any]) -> mg.Value:
     vocabulary = len(logits) // len(following)
     losses = [
-        mg.losses.cross_entropy(logits[i * vocabulary : (i + 1) * vocabulary], token)
+        -softmax(logits[i * vocabulary : (i + 1) * vocabulary])[int(token)].log()
         for i, token in enumerate(following)
     ]
-    return mg.sum(losses) / len(losses)
+    return sum(losses) / len(losses)
 
 
 def language() -> list[str]:
@@ -123,6 +131,7 @@ def main() -> None:
         epochs=30,
         batch_size=8,
         seed=0,
+        strict=True,
     )
     seconds = time.perf_counter() - start
     print(f"Loss {history.loss[0]:.2f} at first, {history.loss[-1]:.2f} after {seconds:.1f} s.\n")

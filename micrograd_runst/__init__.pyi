@@ -13,6 +13,7 @@ from .calculus import jacobian as jacobian
 from .calculus import value_and_grad as value_and_grad
 from .compiler.graph import TraceError as TraceError
 from .compiler.jit import jit as jit
+from .compiler.vmap import vmap as vmap
 from .compiler.wasm.export import export as export
 from .core.define import define_op as define_op
 from .core.gradcheck import GradientError as GradientError

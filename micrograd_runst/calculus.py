@@ -13,10 +13,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import add
 from typing import Any
 
 from .core.arrays import is_scalar, to_array
-from .core.floats import as_number
+from .core.floats import Traced, as_number
+from .core.folded import Folded, unfolded_order
 from .core.higher import slopes_as_values
 from .core.modes import inside_derivative, recording, setting, warning_is_on
 from .core.nests import Block, flatten, map_blocks, map_scalars, outline
@@ -101,6 +103,8 @@ def _differentiate(
             matters = _is_not_constant
         elif is_recording and (outside := outsiders(order, roots, set(variables))):
             matters = Descendants(outside).__contains__
+        if matters and any(type(node._rule) is Folded for node in order):
+            order = list(dict.fromkeys(node for root in roots for node in unfolded_order(root)))
         slopes_of = partial(slopes_as_values, matters, originals) if matters else local_slopes
         with setting(warning_is_on, False):
             known = order if len(roots) == 1 else None
@@ -200,4 +204,4 @@ def _values_in(aux: Any) -> list[Value]:
 
 
 def _floated(number: Any) -> Any:
-    return number + 0.0 if isinstance(number, int) else number  # a traced one too
+    return add(number, 0.0) if isinstance(number, (int, Traced)) else number

@@ -16,6 +16,7 @@ from functools import cache
 from types import MemberDescriptorType
 from typing import Any
 
+from .core.folded import unfold
 from .core.nodes import local_slopes
 from .core.variables import stands_for_a_float
 from .core.wide import Wide, relink
@@ -31,7 +32,7 @@ _NAMES_OF_RULES = {id(rule): name for name, rule in _SHARED_RULES.items()}
 def _shallow_copy(node: Value) -> Value:
     if stands_for_a_float(node):
         return node
-    twin = _blank(type(node))
+    twin = _blank(type(unfold(node)))
     _fill(twin, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
     return twin
 
@@ -72,7 +73,7 @@ def _reduce(node: Value) -> tuple[Any, ...]:
             "copy.deepcopy, keep the work in this process, or pickle x.data."
         )
     first: tuple[Any, ...] = ()
-    if inputs := operands(node):
+    if inputs := operands(unfold(node)):
         done = _this_thread.pickled() if hasattr(_this_thread, "pickled") else None
         if done is None or id(node) in done:  # a pickler never asks twice, so this is a new one
             first = (done := _Pickled(),)
@@ -100,7 +101,8 @@ class _Seen(set[Value]):
     def __init__(self, root: Value, done: Container[int]) -> None:
         self.root, self.done = root, done
 
-    def __contains__(self, node: object) -> bool:
+    def __contains__(self, node: Any) -> bool:
+        unfold(node)
         return (id(node) in self.done and node is not self.root) or super().__contains__(node)
 
 

@@ -59,6 +59,7 @@ class _Nodes(NamedTuple):
     updates: list[int]
     changed: list[Value]
     model_outputs: int
+    has_guards: bool
 
 
 class PlainBatches:
@@ -105,7 +106,7 @@ class Batches:
         self.watch, self.outputs = traced.watch, len(self.nodes.outputs)
         self.model_outputs = self.nodes.model_outputs
         self.draws = self.graph.draws.columns  # "uniform" or "normal", after the row's own columns
-        self.has_guards = bool(self.graph.guards)
+        self.has_guards = self.nodes.has_guards
         self.has_paths = self.graph.first_decision is not None
         self._has_warned = False
 
@@ -249,15 +250,14 @@ def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:
         nodes += [guard] if training else []
     outputs = for_each_sample(graph, nodes, share)
     if training is None:
-        return _Nodes(inputs, outputs, [], [], model_outputs)
+        return _Nodes(inputs, outputs, [], [], model_outputs, guard is not None)
     graph.can_decide, drawn = False, len(graph.draws.columns)
     with setting(warning_is_on, False):  # in an update, a NaN means that training has diverged
         updates = trace_step(results[0], Symbol(graph, share), penalty, values, training.optimizer)
     if len(graph.draws.columns) > drawn:
         graph.refuse("the optimiser draws random numbers. Write the step out, and use mg.jit")
-    return _Nodes(
-        inputs, outputs, list(dict.fromkeys(updates.values())), list(updates), model_outputs
-    )
+    nodes = list(dict.fromkeys(updates.values()))
+    return _Nodes(inputs, outputs, nodes, list(updates), model_outputs, guard is not None)
 
 
 def for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:

@@ -5,33 +5,30 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
-from math import isfinite
-from numbers import Real
 from types import MethodType
 from typing import Any
 
 from ..core.modes import inside_derivative, recording
+from ..core.variables import some_stand_for_floats, standing_for_floats
 from ..engine import Value
-from . import graph
 from .graph import TraceError
 from .program import float_type
-from .runtime.budget import Budget
 from .runtime.caller import MISSED
+from .runtime.dispatch import Dispatcher, compile_call
+from .runtime.linked import Linked, trace_backward
+from .runtime.plain import Plain
 from .runtime.recent import keep
 from .runtime.variant import Variant, outcome_of
-from .trace.places import WHOLE
-from .trace.reach import Reach
-from .trace.recording import Refusal, being_traced
-from .trace.rehearsal import RaisesError, WarmingUpError
-from .trace.running import Job, compiling, values_lock
-from .trace.state import add_state
-from .trace.structure import Parts, as_numbers
-from .trace.tracing import Trace, trace
-from .trace.watch import State
+from .trace.hooks import callee
+from .trace.recording import Recording, Refusal, being_traced
+from .trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
+from .trace.running import Job, compiling
+from .trace.structure import Parts, as_numbers, leaves
+from .trace.templates import template_of
+from .trace.tracing import Trace
 
-MOST_KEPT = 128  # shapes of arguments, or objects that a method is bound to
-MOST_PATHS = 16  # for one shape
-WATCHED_BYTES_A_NODE = 2000  # past this, checking arrays takes longer than running plainly
+MOST_BOUND = 64  # objects that a method is bound to
+INLINED_CALLS = 2  # inside another trace, a function becomes a node only if it is called more often
 
 
 def jit(
@@ -48,6 +45,8 @@ def jit(
     """
     if f is None:
         return partial(jit, strict=strict, dtype=dtype, params=params)
+    if hasattr(f, "with_options"):  # vmap's result, which is compiled already
+        return f.with_options(strict=strict, dtype=dtype)
     return Compiled(f, params, dtype, strict)
 
 
@@ -66,154 +65,86 @@ class Compiled:
         self.dtype, self.strict = float_type(dtype), strict
         if not all(isinstance(p, Value) for p in self.params):
             raise TypeError("params must be a flat list of Values, such as model.parameters().")
-        self._variants: dict[object, list[Variant]] = {}  # the latest to be used comes first
-        self._state: State = {}
-        self._budget = Budget()
+        self.name = getattr(f, "__name__", type(f).__name__)
+        self.dispatcher, self._plain = Dispatcher(self.name, strict), Plain(f, self.params)
+        self.row_dispatcher = Dispatcher(self.name, strict)  # for vmap
         self._bound: dict[int, Compiled] = {}
         self._short_cut: Callable[[tuple[Any, ...]], Any] | None = None  # that of the last call
-        self._has_warned = False
-        self._is_a_step: bool | None = None  # whether it changes Values
 
     @property
     def plain_function(self) -> Callable[..., Any]:
         return self.function
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        budget = self._budget
+        budget = self.dispatcher.budget
         if self._short_cut and not kwargs and (result := self._short_cut(args)) is not MISSED:
             budget.hits += 1
             return result
-        is_inner = being_traced.get() is not None or inside_derivative.get()
-        if budget.rest and not is_inner:
+        parts, outer = Parts((args, kwargs) if kwargs else args), being_traced.get()
+        # Among Values, a result has the plain function's form. Otherwise it is numbers and arrays.
+        keeps_form = parts.has_values or inside_derivative.get()
+        if budget.rest and outer is None:
             budget.rest -= 1
-            return self._plainly(args, kwargs, is_inner)
-        parts = Parts((args, kwargs) if kwargs else args)
-        if is_inner or not parts.is_plain:
-            return self.function(*args, **kwargs)
-        key = parts.key, bool(kwargs), recording.get()
-        variants = self._variants.get(key, [])
-        for variant in variants:
-            if (result := self._try(variant, parts)) is not MISSED:
-                if variant is not variants[0]:
-                    self._variants[key] = [variant, *(x for x in variants if x is not variant)]
+        elif not parts.is_exact and (outer is None or self._is_a_node_of(outer)):
+            is_joined = outer is not None and not outer.is_rehearsal
+            role = is_joined, keeps_form, some_stand_for_floats(), recording.get()
+            build = partial(self._build, parts, args, kwargs)
+            result = self.dispatcher.call((parts.key, bool(kwargs), role), parts, build)
+            self._short_cut = getattr(self.dispatcher.latest, "short_cut", None)
+            if result is not MISSED:
                 return result
-        if (new := self._compile(key, parts, args, kwargs)) and (
-            result := self._try(new, parts)
-        ) is not MISSED:
-            return result
-        self._short_cut = None
-        budget.note_plain_run()
-        return self._plainly(args, kwargs, is_inner)
+        if keeps_form:
+            return self.function(*args, **kwargs)
+        return self._plain(args, kwargs, parts.objects)
 
-    def _try(self, variant: Variant, parts: Parts) -> Any:
-        if not variant.watch.is_current():
-            return MISSED
-        if (result := variant.run(parts.numbers, parts.arrays)) is not MISSED:
-            self._budget.hits += 1
-            self._short_cut = variant.short_cut
-        return result
+    def _is_a_node_of(self, outer: Recording) -> bool:
+        outer.calls[self] += 1
+        return outer.calls[self] > INLINED_CALLS and outer.can_decide and not outer.stand_ins
 
-    def _plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any], is_inner: bool) -> Any:
-        with values_lock:  # let another thread finish tracing
-            pass
-        result = self.function(*args, **kwargs)
-        return result if type(result) is float else as_numbers(result)
+    def _build(self, parts: Parts, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        outer = being_traced.get()
+        is_joined = outer is not None and not outer.is_rehearsal
+        keeps_form = parts.has_values or inside_derivative.get()
+
+        def finish(traced: Trace) -> Any:
+            outcome = outcome_of(traced)
+            has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
+            if is_joined and (has_effects or traced.graph.first_decision):
+                raise BetterPlainError  # the outer trace follows those by itself
+            is_a_step = any(node < 2 * len(traced.values) for node in outcome.changed)
+            if is_a_step and keeps_form:
+                raise BetterPlainError
+            links = None if is_a_step else trace_backward(traced)
+            if not (links and (keeps_form or links.uses_outside_values)):
+                if not is_joined:
+                    return partial(Variant, traced, outcome, self.dtype)
+                traced.result = as_numbers(traced.result)
+                links = trace_backward(traced)
+            template = template_of(traced.result, traced.graph)
+            return partial(Linked, traced, outcome, links, template, self.dtype, self.name)
+
+        function = partial(_call, self.function, bool(kwargs), some_stand_for_floats())
+        roots = [self.function, self.params, *parts.objects]
+        is_single, state = self.dtype.itemsize == 4, {} if is_joined else self.dispatcher.state
+        job = Job(function, (args, kwargs) if kwargs else args, roots, is_single, state)
+        job.is_rehearsed = not is_joined  # there are no plain numbers, but the outer one has been
+        code = compile_call(job, parts, finish)
+        if isinstance(code, Variant) and not kwargs:
+            code.short_cut = code.writer.short_cut(args, code.watch.is_current)
+        return code
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
         """The loops that the compiler finds for these arguments, as text. Nothing is run."""
         try:
-            with compiling(self._name):
-                variant = self._build(Parts((args, kwargs) if kwargs else args), args, kwargs)
+            with compiling(self.dispatcher.name):
+                code = self._build(Parts((args, kwargs) if kwargs else args), args, kwargs)
         except Refusal as refusal:
-            raise refusal.as_error(self._name) from None
-        except RaisesError as error:
-            raise error.__cause__ or error from None
-        except WarmingUpError:
-            raise TraceError(
-                "This function sets things up in its first call. Call it once."
+            raise refusal.as_error(self.dispatcher.name) from None
+        except (RaisesError, WarmingUpError, BetterPlainError) as error:
+            raise error.__cause__ or TraceError(
+                "This call would run plainly. Try a later one."
             ) from None
-        return variant.program.listing()
-
-    @property
-    def _name(self) -> str:
-        return f"`{getattr(self.function, '__name__', type(self.function).__name__)}`"
-
-    def _compile(
-        self, key: object, parts: Parts, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Variant | None:
-        """None if this call is to run plainly."""
-        variants = self._variants.get(key, [])
-        try:
-            if not self._budget.allows(key) and (self._has_warned or not self.strict):
-                raise self._too_many(variants)
-            with compiling(self._name):
-                variants = self._still_useful(variants)
-                if len(variants) >= MOST_PATHS:
-                    raise self._too_many(variants)
-                variant = self._build(parts, args, kwargs)
-        except (RaisesError, WarmingUpError):
-            return None
-        except Refusal as refusal:
-            self._budget.note_refusal(key)
-            if self.strict:
-                raise refusal.as_error(self._name) from refusal.__cause__
-            if not self._has_warned:
-                refusal.warn(self._name)
-                self._has_warned = True
-            return None
-        self._variants.pop(key, None)
-        keep(self._variants, key, [variant, *variants], MOST_KEPT)
-        return variant
-
-    def _still_useful(self, variants: list[Variant]) -> list[Variant]:
-        """A number that the caller has changed becomes state, so that it compiles only once."""
-        useful = []
-        for variant in variants:
-            if not variant.watch.is_current():
-                changes = variant.watch.changes()
-                add_state(self._state, (x for x in changes if _is_a_setting(x.place, x.now)))
-                if len(variants) > 3:  # a few may be current again, as when a mode is switched
-                    continue
-            useful.append(variant)
-        return useful
-
-    def _build(self, parts: Parts, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
-        roots = [self.function, self.params, *parts.objects]
-        function, arguments = self.function, args
-        if kwargs:
-            function, arguments = partial(_with_keywords, function), (args, kwargs)
-        job = Job(function, arguments, roots, self.dtype.itemsize == 4, self._state)
-        try:
-            if len(parts.numbers) + sum(x.size for x in parts.arrays) > graph.MAX_NODES:
-                graph.Graph().inputs(graph.MAX_NODES + 1)
-            traced = trace(job, outcome_of)
-            _check_worthwhile(traced)
-            variant = Variant(traced, traced.finished, self.dtype)
-        except TraceError as error:
-            raise Reach(roots).refusal(str(error).rstrip(".")) from error
-        except Refusal as refusal:
-            Reach(roots).complete(refusal)
-            raise
-        if not kwargs:
-            variant.short_cut = variant.writer.short_cut(args, variant.watch.is_current)
-        return variant
-
-    def _too_many(self, variants: list[Variant]) -> Refusal:
-        refusal = Refusal(
-            "its arguments keep changing in shape, or in what is not a number. Pad them to a few "
-            "shapes, and pass numbers rather than text or objects"
-        )
-        if variants and (stale := variants[0].watch.stale()):
-            name = stale[0].place.name
-            cause = f"`{name}` keeps changing between calls. Pass its numbers as an argument"
-            return variants[0].watch.reach.refusal(cause, name)
-        if variants and variants[0].first_decision:
-            refusal.line = variants[0].first_decision
-            refusal.cause = (
-                "it takes too many different paths through a loop, a sort or a look-up that "
-                "depends on computed numbers. Compile the loop's body, or use a fixed count"
-            )
-        return refusal
+        return (code.forward if isinstance(code, Linked) else code).program.listing()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
@@ -222,7 +153,7 @@ class Compiled:
             return bound
         method = MethodType(self.function, instance)
         bound = Compiled(method, self.params, self.dtype.name, self.strict)
-        return keep(self._bound, id(instance), bound, MOST_KEPT)
+        return keep(self._bound, id(instance), bound, MOST_BOUND)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
@@ -232,28 +163,9 @@ class Compiled:
         return Compiled, (self.function, self.params, self.dtype.name, self.strict)
 
 
-def _with_keywords(f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return f(*args, **kwargs)
-
-
-def _is_a_setting(place: Any, content: Any) -> bool:
-    """Rather than a row of a data set that has been shuffled."""
-    return place.key is WHOLE or not isinstance(place.holder, list) or isinstance(content, Real)
-
-
-def _check_worthwhile(traced: Trace) -> None:
-    graph, reach = traced.graph, traced.watch.reach
-    if not all(isfinite(graph.number_at(node)) for node in graph.exactness_guards[::-1]):
-        raise reach.refusal(
-            "its whole numbers grow too large for a float to hold exactly. Keep them small, or "
-            "compute them outside"
-        )
-    if not traced.holds_for_example():
-        raise RaisesError
-    for place, copy in traced.watch.arrays():
-        if copy.nbytes > WATCHED_BYTES_A_NODE * len(graph) + 10**6:
-            raise reach.refusal(
-                f"each call would have to check that the large array `{place.name}` has not "
-                "changed. Pass the rows that it needs as arguments",
-                place.name,
-            )
+def _call(f: Callable[..., Any], has_keywords: bool, as_floats: bool, *given: Any) -> Any:
+    f, (args, kwargs) = callee(f), given if has_keywords else (given, {})
+    if not as_floats:
+        return f(*args, **kwargs)
+    with standing_for_floats(x for x in leaves(given) if isinstance(x, Value)):
+        return f(*args, **kwargs)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from ..engine import Rule, Value, operands
 from .floats import Number
+from .folded import unfold
 from .modes import recording
 from .nodes import local_slopes
 from .wide import Wide, relink
@@ -79,7 +80,7 @@ def _set_op(node: Value, name: str) -> None:
 
 
 def _get_backward(node: Value) -> Callable[[], None]:
-    if isinstance(node._wide, Closure):
+    if isinstance(unfold(node)._wide, Closure):
         return node._wide.step
     # The links as they are now, so that a closure which wraps this step does not call itself.
     links = node._wide or Wide(operands(node), local_slopes(node))
@@ -88,15 +89,15 @@ def _get_backward(node: Value) -> Callable[[], None]:
 
 def _set_backward(node: Value, step: Callable[[], None]) -> None:
     if recording.get():
-        relink(node, Rule(node._rule.name), Closure(operands(node), step))
+        relink(node, Rule(node._rule.name), Closure(operands(unfold(node)), step))
 
 
 for _name, _view in {
     "_link": _link,
-    "_prev": property(lambda node: set(operands(node)), _set_prev),
+    "_prev": property(lambda node: set(operands(unfold(node))), _set_prev),
     "_op": property(lambda node: node._rule.name, _set_op),
     "_backward": property(_get_backward, _set_backward),
-    "_children": property(operands),
-    "_local_grads": property(local_slopes),
+    "_children": property(lambda node: operands(unfold(node))),
+    "_local_grads": property(lambda node: local_slopes(unfold(node))),
 }.items():
     setattr(Value, _name, _view)

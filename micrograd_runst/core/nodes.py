@@ -8,6 +8,7 @@ from typing import Any
 
 from ..engine import CONSTANT, Value, chain_rule, operands, topological_order
 from .floats import Number, is_float
+from .folded import unfolded_order
 from .wide import Wide
 
 
@@ -33,7 +34,7 @@ def local_slopes(node: Value) -> tuple[Number, ...]:
 
 def all_nodes(root: Value) -> list[Value]:
     """`topological_order` and the leaves too, each leaf just before its first use."""
-    with_repeats = (x for node in topological_order(root) for x in (*operands(node), node))
+    with_repeats = (x for node in unfolded_order(root) for x in (*operands(node), node))
     return list(dict.fromkeys(with_repeats)) or [root]
 
 

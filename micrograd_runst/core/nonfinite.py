@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from math import isfinite, isnan
 
-from .floats import Number, is_float, to_number
+from .floats import Number, Traced, is_float, to_number
 from .modes import warning_is_on
 
 _PACKAGE = __name__.partition(".")[0] + "."
@@ -16,6 +16,8 @@ _PACKAGE = __name__.partition(".")[0] + "."
 def vetted(result: Number, name: str, inputs: Sequence[Number]) -> Number:
     """The `result` of an operation as a Value can hold it, with a warning if it went wrong."""
     if type(result) is not float:
+        if isinstance(result, Traced):
+            return result
         result = to_number(result)
     if not is_float(result) or isfinite(result):
         return result

@@ -66,6 +66,10 @@ def call_on(
         return explaining_mixed_arrays(f, args, kwargs)
 
 
+def some_stand_for_floats() -> bool:
+    return _moving.get() is not None
+
+
 def stands_for_numpys_float(x: object) -> bool:
     return (nodes := _from_arrays.get()) is not None and isinstance(x, Value) and x in nodes
 

@@ -176,7 +176,7 @@ def test_a_rare_print_leaves_the_other_calls_compiled(capsys):
     with pytest.warns(RuntimeWarning, match="print"):
         assert [f(i) for i in range(50)] == list(range(0, 100, 2))
     assert capsys.readouterr().out.split() == ["0", "10", "20", "30", "40"]
-    assert f._budget.hits == 45
+    assert f.dispatcher.budget.hits == 45
 
 
 def swallowing(x):
@@ -245,7 +245,7 @@ def test_a_function_that_keeps_missing_settles_into_running_plainly():
         for _ in range(300):
             xs = [rng.random() for _ in range(9)]
             assert fast(xs) == sorted(xs)[3]
-    assert len(seen) == 1 and fast._budget.rest > 0
+    assert len(seen) == 1 and fast.dispatcher.budget.rest > 0
 
 
 def test_without_its_source_a_function_still_means_the_same():

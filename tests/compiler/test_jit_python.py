@@ -103,6 +103,7 @@ BRANCHY = [
     lambda x: max([x, -x, 2 * x, x * x, x - 1]) + min(x * k for k in (1, -2, 3, 4)),
     lambda x: max([(x, 1), (-x, 2)], key=lambda pair: pair[0] + 0.3)[0],
     lambda x: x * x if all(x > k for k in (0, 1)) else x if any([x < -2, x > 0]) else -x,
+    lambda x: [x, 2 * x, x * x][round(abs(x) + 0.1) % 3] + [1, 2][int(x > 0)] * (x if x else 1),
     lambda x: mg.sqrt(x) if x > 0 else mg.log(1 - x),
     lambda x: sum(([x, 1.0] if x > 0 else [2.0, x * x])[i] * (i + 1) for i in (0, 1)),
 ]  # fmt: skip

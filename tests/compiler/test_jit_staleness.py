@@ -120,7 +120,7 @@ def test_a_change_to_an_attribute_that_the_code_never_reads_does_not_compile_aga
     step = mg.jit(trainer.step)
     trainer.history.append(step(1))
     assert step(2) == 4
-    assert step._budget._compiles == 1
+    assert step.dispatcher.budget._compiles == 1
 
 
 def test_filling_a_cache_is_not_state():

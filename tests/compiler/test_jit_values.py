@@ -57,7 +57,7 @@ def test_new_numbers_and_rates_do_not_compile_again():
     step(XS, YS, 0.1)
     optimizer.lr = 0.5
     step(XS[::-1], YS, 1.5)
-    assert step._budget._compiles == 1
+    assert step.dispatcher.budget._compiles == 1
 
 
 def test_gradients_accumulate_between_calls_and_flow_into_earlier_graphs():

@@ -116,4 +116,4 @@ def test_plain_and_compiled_runs_agree(seed):
         warnings.simplefilter("error")
         found, step = run(source, lambda f: mg.jit(f, strict=True))
     assert_same(found, run(source, lambda f: f)[0])
-    assert step._budget.hits == 12
+    assert step.dispatcher.budget.hits == 12

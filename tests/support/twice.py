@@ -23,7 +23,7 @@ def assert_same(found, expected):
 
 def programs(fast):
     """How many programs a compiled function holds."""
-    return sum(map(len, fast._variants.values()))
+    return sum(map(len, fast.dispatcher.variants.values()))
 
 
 def check(f, *calls, most=1):
@@ -33,7 +33,7 @@ def check(f, *calls, most=1):
         arguments = arguments if isinstance(arguments, tuple) else (arguments,)
         assert_same(fast(*arguments), f(*arguments))
     assert 1 <= programs(fast) <= most
-    assert fast._budget.hits == len(calls)
+    assert fast.dispatcher.budget.hits == len(calls)
 
 
 def check_program(program, compile=strict):

@@ -23,12 +23,16 @@ class Budget:
         """Whether to compile for this miss. Past the free tries, the 8th, the 64th, and so on."""
         if len(self._misses) > MOST_KEYS:
             self._misses.clear()
+            self._refusals.clear()
         self._misses[key] += 1
         has_credit = self._compiles < FREE_COMPILES + self.hits // HITS_FOR_A_COMPILE
         is_due = (n := self._misses[key]) > 1 and n == 8 ** (n.bit_length() // 3)
         if allowed := is_due or (has_credit and self._refusals[key] < FREE_REFUSALS):
             self._compiles += 1
         return allowed
+
+    def was_refused(self, key: object) -> bool:
+        return key in self._refusals
 
     def note_refusal(self, key: object) -> None:
         self._refusals[key] += 1

@@ -20,7 +20,7 @@ from ..trace.places import MISSING, Place
 
 WORD = 8
 HEADER = object.__basicsize__  # a count of references comes first in it, and the type last
-LIST_SIZE, LIST_ITEMS, FLOAT_NUMBER = HEADER, HEADER + WORD, HEADER
+SIZE, LIST_ITEMS, FLOAT_NUMBER = HEADER, HEADER + WORD, HEADER
 DOUBLE = Type("double")
 
 
@@ -89,30 +89,32 @@ def _ids(things: Sequence[object]) -> list[int]:
     return list(map(id, things))
 
 
-def _is_same(holder: Register, key: Register, content: Register) -> None:
-    """A dict still has this entry or, if there is no key, a list has the items of its copy."""
-    function = holder.function
-
-    def compare_lists() -> None:
-        size = _load(holder + LIST_SIZE)
-        _fail_if(size.differs(_load(content + LIST_SIZE)))
-        items = _load(holder + LIST_ITEMS), _load(content + LIST_ITEMS)
-        _fail_if(function.call("memcmp", Type("i32"), *items, size * WORD).differs(0))
-
-    def compare_entry() -> None:
-        _fail_if(_call("PyDict_GetItem", INDEX, holder, key).differs(content))
-
-    _if(key.equals(0), compare_lists, compare_entry)
+def _has_entry(holder: Register, key: Register, content: Register) -> None:
+    _fail_if(_call("PyDict_GetItem", INDEX, holder, key).differs(content))
 
 
-def comparer(
-    lists: list[Any], copies: list[Any], entries: list[tuple[Place, Any]]
-) -> Callable[[], int]:
-    """A test that the lists, and these entries of dicts, hold the very same objects."""
-    holders = [*lists, *(place.holder for place, _ in entries)]
-    keys = [0] * len(lists) + [id(place.key) for place, _ in entries]
-    contents = _ids(copies) + [0 if content is MISSING else id(content) for _, content in entries]
-    return _for_rows([_ids(holders), keys, contents], (lists, copies, entries), _is_same)
+def _has_items(holder: Register, size: Register, copy: Register) -> None:
+    """A list or dict has this size and, if there is a copy of it, that copy's items."""
+
+    def compare() -> None:
+        items = _load(holder + LIST_ITEMS), _load(copy + LIST_ITEMS)
+        _fail_if(holder.function.call("memcmp", Type("i32"), *items, size * WORD).differs(0))
+
+    _fail_if(size.differs(_load(holder + SIZE)))
+    _if(copy.differs(0), compare, lambda: None)
+
+
+def entries_test(entries: list[tuple[Place, Any]]) -> Callable[[], int]:
+    """That these entries of dicts hold the very same objects."""
+    holders, keys = zip(*((id(place.holder), id(place.key)) for place, _ in entries))
+    contents = [0 if content is MISSING else id(content) for _, content in entries]
+    return _for_rows([holders, keys, contents], entries, _has_entry)
+
+
+def comparer(lists: list[Any], copies: list[Any], sized: list[Any]) -> Callable[[], int]:
+    """That the lists have the very items of their copies, and the others their present sizes."""
+    columns = _ids(lists + sized), list(map(len, copies + sized)), _ids(copies) + [0] * len(sized)
+    return _for_rows(columns, (lists, copies, sized), _has_items)
 
 
 def _find(kind: type, holder: Register, key: Register) -> tuple[Register, Callable[..., object]]:
@@ -126,7 +128,7 @@ def _find(kind: type, holder: Register, key: Register) -> tuple[Register, Callab
         found, replace = _call("PyDict_GetItem", INDEX, holder, key), replace_entry
     else:
         if kind is list:
-            _fail_if(key >= _load(holder + LIST_SIZE))
+            _fail_if(key >= _load(holder + SIZE))
         cell = _load(holder + LIST_ITEMS) + key * WORD if kind is list else holder + key
 
         def replace_cell(new: Register) -> Register:

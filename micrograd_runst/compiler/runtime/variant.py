@@ -52,7 +52,7 @@ class Variant:
         ]
         undo = None
         if traced.nests:
-            before.append(_nest_reader(program, traced))
+            before.append(nest_reader(program, traced))
         if graph.draws.calls:
             draw, undo = _drawer(program, traced, can_miss=guard is not None)
             before.append(draw)
@@ -61,12 +61,15 @@ class Variant:
             after.append(lambda: list(map(Place.set, places, read_nests())))
         self.writer = CallerWriter(program, inputs, outcome.result, guard, before, undo, after)
         read_nests = self.writer.reader(outcome.nests)
-        self.run = self.writer.general()
-        self.first_decision = graph.first_decision
+        self.run_on = self.writer.general()
+        self.graph, self.first_decision = graph, graph.first_decision
         self.short_cut: Callable[[tuple[Any, ...]], Any] | None = None
 
+    def run(self, parts: Parts) -> Any:
+        return self.run_on(parts.numbers, parts.arrays)
 
-def _filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
+
+def input_filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
     addresses = program.addresses([*inputs.numbers, *chain(*inputs.arrays)])
     used = np.flatnonzero(addresses >= 0)
     addresses, memory = addresses[used], program.memory
@@ -80,13 +83,12 @@ def _filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
     return fill
 
 
-def _nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
-    fill, places = _filler(program, traced.nest_inputs), traced.nests
-    key = Parts(tuple(place.get() for place in places)).key
+def nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
+    fill, places = input_filler(program, traced.nest_inputs), traced.nests
 
     def read() -> bool:
         parts = Parts(tuple([place.get() for place in places]))
-        if is_alike := parts.key == key:
+        if is_alike := parts.key == traced.nests_key:
             fill(parts)
         return is_alike
 
@@ -98,7 +100,7 @@ def _drawer(
 ) -> tuple[Callable[[], bool], Callable[[], None]]:
     """A step that makes the call's random draws, and one that takes them back."""
     draws = traced.graph.draws
-    fill, calls = _filler(program, draws.inputs), draws.calls
+    fill, calls = input_filler(program, draws.inputs), draws.calls
     generators = list(draws.generators.values()) if can_miss else []
     streams: list[Any] = []
 

@@ -30,12 +30,11 @@ _current = being_traced.get
 
 def load(thing: Any, name: str = "") -> Any:
     """`thing` has just been read from a variable, an attribute or a container."""
-    if type(thing) in _NUMBERS or (graph := _current()) is None:
+    if (kind := type(thing)) in _NUMBERS or (graph := _current()) is None:
         return thing
-    key = id(thing)
-    if key in graph.aliases and graph.aliases[key][1].is_outdated():
+    if (key := id(thing)) in graph.aliases and graph.aliases[key][1].is_outdated():
         return original(graph, thing)
-    if type(thing) is Value:
+    if kind is Value or kind is list:
         return thing
     if isinstance(thing, Either):
         if (thing := thing.resolve()) is MISSING:
@@ -68,6 +67,8 @@ def dtype_of(thing: Any) -> Any:
 def item(container: Any, key: Any) -> Any:
     """`container[key]`"""
     if type(key) is not int and isinstance(container, (list, tuple, range, np.ndarray)):
+        if type(key) is Value and isinstance(key.data, Symbol):  # as in table[round(x)]
+            key = key.data.of_kind(int)
         if isinstance(key, Symbol) and key.may_be_whole:
             return look_up(container, key)
         if isinstance(container, np.ndarray):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sized
 from functools import reduce
 from typing import Any
 
+from ...core.variables import stands_for_a_float
 from ...engine import Value
 from . import forks
 from .accesses import real
@@ -19,6 +20,8 @@ LONGEST_MERGED_SEARCH = 256  # items that `x in items` compares with
 
 def truth(thing: Any) -> Any:
     """`bool(thing)`, or a Symbol for it."""
+    if type(thing) is Value and stands_for_a_float(thing):
+        thing = thing.data
     if not isinstance(thing, Symbol):
         return bool(thing)
     condition = thing if thing.kind in TRUTHS else thing != 0
@@ -61,7 +64,10 @@ def _is(a: Any, b: Any) -> Any:
 
 
 def _equal(a: Any, b: Any) -> Any:
-    return real(a) == real(b) if isinstance(a, Value) and isinstance(b, Value) else a == b
+    """Whether two Values are equal may depend on which nodes they are."""
+    outcome = a == b
+    is_by_node = isinstance(a, Value) and isinstance(b, Value) and not isinstance(outcome, Symbol)
+    return real(a) == real(b) if is_by_node else outcome
 
 
 def _is_in(thing: Any, container: Any) -> Any:

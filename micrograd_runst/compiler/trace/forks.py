@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import CellType
 from typing import Any
 
-from .merging import merge, merge_now
+from .merging import merge, merge_now, merge_sums
 from .places import Place, in_cell
 from .recording import DeadEnd, Recording, Refusal
 from .symbol import Symbol
@@ -115,7 +115,10 @@ def _join(condition: Symbol, fork: Fork, first: Any, second: Any) -> Any:
     for key, (place, before) in fork.before.items():
         can_wait = type(place.holder) is CellType  # a variable is read only through `hooks.load`
         a, b = first[1].get(key, before), second[1].get(key, before)
-        merged[key] = (merge if can_wait else merge_now)(condition, a, b)
+        total = None if a is b else merge_sums(condition, before, a, b)
+        merged[key] = (
+            (merge if can_wait else merge_now)(condition, a, b) if total is None else total
+        )
     fork.restore(merged)
     return merge_now(condition, first[0], second[0])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
+from operator import length_hint
 from types import FunctionType
 from typing import Any
 
@@ -10,6 +12,8 @@ import numpy as np
 
 from ...branches import take
 from ...core.nodes import data_of
+from ...reductions import dot
+from ..graph import MAX_OPERANDS
 from .accesses import (
     CODE,
     MUTABLE,
@@ -121,11 +125,29 @@ def _take(table: Any, index: Any) -> Any:
     return look_up(table, index.of_kind(int)) if is_listed else take(table, index)
 
 
+def _counted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """So that the rehearsal of a job far past the compiler's limit does not go on for minutes."""
+
+    def twin(*lists: Any, **options: Any) -> Any:
+        if lists and (graph := being_traced.get()) is not None:
+            graph.terms += length_hint(lists[0])
+            if graph.terms > 2 * MAX_OPERANDS:
+                graph.refuse(
+                    f"its sums of products have more than {MAX_OPERANDS:,} operands, which is the "
+                    "compiler's limit. Compile a smaller piece, and call it often"
+                )
+        return new(function(*lists, **options))
+
+    return twin
+
+
 TWINS.update(
     {
         id(setattr): set_attribute,
         id(getattr): lambda thing, name, *default: load(getattr(real(thing), name, *default), name),
         id(take): _take,
+        id(zip): _counted(zip),
+        id(dot): _counted(dot),
         id(bool): lambda thing=False: truth(thing),
         id(all): all_of,
         id(any): any_of,

@@ -13,11 +13,13 @@ import numpy as np
 from ...branches import take, where
 from ...core.floats import as_number
 from ...core.ndarrays import object_array
+from ...core.nodes import data_of
 from ...engine import Value
 from .places import MISSING
 from .recording import Recording
 from .structure import leaves
 from .symbol import TRUTHS, Symbol, common_kind, kind_of
+from .tables import Table
 
 NO_RESULT: Any = object()  # what a function has returned before it returns
 
@@ -94,12 +96,38 @@ def merge_now(condition: Symbol, a: Any, b: Any) -> Any:
     return _pick(condition, a, b) if isinstance(merged, Either) else merged
 
 
+def merge_sums(condition: Symbol, start: Any, a: Any, b: Any) -> Any:
+    """`start + x` or `start + y` as `start + (x or y)`, so that a running total stays one sum."""
+    x, y = _term(start, a), _term(start, b)
+    return None if x is None or y is None else start + where(condition, x, y)
+
+
+def _term(start: Any, total: Any) -> Any:
+    """What was added to `start`, if that is how `total` was made."""
+    if total is start:
+        return 0.0
+    number, first = data_of(total), data_of(start)
+    if not (isinstance(number, Symbol) and isinstance(first, Symbol)) or number.may_be_whole:
+        return None
+    graph = number.graph
+    op, arguments = graph.ops[number.node], graph.arguments[number.node]
+    if op not in ("add", "sub") or arguments[0] != first.node or first.kind is not number.kind:
+        return None
+    if type(total) is type(start) is Value and total._a is start and total._rule.name in ("+", "-"):
+        term = total._b
+    elif total is number and start is first:
+        term = Symbol(graph, arguments[1])
+    else:
+        return None
+    return term if op == "add" else -term
+
+
 def look_up(table: Any, index: Symbol) -> Any:
     """`table[index]` for any index, if the entries are numbers, Values or equal rows of them."""
-    graph, kinds = index.graph, _kinds(table)
-    if not kinds:
+    graph, known = index.graph, Table.of(index.graph, table)
+    if not (kinds := known.kinds):
         return table[index.__index__()]
-    table = table[:] if type(table) is list else table
+    table = known.rows if type(table) is list else table
     is_outdated = _Sources(graph, table)
 
     def as_entry(found: Any, path: tuple[int, ...]) -> Any:
@@ -114,25 +142,7 @@ def look_up(table: Any, index: Symbol) -> Any:
         graph.aliases[id(found)] = found, either
         return found
 
-    return as_entry(take(table, index), ())
-
-
-def _kinds(table: Any) -> set[type]:
-    """Of the numbers in a table; none if it is ragged, or holds anything else."""
-    if isinstance(table, np.ndarray) and table.dtype != object:
-        return (
-            {table.dtype.type if table.dtype.kind in "iub" else np.float64}
-            if (table.dtype.kind in "iubf" and table.size)
-            else set()
-        )
-    types = set(map(type, table))
-    if types and all(issubclass(each, (list, tuple, np.ndarray)) for each in types):
-        if len(set(map(len, table))) > 1:
-            return set()
-        return _kinds(list(chain.from_iterable(table)))
-    if all(issubclass(each, (Value, Symbol, int, float, np.number)) for each in types):
-        return {getattr(each, "kind", each) for each in types}
-    return set()
+    return as_entry(take(known, index), ())
 
 
 def original(graph: Recording, thing: Any) -> Any:

@@ -81,7 +81,9 @@ LINKS: dict[Any, tuple[str, ...]] = {
 }
 # These name every attribute of an object, but seldom run once it exists.
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
-BOOKKEEPING = CONSTRUCTORS | {"__repr__", "__str__", "__getstate__", "__setstate__"}
+BOOKKEEPING = CONSTRUCTORS | {
+    "__repr__", "__str__", "__getstate__", "__setstate__", "__annotate__", "__annotate_func__"
+}  # fmt: skip
 FINDS_ANY_ATTRIBUTE = frozenset(
     [
         "getattr",
@@ -129,7 +131,7 @@ class Reach:
                 self._enter(*self._found.popleft())
             self._follow_attributes()
         if self._follows_every_name:  # getattr(p, "m", 0) may find one that is not there yet
-            self.namespaces += map(vars, self.values)
+            self.namespaces += map(vars, [*self.values, *self.functions])
 
     def has(self, thing: object) -> bool:
         return id(thing) in self._seen
@@ -290,7 +292,7 @@ class Reach:
         ):
             self.without_source.append(function)
         self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
-        self._enter_namespace(vars(function))
+        self._unfollowed.append((vars(function), set(vars(function))))
         for key in "__code__", "__defaults__", "__kwdefaults__":
             self.variables.append(Place(function, key, code.co_name))
         for name in imports:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import linecache
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from contextvars import ContextVar
 from math import nan
@@ -93,6 +94,8 @@ class Recording(Graph):
         self.aliases: dict[int, tuple[Any, Either]] = {}  # merged lists and Values, by id
         self.stand_ins: dict[int, Any] = {}  # for arrays that are state, by id
         self.written_to: list[int | None] = []  # ids, in order; None for an optimiser's step
+        self.calls: Counter[object] = Counter()  # of compiled functions
+        self.terms = 0  # how many have gone into `zip` and `dot`
         self.opaque: dict[int, str] = {}
         self.refusal: Refusal | None = None  # kept, in case a bare `except` catches it
 

@@ -27,6 +27,10 @@ class WarmingUpError(Exception):
     """The function sets something up, such as a cache, which its next call will not."""
 
 
+class BetterPlainError(Exception):
+    """Nothing is wrong with the function, but calls like this one gain nothing by compiling."""
+
+
 @dataclass
 class Rehearsal:
     numbers: list[Any]  # the result's, then each Value's data, then each Value's grad
@@ -58,6 +62,8 @@ def _run(job: Job, watch: Watch, graph: Recording) -> list[Any]:
     try:
         with setting(warning_is_on, False), np.errstate(all="ignore"), running(graph):
             result = job.call(copied(job.arguments))
+    except BetterPlainError:
+        raise
     except Exception as error:
         raise RaisesError from error
     values = watch.values

@@ -39,22 +39,23 @@ class Parts:
         self.numbers: list[Any] = []  # Values and Symbols too
         self.arrays: list[np.ndarray] = []
         self.objects: list[Any] = []  # anything else, which is watched like a global
-        self.is_plain = True  # without Values and Symbols
+        self.has_values = False
+        self.is_exact = False  # with a Value of a Fraction, or of a subclass
         self.key = self._add(nest, 0)
 
     def _add(self, x: Any, depth: int, in_list: bool = False) -> object:
         kind = type(x)
         if kind in PLAIN or (isinstance(x, (np.integer, np.floating, Traced))):
-            self.is_plain &= not isinstance(x, Traced)
             self.numbers.append(x)
             return None if in_list else _kind([x])
-        if kind is Value:
-            self.is_plain = False
+        if isinstance(x, Value):
+            self.has_values = True
+            self.is_exact |= kind is not Value or not isinstance(x.data, (float, int))
             self.numbers.append(x)
             return Value
         if depth > MAX_NESTING:
             raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
-        if _is_sequence(x):
+        if is_sequence(x):
             start, is_list = len(self.numbers), _is_list(x) and depth > 0
             if (is_list or in_list) and PLAIN.issuperset(map(type, x)):
                 self.numbers += x
@@ -64,9 +65,9 @@ class Parts:
             return kind, shape, is_list and not in_list and _kind(self.numbers[start:])
         if kind is dict:
             return dict, *[(key, self._add(item, depth + 1, in_list)) for key, item in x.items()]
-        if _is_array(x) and x.dtype == object:
+        if is_array(x) and x.dtype == object:
             return np.ndarray, x.shape, self._add(list(x.flat), depth + 1)
-        if _is_array(x) or _is_table(x):
+        if is_array(x) or _is_table(x):
             self.arrays.append(array := np.asarray(x))
             return kind, array.shape, array.dtype
         if isinstance(x, _FIXED):
@@ -75,7 +76,7 @@ class Parts:
         return object, id(x)
 
 
-def _is_sequence(x: Any) -> bool:
+def is_sequence(x: Any) -> bool:
     return type(x) in (list, tuple, range) or (isinstance(x, tuple) and hasattr(x, "_make"))
 
 
@@ -83,7 +84,7 @@ def _is_list(x: Any) -> bool:
     return type(x) in (list, range) or (type(x) is tuple and len(x) > LONGEST_RECORD)
 
 
-def _is_array(x: Any) -> bool:
+def is_array(x: Any) -> bool:
     is_usual = type(x) is np.ndarray or isinstance(x, ObjectArray)
     return is_usual and x.dtype.kind in "fiubO"
 
@@ -103,19 +104,25 @@ def _kind(numbers: list[Any]) -> type:
 
 def mapped(function: Callable[[Any], Any], nest: Any) -> Any:
     """A new nest, with `function` of each leaf. An array of plain numbers is one leaf."""
-    if _is_sequence(nest):
+    if is_sequence(nest):
         items = [mapped(function, item) for item in nest]
         return getattr(nest, "_make", tuple)(items) if isinstance(nest, tuple) else items
     if type(nest) is dict:
         return {key: mapped(function, item) for key, item in nest.items()}
-    if _is_array(nest) and nest.dtype == object:
-        return object_array([mapped(function, item) for item in nest.flat], nest.shape)
+    if is_array(nest) and nest.dtype == object:
+        return array_of([mapped(function, item) for item in nest.flat], nest.shape)
     return function(nest)
 
 
+def array_of(items: list[Any], shape: tuple[int, ...]) -> np.ndarray:
+    if all(isinstance(x, (float, int, np.generic)) and not isinstance(x, Traced) for x in items):
+        return np.array(items).reshape(shape)
+    return object_array(items, shape)
+
+
 def leaves(nest: Any) -> Iterator[Any]:
-    if _is_sequence(nest) or type(nest) is dict or _is_array(nest):
-        items = nest.values() if type(nest) is dict else nest.flat if _is_array(nest) else nest
+    if is_sequence(nest) or type(nest) is dict or is_array(nest):
+        items = nest.values() if type(nest) is dict else nest.flat if is_array(nest) else nest
         for item in items:
             if isinstance(item, (float, int, Traced, Value)):
                 yield item
@@ -129,11 +136,9 @@ def copied(nest: Any) -> Any:
     """For a rehearsal, which must not change the caller's arguments."""
 
     def copy(x: Any) -> Any:
-        if isinstance(x, (np.ndarray, np.floating)) and x.dtype.kind == "f":
+        if issubclass(type(x), (np.ndarray, np.floating)) and x.dtype.kind == "f":
             return x.astype(float)  # as compiled code does
-        return (
-            Value(x.data) if type(x) is Value else x.copy() if _is_array(x) or _is_table(x) else x
-        )
+        return Value(x.data) if type(x) is Value else x.copy() if is_array(x) or _is_table(x) else x
 
     return mapped(copy, nest)
 
@@ -174,15 +179,15 @@ def stand_in(nest: Any, graph: Recording, inputs: Inputs, kind: type | None = No
             (symbol,) = symbols([example_of(x)], own_kind)
             inputs.numbers.append(symbol.node)
             return Value(symbol) if type(x) is Value else symbol
-        if _is_sequence(x):
+        if is_sequence(x):
             kind = kind or (_kind(Parts(x).numbers) if _is_list(x) else None)
             items = [visit(item, kind) for item in x]
             return getattr(x, "_make", tuple)(items) if isinstance(x, tuple) else items
         if type(x) is dict:
             return {key: visit(item, kind) for key, item in x.items()}
-        if _is_array(x) and x.dtype == object:
+        if is_array(x) and x.dtype == object:
             return object_array(visit(list(x.flat), None), x.shape)
-        if _is_array(x) or _is_table(x):
+        if is_array(x) or _is_table(x):
             array = np.asarray(x)
             found = symbols(array.ravel().astype(float).tolist(), _kind([array.dtype.type(0)]))
             inputs.arrays.append([symbol.node for symbol in found])
@@ -214,15 +219,15 @@ class Output(NamedTuple):
 
 def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
     """`result` with an Output for each computed number or array, and perhaps rectangular list."""
-    if _is_array(result) or (stack_lists and type(result) is list):
+    if is_array(result) or (stack_lists and type(result) is list):
         numbers = _rectangle(result)
         if numbers is not None:
-            kind = _kind(list(numbers.flat)) if _is_array(result) else float
+            kind = _kind(list(numbers.flat)) if is_array(result) else float
             nodes = [node_of(graph, data_of(x)) for x in numbers.flat]
             return Output(numbers.shape, nodes, kind if is_whole(kind) else float)
     if type(result) is dict:
         return {key: outline(x, graph, stack_lists=stack_lists) for key, x in result.items()}
-    if _is_sequence(result) or _is_array(result):
+    if is_sequence(result) or is_array(result):
         items = [outline(x, graph, stack_lists=stack_lists) for x in result]
         return getattr(result, "_make", tuple)(items) if isinstance(result, tuple) else items
     if isinstance(number := data_of(result), Symbol):
@@ -245,13 +250,16 @@ def outputs_in(plan: Any) -> Iterator[int]:
 
 def as_numbers(result: Any) -> Any:
     """A plain function's result, in the form that compiled code would give."""
-    if type(result) is list or (_is_array(result) and result.dtype == object):
+    if type(result) is list or (is_array(result) and result.dtype == object):
         if (numbers := _rectangle(result)) is not None:
-            return np.array([*map(data_of, numbers.flat)], dtype=float).reshape(numbers.shape)
+            items = [*map(data_of, numbers.flat)]
+            if any(isinstance(x, Symbol) for x in items):
+                return object_array(items, numbers.shape)
+            return np.array(items, dtype=float).reshape(numbers.shape)
         return list(map(as_numbers, result))
     if type(result) is dict:
         return {key: as_numbers(item) for key, item in result.items()}
-    if isinstance(result, tuple) and _is_sequence(result):
+    if isinstance(result, tuple) and is_sequence(result):
         return getattr(result, "_make", tuple)(map(as_numbers, result))
     return data_of(result)
 
@@ -259,7 +267,7 @@ def as_numbers(result: Any) -> Any:
 def _rectangle(nest: Any) -> np.ndarray | None:
     """An array of its numbers, if it holds nothing else and its rows are of one length."""
     try:
-        array = np.array(nest, dtype=object) if not _is_array(nest) else np.asarray(nest)
+        array = np.array(nest, dtype=object) if not is_array(nest) else np.asarray(nest)
     except ValueError:
         return None
     is_numbers = all(isinstance(x, (Value, Traced, Real, np.bool_)) for x in array.flat)

@@ -87,25 +87,28 @@ def _one(kind: type) -> Any:
 
 
 def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Callable[..., Any]:
-    results = _Results(function)
+    results, identity, is_test = _Results(function), {"add": 0, "mul": 1}.get(op), op in CONDITIONS
 
     def method(self: Symbol, other: Any) -> Any:
         graph, other_type = self.graph, type(other)
-        result = results[type(self), other_type] if _is_number(other_type) else None
-        if result is None:
+        if other_type is Symbol is type(self) and other.graph is graph:  # nearly every call
+            result, node = symbol_class(bool) if is_test else Symbol, other.node
+        elif other_type is int and other == identity and self.kind is float:
+            return self  # where every sum starts, and every slope of +
+        elif not _is_number(other_type):
             return NotImplemented
-        if isinstance(other, Symbol):
-            node = other.node if other.graph is graph else node_of(graph, other)
-        elif op == "add" and other == 0 and result.kind is self.kind:  # where every sum starts
-            return self
-        elif op == "mul" and other in (1, -1) and result.kind is self.kind:
-            return self if other == 1 else -self
         else:
-            node = graph.constant(float(to_number(other)))
+            result = results[type(self), other_type]
+            if result.kind is self.kind and not isinstance(other, Symbol) and identity is not None:
+                if other == identity:
+                    return self
+                if other == -identity:
+                    return -self
+            node = node_of(graph, other if isinstance(other, Symbol) else to_number(other))
         symbol = _new(result)
         symbol.graph = graph
         symbol.node = graph.add(op, (node, self.node) if swap else (self.node, node))
-        if result.may_be_whole and op not in CONDITIONS:
+        if result.may_be_whole and not is_test:
             return _whole_result(symbol, op, self, other)
         return symbol
 

@@ -26,11 +26,11 @@ from .draws import rewind, state_of
 from .merging import Either
 from .places import WHOLE, Place
 from .recording import DeadEnd, Refusal, uses_opaque
-from .rehearsal import Rehearsal, is_scratch, rehearse, unrepeatable
+from .rehearsal import BetterPlainError, Rehearsal, is_scratch, rehearse, unrepeatable
 from .running import Job, running, undone
 from .source import rewritten
 from .state import add_state, drop_outdated, is_numbers, is_one_float
-from .structure import Inputs, example_of, leaves, mapped, stand_in
+from .structure import Inputs, Parts, example_of, leaves, mapped, stand_in
 from .symbol import Symbol
 from .watch import Change, Watch
 
@@ -58,6 +58,7 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
             "test of a type or a caught exception can. Simplify that part, or move it outside"
         )
     watch.prepare(dict(job.state))
+    job.arguments, traced.result = (), None  # not to keep their graphs alive
     return traced
 
 
@@ -114,7 +115,9 @@ class Trace:
         for place, symbol in zip(self.floats, symbols([place.get() for place in self.floats])):
             place.set(symbol)
         self.arguments = stand_in(self.job.arguments, graph, self.inputs)
-        self._nests = stand_in(tuple(place.get() for place in self.nests), graph, self.nest_inputs)
+        contents = tuple(place.get() for place in self.nests)
+        self.nests_key = Parts(contents).key
+        self._nests = stand_in(contents, graph, self.nest_inputs)
         self._nest_leaves = [list(leaves(nest)) for nest in self._nests]
         for place, nest in zip(self.nests, self._nests):
             graph.stand_ins.update({id(place.holder): nest}) if place.key is WHOLE else place.set(
@@ -188,7 +191,7 @@ class Trace:
 def _blamed_on_symbols(errors: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except TraceError:
+    except (TraceError, BetterPlainError):
         raise
     except (errors, AttributeError, DeadEnd) as error:
         cause = (

@@ -14,6 +14,7 @@ from ... import ops
 from ...core import floats
 from ...core.modes import setting, warning_is_on
 from ...core.ndarrays import object_array
+from ...core.nodes import data_of
 from ...engine import Value
 from .merging import merge_now
 from .recording import being_traced
@@ -67,6 +68,11 @@ def _unless_python_raises(function: Callable[..., Any]) -> Callable[..., Any]:
         return result.of_kind(float)
 
     return twin
+
+
+def _int(*args: Any, **kwargs: Any) -> Any:
+    number = data_of(args[0]) if len(args) == 1 else None
+    return math.trunc(number) if isinstance(number, Symbol) else int(*args, **kwargs)
 
 
 def _is_instance(thing: Any, classes: Any) -> bool:
@@ -143,11 +149,11 @@ _twin_of(math.isinf, lambda x: (abs(x) == math.inf).of_kind(bool))
 _twin_of(math.isfinite, lambda x: (abs(x) < math.inf).of_kind(bool))
 _twin_of(float, lambda x: x.of_kind(float))
 _twin_of(np.float64, lambda x: x.of_kind(np.float64))
-_twin_of(int, math.trunc)
 _twin_of(isinstance, _is_instance)
 TWINS |= {
     id(max): partial(_extreme, 1),
     id(min): partial(_extreme, -1),
+    id(int): _int,
     id(type): _type,
     id(np.array): partial(_array, np.array),
     id(np.asarray): partial(_array, np.asarray),

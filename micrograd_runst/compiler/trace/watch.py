@@ -25,7 +25,7 @@ from .structure import leaves
 State = dict[object, Place]  # by identity
 
 MOST_NEAR_MISSES = 100
-FEWEST_FOR_NATIVE_CHECK = 24  # entries; fewer are not worth compiling it for
+FEWEST_FOR_NATIVE_TEST = 24  # entries; fewer are not worth compiling it for
 
 
 class Change(NamedTuple):
@@ -128,17 +128,19 @@ class Watch:
         sized = [_attributes(holder) for holder, _ in self._namespaces]
         sized += [each for each in with_keys if isinstance(each, list)]
         ordered = [each for each in with_keys if isinstance(each, dict)]
-        self._tests = [
-            _unchanged(summary, things)
-            for summary, things in [(len, sized), (list, ordered), (_summary, arrays)]
-            if things
-        ]
         entries = [pair for pair in variables if type(pair[0].holder) is dict]
-        if len(entries) + sum(map(len, lists)) >= FEWEST_FOR_NATIVE_CHECK:
-            self._tests.append(cpython.comparer(lists, copies, entries))
+        self._tests = []
+        if len(entries) >= FEWEST_FOR_NATIVE_TEST:
+            self._tests.append(cpython.entries_test(entries))
             variables = [pair for pair in variables if type(pair[0].holder) is not dict]
+        if len(sized) + sum(map(len, lists)) >= FEWEST_FOR_NATIVE_TEST:
+            native = [each for each in sized if isinstance(each, (list, dict))]
+            self._tests.append(cpython.comparer(lists, copies, native))
+            sized = [each for each in sized if not isinstance(each, (list, dict))]
         elif lists:
             self._tests.append(lambda: all(map(_same_items, lists, copies)))
+        for summary, things in (len, sized), (list, ordered), (_summary, arrays):
+            self._tests += [_unchanged(summary, things)] if things else []
         self._tests.append(_still_hold(variables))
 
 

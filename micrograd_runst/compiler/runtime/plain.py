@@ -1,0 +1,39 @@
+"""Run a function plainly, and give its result the form that compiled code would."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from operator import is_
+from typing import Any
+
+from ...core.modes import recording
+from ...engine import Value
+from ..trace.reach import Reach
+from ..trace.running import values_lock
+from ..trace.structure import as_numbers, leaves
+
+
+class Plain:
+    def __init__(self, function: Callable[..., Any], params: tuple[Value, ...]) -> None:
+        self._function, self._params = function, params
+
+    @cached_property
+    def _reach(self) -> Reach:
+        return Reach([self._function, self._params])
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any], objects: list[Any]) -> Any:
+        with values_lock:  # once another thread has finished tracing
+            reach = Reach([self._function, *objects]) if objects else self._reach
+            before = _numbers(reach.values) if reach.values else []
+        result = self._function(*args, **kwargs)
+        if type(result) is float:
+            return result
+        values = [x for x in leaves(result) if isinstance(x, Value)]
+        is_a_step = values and not all(map(is_, before, _numbers(reach.values)))
+        may_be_linked = values and recording.get() and (reach.values or reach.opaque)
+        return result if may_be_linked and not is_a_step else as_numbers(result)
+
+
+def _numbers(values: list[Value]) -> list[Any]:
+    return [value.data for value in values] + [value.grad for value in values]
