@@ -60,28 +60,24 @@ class Program:
         self._spares: list[np.ndarray] = []
         self._engines = _engines(plan)  # the code lives only as long as they do
         address_of = partial(machine.address, self._engines[0])
+        self._memory = ctypes.c_void_p(self.memory.ctypes.data)
         self._table = ctypes.c_void_p(plan.linked.table.ctypes.data)
         if batch:
-            self._run_rows = _RUN_ROWS(address_of("run_rows"))
+            self.rows_address = address_of("run_rows")
+            self._run_rows = _RUN_ROWS(self.rows_address)
             return
 
         # Letting other threads in costs more than a short program does.
         prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
         run = prototype(None)(address_of("run"))
         run.argtypes = None  # type: ignore[assignment]  # ready-made pointers need no converting
-        self.run = partial(run, ctypes.c_void_p(self.memory.ctypes.data), self._table)
+        self.run = partial(run, self._memory, self._table)
 
     def run_rows(
-        self,
-        memory: np.ndarray,
-        data: np.ndarray,
-        order: np.ndarray,
-        results: np.ndarray,
-        team: np.ndarray | None = None,
+        self, data: np.ndarray, order: np.ndarray, results: np.ndarray, team: int | None = None
     ) -> None:
-        start, rows, numbers, out = [array.ctypes.data for array in (memory, data, order, results)]
-        members = None if team is None else team.ctypes.data
-        self._run_rows(start, self._table, rows, numbers, len(order), out, members)
+        rows, numbers, out = [array.ctypes.data for array in (data, order, results)]
+        self._run_rows(self._memory, self._table, rows, numbers, len(order), out, team)
 
     def spare_memories(self, count: int) -> list[np.ndarray]:
         """For other threads, each with what the samples share as it is now."""

@@ -1,14 +1,15 @@
-"""Threads that share each large kernel of a training step.
+"""IR for threads that work together: on each large kernel of a training step, or on rows.
 
-A kernel lasts microseconds, which is too short to wake a thread for. So for the length of an epoch
-the helpers wait in native code, each watching its own mailbox. The leader posts a job to all of
-them, does its own share, and then also any share that nobody has started. A helper that is late,
-or that has no core to run on, holds nothing up.
+A job lasts microseconds, which is too short to wake a thread for. So for the length of an epoch or
+a table, the helpers wait in native code, each watching its own mailbox. The leader posts a job to
+all of them, does its own share, and then also any share that nobody has started. A helper that is
+late, or that has no core to run on, holds nothing up.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from .addressing import Pointer
 from .ir import INDEX, Function, Register
@@ -85,6 +86,42 @@ def emit_help() -> Function:
         return _watch(team.plus(IS_OVER)).differs(0)
 
     _spin(team, look)
+    function.do("ret void")
+    return function
+
+
+class Rows(NamedTuple):
+    """The int64 that describe a table to be worked through. Each thread's memory comes after."""
+
+    taken: Any  # how many of the rows, so far
+    total: Any
+    piece: Any  # how many to take at a time
+    run_rows: Any
+    table: Any
+    data: Any
+    order: Any
+    results: Any
+    result_bytes: Any  # for one row
+
+
+def emit_take_rows() -> Function:
+    """A job whose first argument is `Rows`: each thread runs pieces until none is left."""
+    parameters = f"i64* %rows, i64 %b, i64 %c, i64 %d, {SHARE_PARAMETERS}"
+    function = Function(f"void @take_rows({parameters}) nounwind", has_fma=False)
+    taken, size = Pointer(function, "i64", "%rows"), len(Rows._fields)
+    rows = Rows(taken, *(taken.plus(i).load() for i in range(1, size)))
+    memory = taken.plus(Register(function, INDEX, "%share") + size).load()
+
+    def take(_: Register) -> Register:
+        start = function.let(INDEX, f"atomicrmw add {taken}, {rows.piece} monotonic")
+        left = rows.total - start
+        count = (left < rows.piece).select(left, rows.piece)
+        order, results = rows.order + start * 8, rows.results + start * rows.result_bytes
+        arguments = memory, rows.table, rows.data, order, count, results
+        function.when(left > 0, lambda: _call(rows.run_rows, *arguments))
+        return left <= rows.piece
+
+    function.until(take)
     function.do("ret void")
     return function
 

@@ -9,12 +9,10 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache, lru_cache, partial
-from typing import Any
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -22,12 +20,11 @@ from ..llvm import machine, team
 from ..plan import aligned_zeros
 from ..program import Program
 
-LONGEST_PIECE = 5e7  # cycles
-WORTH_A_THREAD = 3e5  # cycles
-WORTH_A_SHARE = 6e4  # cycles in a training step
-PIECES_A_THREAD = 4  # so that a thread which starts late does not hold up the rest
-
-Task = Callable[[], object]
+# In cycles:
+LONGEST_STRETCH = 5e7  # without a return to Python
+WORTH_A_THREAD = 3e5
+WORTH_A_SHARE = 6e4  # of a training step
+PIECE = 3e4  # of a table, that a thread takes at a time
 
 
 def cores() -> frozenset[int]:
@@ -41,42 +38,36 @@ def run_in_order(
     program: Program, data: np.ndarray, order: np.ndarray, results: np.ndarray
 ) -> None:
     """One batch after another. The arrays are contiguous, and `order` is row numbers, as int64."""
-    length = _rows_in(LONGEST_PIECE, program)
 
-    def work(members: np.ndarray | None) -> None:
-        for start in range(0, len(order), length):
-            rows = order[start : start + length]
-            program.run_rows(program.memory, data, rows, results[start:], members)
+    def work(members: int | None) -> None:
+        for rows in _stretches(program, len(order), 1):
+            program.run_rows(data, order[rows], results[rows], members)
 
     if not program.plan.linked.is_shared:
         return work(None)
-    shares = min(_threads_for(program, len(order)), max(int(program.cycles / WORTH_A_SHARE), 1))
-    heading, help, _ = _team_code()
-    members = aligned_zeros(shares * team.ROW, np.dtype(np.int64))
-    members[[team.TOGETHER, team.GIVE_WAY, team.SHARES]] = *heading, shares
-    helpers = [partial(help, members.ctypes, share) for share in range(1, shares)]
-    _with_helpers(partial(work, members), helpers, stop=partial(members.put, team.IS_OVER, 1))
+    most = max(int(program.cycles / WORTH_A_SHARE), 1)
+    with _team_of(min(_threads_for(program, len(order)), most)) as members:
+        work(members)
 
 
 def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.ndarray:
     """The results for all rows, on several cores. For a program that updates nothing."""
     order = np.arange(len(data), dtype=np.int64)
     results = np.empty((len(data), outputs), data.dtype)
-    threads = _threads_for(program, len(data))
-    if threads == 1:
+    if (threads := _threads_for(program, len(data))) == 1:
         run_in_order(program, data, order, results)
         return results
 
-    cycles = program.cycles * len(data) / program.batch
-    length = _rows_in(min(LONGEST_PIECE, cycles / threads / PIECES_A_THREAD), program)
-    starts = iter(range(0, len(data), length))  # shared: each thread takes the next piece
-
-    def work(memory: np.ndarray) -> None:
-        for start in starts:
-            program.run_rows(memory, data, order[start : start + length], results[start:])
-
-    helpers = [partial(work, memory) for memory in program.spare_memories(threads - 1)]
-    _with_helpers(partial(work, program.memory), helpers, stop=partial(deque, starts, 0), wait=True)
+    row_bytes = results[0].nbytes
+    with _team_of(threads) as members:
+        memories = [program.memory, *program.spare_memories(threads - 1)]
+        for rows in _stretches(program, len(data), threads):
+            arrays = program.plan.linked.table, data, order[rows], results[rows]
+            table, start, numbers, out = (array.ctypes.data for array in arrays)
+            sizes = 0, len(order[rows]), _rows_in(PIECE, program)
+            job = team.Rows(*sizes, program.rows_address, table, start, numbers, out, row_bytes)
+            words = np.array([*job, *(memory.ctypes.data for memory in memories)], np.int64)
+            _team_code().together(members, _team_code().take_rows, words.ctypes.data, 0, 0, 0)
     return results
 
 
@@ -89,18 +80,23 @@ def _rows_in(cycles: float, program: Program) -> int:
     return program.batch * (1 + int(cycles / program.cycles))
 
 
-def _with_helpers(own: Task, helpers: Iterable[Task], *, stop: Task, wait: bool = False) -> None:
-    """`own` must get the work done even if no helper starts. `stop` makes those that did return."""
-    started: list[Future[object]] = []
+def _stretches(program: Program, rows: int, threads: int) -> Iterator[slice]:
+    length = threads * _rows_in(LONGEST_STRETCH, program)
+    return (slice(start, start + length) for start in range(0, rows, length))
+
+
+@contextmanager
+def _team_of(threads: int) -> Iterator[int]:
+    """The address of a team, whose helpers stand by until the block ends."""
+    code, members = _team_code(), aligned_zeros(threads * team.ROW, np.dtype(np.int64))
+    members[[team.TOGETHER, team.GIVE_WAY, team.SHARES]] = *code.for_members, threads
     try:
         with suppress(RuntimeError):  # Python is shutting down, or no more threads can be had
-            started += map(_pool(os.getpid(), cores()).submit, helpers)
-        own()
+            for share in range(1, threads):
+                _pool(os.getpid(), cores()).submit(code.help, members.ctypes, share)
+        yield members.ctypes.data
     finally:
-        stop()
-        for helper in started:
-            if not helper.cancel() and wait:
-                helper.result()
+        members[team.IS_OVER] = True
 
 
 @lru_cache(maxsize=1)
@@ -109,16 +105,20 @@ def _pool(process: int, allowed: frozenset[int]) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(len(allowed), "micrograd_runst")
 
 
-@cache
-def _team_code() -> tuple[tuple[int, int], Any, Any]:
-    """The addresses of `together` and of the way to give up a core, `help`, and their engine."""
-    engine = machine.load(
-        machine.module_text([team.emit_together(), team.emit_help()]), machine.host()
-    )
-    if sys.platform == "win32":
-        give_way = ctypes.windll.kernel32.SwitchToThread
-    else:
-        give_way = ctypes.CDLL(None).sched_yield
-    heading = machine.address(engine, "together"), ctypes.cast(give_way, ctypes.c_void_p).value or 0
-    prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
-    return heading, prototype(machine.address(engine, "help")), engine
+class _TeamCode:
+    def __init__(self) -> None:
+        functions = team.emit_together(), team.emit_help(), team.emit_take_rows()
+        self._engine = machine.load(machine.module_text(functions), machine.host())
+        together, help, self.take_rows = (
+            machine.address(self._engine, name) for name in ("together", "help", "take_rows")
+        )
+        self.together = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)(together)
+        self.help = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(help)
+        if sys.platform == "win32":
+            give_way = ctypes.windll.kernel32.SwitchToThread
+        else:
+            give_way = ctypes.CDLL(None).sched_yield
+        self.for_members = together, ctypes.cast(give_way, ctypes.c_void_p).value
+
+
+_team_code = cache(_TeamCode)
