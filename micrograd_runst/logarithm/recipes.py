@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..history import History
 from ..nn import MLP
 from ..optim import SGD, Adam, CosineDecay
-from ..training.fit import fit, predict
+from ..training.fit import Blind, fit, predict
 from .r_random import RRandom
 
 if TYPE_CHECKING:
@@ -107,7 +107,8 @@ def _published(recipe: Recipe, seed: int) -> Setup:
     for layer, fan_in, width in zip(model.layers, (1, *WIDTHS), WIDTHS):
         layer.weights = np.reshape(draw(fan_in * width), (fan_in, width)).T  # R fills by column
         layer.biases = draw(width)
-    return model, {"optimizer": SGD(model.parameters(), lr=1e-4), "shuffle": stream.permutation}
+    optimizer = SGD(model.parameters(), lr=1e-4)
+    return model, {"optimizer": optimizer, "shuffle": Blind(stream.permutation)}
 
 
 def _tuned(recipe: Recipe, seed: int) -> Setup:

@@ -173,8 +173,11 @@ def test_the_backward_pass_has_the_weights_as_they_are_now(reader, page):
     row = X[:, 0].argmin()
     loss = mg.losses.mse(model(X[row].tolist()), Y[row])
     loss.backward()
-    for shown in (loss.data, *(p.grad for p in model.parameters())):
-        expect(explorer.locator("#board")).to_contain_text(number(shown))
+    expect(explorer.locator("#board")).to_contain_text(number(loss.data))
+    for fold in ("layer 0", "layer 0, neuron 1"):
+        explorer.get_by_role("button", name=fold, exact=True).click()
+    for p in model.layers[0].neurons[1].parameters():
+        expect(explorer.locator("#board")).to_contain_text(number(p.grad))
     page.get_by_role("button", name="Back to training").click()
     expect(page.locator(".view")).to_be_focused()
 
@@ -204,6 +207,9 @@ def test_a_click_on_a_point_pauses_and_opens_its_backward_pass(reader, page):
     page.locator(".view").click(position={"x": size["width"] / 2, "y": size["height"] / 2})
     expect(page.get_by_role("dialog")).to_contain_text("x[0] =")
     expect(page.locator("#play")).to_have_text("Play")
+    expect(page.frame_locator("iframe").locator("#board")).to_contain_text("loss")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
 
 
 def test_past_the_explorers_limit_the_page_says_so_and_still_trains(reader, page):
