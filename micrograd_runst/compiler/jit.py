@@ -23,7 +23,7 @@ from .trace.hooks import callee
 from .trace.recording import Recording, Refusal, being_traced
 from .trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
 from .trace.running import Job, compiling
-from .trace.structure import Parts, as_numbers, leaves
+from .trace.structure import PLAIN, Parts, as_numbers, leaves
 from .trace.templates import template_of
 from .trace.tracing import Trace
 
@@ -80,6 +80,11 @@ class Compiled:
         if self._short_cut and not kwargs and (result := self._short_cut(args)) is not MISSED:
             budget.hits += 1
             return result
+        if budget.rest and not self._plain.has_given_values and being_traced.get() is None:
+            budget.rest -= 1  # as little as can be comes between the caller and the function
+            result = self.function(*args, **kwargs)
+            is_final = type(result) in PLAIN or any(isinstance(x, Value) for x in leaves(result))
+            return result if is_final else as_numbers(result)
         parts, outer = Parts((args, kwargs) if kwargs else args), being_traced.get()
         # Among Values, a result has the plain function's form. Otherwise it is numbers and arrays.
         keeps_form = parts.has_values or inside_derivative.get()

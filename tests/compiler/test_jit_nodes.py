@@ -79,7 +79,7 @@ def test_an_outer_trace_grows_by_the_calls_and_not_by_their_size():
     def nodes(steps):
         fast = strict(mg.grad(integrator(strict(swing), steps)))
         fast([1.0, 0.3])
-        return len(fast.dispatcher.latest.graph)
+        return fast.dispatcher.latest.nodes
 
     assert nodes(200) - nodes(100) < 100 * 12
 

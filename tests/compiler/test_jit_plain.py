@@ -228,7 +228,7 @@ def test_exceptions_are_the_plain_ones_and_leave_the_same_state():
                 raise KeyError
             after[0] += 1 / x + math.log(x + 1) + 1 / (1 + math.exp(x)) + [1, 2, 3][int(x) % 4]
 
-        for x in 0.0, 1.0, 0.0, 2.0, -1.0, 7.0, 3.0, 1000.0, 1.5:
+        for x in 0.0, 1.0, 0.0, 2.0, -1.0, 7.0, 3.0, 1000.0, 1.5, *[0.0] * 40, 2.0:
             try:
                 f(x)
             except (ZeroDivisionError, ValueError, KeyError, IndexError, OverflowError) as error:

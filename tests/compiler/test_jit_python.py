@@ -104,6 +104,7 @@ BRANCHY = [
     lambda x: max([(x, 1), (-x, 2)], key=lambda pair: pair[0] + 0.3)[0],
     lambda x: x * x if all(x > k for k in (0, 1)) else x if any([x < -2, x > 0]) else -x,
     lambda x: [x, 2 * x, x * x][round(abs(x) + 0.1) % 3] + [1, 2][int(x > 0)] * (x if x else 1),
+    lambda x: x + sum(x * k for k in (-1, 1, 2) if x * k > 0.7 if k),
     lambda x: mg.sqrt(x) if x > 0 else mg.log(1 - x),
     lambda x: sum(([x, 1.0] if x > 0 else [2.0, x * x])[i] * (i + 1) for i in (0, 1)),
 ]  # fmt: skip
@@ -209,7 +210,7 @@ def test_loops_and_sorts_compile_for_each_path():
     check(lambda x, n: sum(x**k for k in range(n)), (0.5, 3), (2.0, 4), (3.0, 3), most=2)
     check(lambda xs: sorted(xs)[1], [1.0, 3.0, 2.0], [3.0, 2.0, 1.0], [2.0, 9.0, 4.0], most=2)
     check(halving, 0.5, 3.0, 100.0, 5.0, most=2)
-    check(lambda xs: sum([x for x in xs if x > 0]), [1.0, -1.0], [2.0, 3.0], [5.0, -2.0], most=2)
+    check(lambda xs: len([x for x in xs if x > 0]), [1.0, -1.0], [2.0, 3.0], [5.0, -2.0], most=2)
     check(lambda x: len("ab" if x > 0 else "c") * x, 1.0, -1.0, 2.0, most=2)
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 FREE_COMPILES = 24
 HITS_FOR_A_COMPILE = 256
-FREE_REFUSALS = 3  # for one shape of arguments: another call may take a path that does compile
+FREE_FAILURES = 4  # for one shape of arguments: another call may take a path that does compile
 MISSES_TO_REST = 32  # more than there were hits
 MOST_KEYS = 4096
 
@@ -17,25 +17,25 @@ class Budget:
         self.rest = 0  # calls to run plainly, without even looking for compiled code
         self._compiles = self._hits_counted = self._excess = self._rests = 0
         self._misses: Counter[object] = Counter()
-        self._refusals: Counter[object] = Counter()
+        self._failures: Counter[object] = Counter()
 
     def allows(self, key: object) -> bool:
         """Whether to compile for this miss. Past the free tries, the 8th, the 64th, and so on."""
         if len(self._misses) > MOST_KEYS:
             self._misses.clear()
-            self._refusals.clear()
+            self._failures.clear()
         self._misses[key] += 1
         has_credit = self._compiles < FREE_COMPILES + self.hits // HITS_FOR_A_COMPILE
         is_due = (n := self._misses[key]) > 1 and n == 8 ** (n.bit_length() // 3)
-        if allowed := is_due or (has_credit and self._refusals[key] < FREE_REFUSALS):
+        if allowed := is_due or (has_credit and self._failures[key] < FREE_FAILURES):
             self._compiles += 1
         return allowed
 
-    def was_refused(self, key: object) -> bool:
-        return key in self._refusals
+    def has_failed(self, key: object) -> bool:
+        return key in self._failures
 
-    def note_refusal(self, key: object) -> None:
-        self._refusals[key] += 1
+    def note_failure(self, key: object) -> None:
+        self._failures[key] += 1
 
     def note_plain_run(self) -> None:
         """If most calls miss, rest, for twice as long each time."""

@@ -79,7 +79,8 @@ def _compiled(step: Callable[..., None], *options: Any) -> Any:
 
 
 def _for_rows(columns: Sequence[Any], alive: object, *step: Any) -> Callable[[], int]:
-    table = np.ascontiguousarray(np.array(columns, dtype=np.int64).T)
+    table = np.array(columns, dtype=np.int64)
+    table = table.T[table[0].argsort(kind="stable")].copy()  # in the order of memory, for the cache
     run = partial(_compiled(*step), ctypes.c_void_p(table.ctypes.data), ctypes.c_int64(len(table)))
     run.keeps_alive = table, alive  # type: ignore[attr-defined]
     return run

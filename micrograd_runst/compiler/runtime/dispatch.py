@@ -68,9 +68,10 @@ class Dispatcher:
     def _compile(self, key: object, build: Callable[[], Code]) -> Code | None:
         variants = self.variants.get(key, [])
         try:
-            if not self.budget.allows(key):
-                if self.strict and self.budget.was_refused(key):
-                    build()  # to raise the same error again
+            has_failed = self.budget.has_failed(key)
+            if not self.budget.allows(key) and not (has_failed and self.strict):
+                if has_failed:
+                    return None
                 raise _too_many(variants)
             with compiling(self.name):
                 variants = self._still_useful(variants)
@@ -78,11 +79,12 @@ class Dispatcher:
                     raise _too_many(variants)
                 variant = build()
         except (RaisesError, WarmingUpError):
+            self.budget.note_failure(key)
             return None
         except BetterPlainError:
             return keep(self._plain_keys, key, None, MOST_KEPT)
         except Refusal as refusal:
-            self.budget.note_refusal(key)
+            self.budget.note_failure(key)
             if being_traced.get() is None:  # or the outer function will meet it too, and say so
                 self._report(refusal)
             return None

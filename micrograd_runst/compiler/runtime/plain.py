@@ -17,6 +17,7 @@ from ..trace.structure import as_numbers, leaves
 class Plain:
     def __init__(self, function: Callable[..., Any], params: tuple[Value, ...]) -> None:
         self._function, self._params = function, params
+        self.has_given_values = False
 
     @cached_property
     def _reach(self) -> Reach:
@@ -25,14 +26,14 @@ class Plain:
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any], objects: list[Any]) -> Any:
         with values_lock:  # once another thread has finished tracing
             reach = Reach([self._function, *objects]) if objects else self._reach
-            before = _numbers(reach.values) if reach.values else []
+            before = _numbers(reach.values)
         result = self._function(*args, **kwargs)
-        if type(result) is float:
-            return result
-        values = [x for x in leaves(result) if isinstance(x, Value)]
-        is_a_step = values and not all(map(is_, before, _numbers(reach.values)))
-        may_be_linked = values and recording.get() and (reach.values or reach.opaque)
-        return result if may_be_linked and not is_a_step else as_numbers(result)
+        if any(isinstance(x, Value) for x in leaves(result)):
+            self.has_given_values = True
+            is_a_step = not all(map(is_, before, _numbers(reach.values)))
+            if recording.get() and (reach.values or reach.opaque) and not is_a_step:
+                return result  # it may depend on Values from outside
+        return as_numbers(result)
 
 
 def _numbers(values: list[Value]) -> list[Any]:

@@ -62,7 +62,7 @@ class Variant:
         self.writer = CallerWriter(program, inputs, outcome.result, guard, before, undo, after)
         read_nests = self.writer.reader(outcome.nests)
         self.run_on = self.writer.general()
-        self.graph, self.first_decision = graph, graph.first_decision
+        self.nodes, self.first_decision = len(graph), graph.first_decision
         self.short_cut: Callable[[tuple[Any, ...]], Any] | None = None
 
     def run(self, parts: Parts) -> Any:
@@ -84,11 +84,11 @@ def input_filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
 
 
 def nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
-    fill, places = input_filler(program, traced.nest_inputs), traced.nests
+    fill, places, key = input_filler(program, traced.nest_inputs), traced.nests, traced.nests_key
 
     def read() -> bool:
         parts = Parts(tuple([place.get() for place in places]))
-        if is_alike := parts.key == traced.nests_key:
+        if is_alike := parts.key == key:
             fill(parts)
         return is_alike
 

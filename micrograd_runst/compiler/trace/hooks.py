@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ... import reductions
 from ...branches import take
 from ...core.nodes import data_of
-from ...reductions import dot
 from ..graph import MAX_OPERANDS
 from .accesses import (
     CODE,
@@ -36,8 +36,9 @@ from .symbol import Symbol
 from .twins import TWINS
 
 __all__ = [
-    "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "in_place",
-    "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "real",
+    "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
+    "in_place",
+    "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term", "real",
 ]  # fmt: skip
 
 # Functions and methods of libraries, and of this one, that change what they are given.
@@ -115,6 +116,17 @@ def callee(function: Any, writes_to_argument: bool = False) -> Any:
     return function
 
 
+def no_term(function: Any) -> int:
+    if function not in (sum, reductions.sum) and (graph := being_traced.get()) is not None:
+        graph.refuse("its `sum` is not Python's or this library's. Give it another name")
+    return 0
+
+
+def failure() -> AssertionError:
+    """Only a plain run's exceptions reach the caller, so it needs no message."""
+    return AssertionError()
+
+
 def no_result() -> Any:
     return NO_RESULT
 
@@ -147,7 +159,7 @@ TWINS.update(
         id(getattr): lambda thing, name, *default: load(getattr(real(thing), name, *default), name),
         id(take): _take,
         id(zip): _counted(zip),
-        id(dot): _counted(dot),
+        id(reductions.dot): _counted(reductions.dot),
         id(bool): lambda thing=False: truth(thing),
         id(all): all_of,
         id(any): any_of,

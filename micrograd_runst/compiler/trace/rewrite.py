@@ -95,6 +95,10 @@ class _Rewriter(ast.NodeTransformer):
         names = (ast.Name(side.name, ast.Load()) for side in sides)
         return [*sides, ast.Expr(hook("branch", self.visit(node.test), *names))]
 
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        failure = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Raise(hook("failure"))], [])
+        return self.visit(ast.copy_location(failure, node)) if __debug__ else ast.Pass()
+
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         is_movable = _can_wait(node.body, node.orelse)
         self.generic_visit(node)
@@ -136,6 +140,9 @@ class _Rewriter(ast.NodeTransformer):
             names = "__class__", self.first_parameter  # it could not find them from inside a side
             node.args = [ast.Name(name, ast.Load()) for name in names]
             return node
+        match node:
+            case ast.Call(ast.Name("sum"), [ast.GeneratorExp() | ast.ListComp() as terms, *_]):
+                _filter_as_branch(terms, node.func)
         self.generic_visit(node)
         writes = any(keyword.arg in ("out", "inplace") for keyword in node.keywords)
         node.func = hook("callee", node.func, ast.Constant(writes))
@@ -185,6 +192,13 @@ class _Rewriter(ast.NodeTransformer):
     def visit_match_case(self, node: ast.match_case) -> Any:  # a pattern is not an expression
         node.guard, node.body = node.guard and self.visit(node.guard), self._block(node.body)
         return node
+
+
+def _filter_as_branch(terms: ast.GeneratorExp | ast.ListComp, function: ast.expr) -> None:
+    """In a sum, `x for x in xs if x > 0` is `x if x > 0 else 0 for x in xs`, which has one path."""
+    loop = terms.generators[-1]
+    while loop.ifs:
+        terms.elt = ast.IfExp(loop.ifs.pop(), terms.elt, hook("no_term", function))
 
 
 def _later(expression: ast.expr) -> ast.expr:

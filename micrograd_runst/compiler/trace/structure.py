@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from enum import Enum
 from fractions import Fraction
+from functools import cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -45,29 +46,34 @@ class Parts:
 
     def _add(self, x: Any, depth: int, in_list: bool = False) -> object:
         kind = type(x)
-        if kind in PLAIN or (isinstance(x, (np.integer, np.floating, Traced))):
+        if kind in PLAIN:
             self.numbers.append(x)
-            return None if in_list else _kind([x])
-        if isinstance(x, Value):
+            return None if in_list else kind
+        if issubclass(kind, Value):
             self.has_values = True
-            self.is_exact |= kind is not Value or not isinstance(x.data, (float, int))
+            self.is_exact |= kind is not Value or type(x.data) is Fraction
             self.numbers.append(x)
             return Value
         if depth > MAX_NESTING:
             raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
+        if kind is tuple and not in_list and (len(x) <= LONGEST_RECORD or not depth):
+            return kind, *[self._add(item, depth + 1) for item in x]
         if is_sequence(x):
-            start, is_list = len(self.numbers), _is_list(x) and depth > 0
+            start, is_list = len(self.numbers), _is_list(x)
             if (is_list or in_list) and PLAIN.issuperset(map(type, x)):
                 self.numbers += x
                 shape: object = len(x)
             else:
                 shape = tuple([self._add(item, depth + 1, is_list or in_list) for item in x])
             return kind, shape, is_list and not in_list and _kind(self.numbers[start:])
+        if issubclass(kind, (Symbol, np.integer, np.floating)):
+            self.numbers.append(x)
+            return None if in_list else _kind([x])
         if kind is dict:
             return dict, *[(key, self._add(item, depth + 1, in_list)) for key, item in x.items()]
-        if is_array(x) and x.dtype == object:
-            return np.ndarray, x.shape, self._add(list(x.flat), depth + 1)
-        if is_array(x) or _is_table(x):
+        if (is_an_array := is_array(x)) and x.dtype.kind == "O":
+            return np.ndarray, x.shape, self._add(x.ravel().tolist(), depth + 1)
+        if is_an_array or _is_table(x):
             self.arrays.append(array := np.asarray(x))
             return kind, array.shape, array.dtype
         if isinstance(x, _FIXED):
@@ -94,7 +100,12 @@ def _is_table(x: Any) -> bool:
 
 
 def _kind(numbers: list[Any]) -> type:
-    kinds = {getattr(each, "kind", each) for each in set(map(type, numbers))} - {Value}
+    return _kind_of_types(frozenset(map(type, numbers)))
+
+
+@cache
+def _kind_of_types(types: frozenset[type]) -> type:
+    kinds = {getattr(each, "kind", each) for each in types} - {Value}
     if len(kinds) == 1:
         (kind,) = kinds
         return np.float64 if issubclass(kind, np.floating) else kind

@@ -58,7 +58,8 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
             "test of a type or a caught exception can. Simplify that part, or move it outside"
         )
     watch.prepare(dict(job.state))
-    job.arguments, traced.result = (), None  # not to keep their graphs alive
+    job.arguments, traced.result = (), None  # not to keep graphs of Values alive
+    traced.graph.aliases, traced.graph.tables = {}, {}
     return traced
 
 

@@ -181,7 +181,7 @@ def _attributes(holder: Any) -> Any:
 
 
 def _is_rewritten(now: Any, before: Any) -> bool:
-    return type(now) is type(before) is CodeType and original_code(now) is original_code(before)
+    return type(now) is type(before) is CodeType and original_code(now) == original_code(before)
 
 
 def _new_attributes(holder: Any, names: list[str]) -> list[Change]:
