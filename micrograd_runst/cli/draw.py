@@ -7,6 +7,7 @@ import io
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..engine import Value
@@ -33,8 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--open", action="append", default=[], metavar="FOLD", help="unfold part of a large picture"
     )
-    # argparse has no public way to let a formula such as "-x^2" pass for a positional argument.
-    parser._negative_number_matcher = re.compile(r"-[^-]")
+
+
+def with_formulas_marked(words: Sequence[str]) -> list[str]:
+    """argparse would take "-x^2" for an option. A space in front makes it a positional argument."""
+    is_formula = re.compile(r"-(?!-|h$|o$|o.*\.[a-zA-Z]+$)").match
+    return [f" {word}" if is_formula(word) else word for word in words]
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, (module, summary) in COMMANDS.items():
         module.add_arguments(subparsers.add_parser(name, help=summary, description=summary))
     words = sys.argv[1:] if argv is None else argv
+    if words and words[0] == "draw":
+        words = draw.with_formulas_marked(words)
     command = parser.parse_known_args(words)[0].command
     # Only a subcommand's own parser can take values on both sides of an option.
     arguments = subparsers.choices[command].parse_intermixed_args(words[1:])
