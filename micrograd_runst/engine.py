@@ -27,11 +27,11 @@ class Rule(NamedTuple):
     """What kind of operation made a node."""
 
     name: str
-    slopes: Callable[..., Any] | None = None  # its slopes as a formula, for second derivatives
+    slopes: Callable[..., Any] | None = None  # a formula, only for second derivatives
 
 
-LEAF = Rule("")
-CONSTANT = Rule("")  # a leaf made from a plain number, like the 2 in `x * 2`
+LEAF = Rule("")  # an input or a weight
+CONSTANT = Rule("")  # a leaf too, like the 2 in `x * 2`, but nobody asks for its gradient
 ADD = Rule("+", lambda a, b, result: (1, 1))
 MULTIPLY = Rule("*", lambda a, b, result: (b, a))
 
@@ -44,8 +44,9 @@ class Value(AddedElsewhere):
 
     __slots__ = (  # noqa: RUF023
         "data", "grad", "_rule",
+        # A leaf has neither `_a` nor `_wide`. Any other node has one of them:
         "_a", "_slope_a", "_b", "_slope_b",  # one operand or two, each with its local slope
-        "_wide",  # or any number of them, as in a long sum: see core/wide.py
+        "_wide",  # any number of them, as in a long sum: see core/wide.py
         "__dict__", "__weakref__",
     )  # fmt: skip
     label = ""
@@ -81,11 +82,11 @@ class Value(AddedElsewhere):
     def backward(self) -> None:
         """Add d(self)/d(leaf) to the `grad` of every leaf, and set it in every inner node."""
         order = topological_order(self)
-        zero = 0.0 if isinstance(self.data, float) else 0  # so that fractions stay exact
-        for node in order:
-            if node._a is not None or node._wide.operands:
-                node.grad = zero  # what an earlier pass left here has already reached the leaves
-        self.grad += zero + 1  # d(self)/d(self)
+        zero = 0.0 if isinstance(self.data, float) else 0  # data may also be an exact Fraction
+        for node in order:  # what an earlier pass left in these has already reached the leaves
+            if node._a is not None or node._wide.operands:  # not a leaf given a `_backward` by hand
+                node.grad = zero
+        self.grad += zero + 1  # d(self)/d(self) is 1
         # A node that is used twice gets gradient from both users. In reverse order they both
         # come before it, so its gradient is complete when its own turn comes.
         chain_rule(reversed(order))
@@ -121,10 +122,11 @@ def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value
     """The operations that led to `root`, once each, and each after all of its operands.
 
     It is a depth-first search, with a list for a stack because a graph can be far deeper than
-    Python's recursion limit. Leaves have nothing to pass on, so they are left out.
+    Python's recursion limit. Leaves have nothing to pass on, so they are left out, and so is
+    whatever the caller has `seen` already.
     """
     order, seen = [], set() if seen is None else seen
-    stack = [root] if root._a is not None or root._wide else []
+    stack = [root] if root._a is not None or root._wide is not None else []
     while stack:
         node = stack.pop()
         if node is OPERANDS_ARE_DONE:
@@ -133,6 +135,7 @@ def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value
             seen.add(node)
             stack.append(node)  # to come back to, after its operands
             stack.append(OPERANDS_ARE_DONE)
+            # This is `reversed(operands(node))` without the leaves, written out to save a call.
             for operand in reversed(node._wide.operands) if node._a is None else (node._b, node._a):
                 if operand is not None and (operand._a is not None or operand._wide is not None):
                     stack.append(operand)
@@ -143,7 +146,7 @@ def chain_rule(nodes: Iterable[Value]) -> None:
     """For each node in turn, each operand gains its local slope times the node's own gradient."""
     for node in nodes:
         if node._a is None:
-            node._wide.pass_back(node.grad)
+            node._wide.pass_back(node.grad)  # the same, in a loop
             continue
         node._a.grad += node._slope_a * node.grad
         if node._b is not None:

@@ -265,6 +265,3 @@ def for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:
     return [
         graph.add("select", (share, node, graph.constant(i + 0.0))) for i, node in enumerate(nodes)
     ]
-
-
-_for_each_sample = for_each_sample

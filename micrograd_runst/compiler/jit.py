@@ -22,9 +22,9 @@ from .runtime.variant import Variant, outcome_of
 from .trace.hooks import callee
 from .trace.recording import Recording, Refusal, being_traced
 from .trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
+from .trace.results import as_numbers, template_of
 from .trace.running import Job, compiling
-from .trace.structure import PLAIN, Parts, as_numbers, leaves
-from .trace.templates import template_of
+from .trace.structure import PLAIN, Parts, leaves
 from .trace.tracing import Trace
 
 MOST_BOUND = 64  # objects that a method is bound to

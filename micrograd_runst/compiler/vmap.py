@@ -25,11 +25,13 @@ from .runtime.recent import keep
 from .runtime.threads import run_side_by_side
 from .runtime.variant import Outcome, input_filler, nest_reader, outcome_of
 from .trace.hooks import callee
+from .trace.kinds import is_whole
 from .trace.recording import Recording, being_traced
 from .trace.rehearsal import BetterPlainError
+from .trace.results import Output, outputs_in
 from .trace.running import Job, values_lock
-from .trace.structure import Inputs, Output, Parts, array_of, leaves, mapped, outputs_in
-from .trace.symbol import Symbol, is_whole
+from .trace.structure import Inputs, Parts, array_of, leaves, mapped
+from .trace.symbol import Symbol
 from .trace.tracing import Trace
 
 MOST_TRACED_ROWS = 4096  # with more, the compiled function that calls vmap is quicker left plain

@@ -198,7 +198,7 @@ def swallowing(x):
         (lambda x: np.zeros(1).__setitem__(0, x), "array of floats"),
         (lambda x: mg.predict(mg.nn.MLP(1, [1], seed=0), [x]), "Call model"),
         (lambda x: {x}, "real float"),
-        (lambda x: object(), "gives a object"),
+        (lambda x: object(), "of type object"),
     ],
 )
 def test_strict_names_the_line_the_cause_and_the_fix(f, cause):

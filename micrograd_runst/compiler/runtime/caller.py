@@ -26,10 +26,11 @@ import numpy as np
 
 from ...core.modes import inside_derivative, recording
 from ..program import Program
+from ..trace.kinds import IntOrFloat
 from ..trace.recording import being_traced
+from ..trace.results import Output
 from ..trace.running import values_lock
-from ..trace.structure import PLAIN, Inputs, Output
-from ..trace.symbol import IntOrFloat
+from ..trace.structure import PLAIN, Inputs
 
 MISSED: Any = object()  # the code does not hold for this call, and has changed nothing
 

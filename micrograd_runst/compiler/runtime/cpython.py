@@ -54,7 +54,8 @@ def _if(condition: Register, then: Callable[[], object], otherwise: Callable[[],
 
 
 def _fail_if(condition: Register) -> None:
-    function, failed, fine = (x := condition.function), x.fresh(), x.fresh()
+    function = condition.function
+    failed, fine = function.fresh(), function.fresh()
     function.do(f"br {condition}, label %{failed}, label %{fine}")
     function.begin(failed)
     function.do("ret i32 0")
@@ -102,7 +103,7 @@ def _has_items(holder: Register, size: Register, copy: Register) -> None:
         _fail_if(holder.function.call("memcmp", Type("i32"), *items, size * WORD).differs(0))
 
     _fail_if(size.differs(_load(holder + SIZE)))
-    _if(copy.differs(0), compare, lambda: None)
+    holder.function.when(copy.differs(0), compare)
 
 
 def entries_test(entries: list[tuple[Place, Any]]) -> Callable[[], int]:
@@ -116,6 +117,17 @@ def comparer(lists: list[Any], copies: list[Any], sized: list[Any]) -> Callable[
     """That the lists have the very items of their copies, and the others their present sizes."""
     columns = _ids(lists + sized), list(map(len, copies + sized)), _ids(copies) + [0] * len(sized)
     return _for_rows(columns, (lists, copies, sized), _has_items)
+
+
+def _slot_holds(holder: Register, offset: Register, content: Register) -> None:
+    _fail_if(_load(holder + offset).differs(content))
+
+
+def slots_test(values: list[Value]) -> Callable[[], int]:
+    """That each Value's `.data` is the very object that it is now."""
+    numbers = [value.data for value in values]
+    columns = _ids(values), [_slot_offset("data")] * len(values), _ids(numbers)
+    return _for_rows(columns, (values, numbers), _slot_holds)
 
 
 def _find(kind: type, holder: Register, key: Register) -> tuple[Register, Callable[..., object]]:
@@ -153,7 +165,7 @@ def _copy_in(kind: type, element: str, holder: Register, key: Register, address:
 
     def convert() -> None:  # an int, say. For anything else, Python raises its TypeError
         store(number := _call("PyFloat_AsDouble", DOUBLE, thing))
-        _if(number.equals(-1.0), lambda: _fail_if(_error(holder.function)), lambda: None)
+        holder.function.when(number.equals(-1.0), lambda: _fail_if(_error(holder.function)))
 
     _if(_is_float(thing), lambda: store(_load(thing + FLOAT_NUMBER, DOUBLE)), convert)
 

@@ -24,10 +24,10 @@ from ..graph import Callee
 from ..program import Program
 from ..trace.draws import rewind, state_of
 from ..trace.recording import Recording, being_traced
+from ..trace.results import Output, Template, as_kind
 from ..trace.running import compiling, undone, values_lock
-from ..trace.structure import Inputs, Output, Parts, copied, leaves, mapped
+from ..trace.structure import Inputs, Parts, copied, leaves, mapped
 from ..trace.symbol import Gate, Symbol, node_of
-from ..trace.templates import Template, as_kind
 from ..trace.tracing import Trace
 from .call_node import CALL, Call, ToOperand
 from .caller import MISSED, CallerWriter

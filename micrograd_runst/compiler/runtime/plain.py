@@ -10,8 +10,9 @@ from typing import Any
 from ...core.modes import recording
 from ...engine import Value
 from ..trace.reach import Reach
+from ..trace.results import as_numbers
 from ..trace.running import values_lock
-from ..trace.structure import as_numbers, leaves
+from ..trace.structure import leaves
 
 
 class Plain:

@@ -11,7 +11,8 @@ import numpy as np
 from ..program import Program
 from ..trace.draws import rewind, state_of
 from ..trace.places import Place
-from ..trace.structure import Parts, outline, outputs_in
+from ..trace.results import outline, outputs_in
+from ..trace.structure import Parts
 from ..trace.symbol import node_of
 from ..trace.tracing import Trace
 from .binding import bindings

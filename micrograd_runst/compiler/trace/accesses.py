@@ -13,11 +13,12 @@ import numpy as np
 from ...branches import checked_index
 from ...core.ndarrays import object_array
 from ...engine import Value
+from .kinds import TRUTHS
 from .libraries import is_impure
 from .merging import Either, look_up, merge_now, original
 from .places import MISSING, Place, in_cell
 from .recording import Recording, being_traced, uses_opaque
-from .symbol import TRUTHS, Symbol, kind_of
+from .symbol import Symbol, kind_of
 
 LONGEST_MERGED_STORE = 256  # entries of a list that `entries[i] = x` may write to
 

@@ -12,7 +12,8 @@ from ...engine import Value
 from . import forks
 from .accesses import real
 from .forks import Side
-from .symbol import TRUTHS, Symbol
+from .kinds import TRUTHS
+from .symbol import Symbol
 
 LONGEST_MERGED_LOOP = 64  # turns that are traced after a `break` or `return` that may have come
 LONGEST_MERGED_SEARCH = 256  # items that `x in items` compares with

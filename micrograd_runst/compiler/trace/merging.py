@@ -15,10 +15,11 @@ from ...core.floats import as_number
 from ...core.ndarrays import object_array
 from ...core.nodes import data_of
 from ...engine import Value
+from .kinds import TRUTHS, common_kind
 from .places import MISSING
 from .recording import Recording
 from .structure import leaves
-from .symbol import TRUTHS, Symbol, common_kind, kind_of
+from .symbol import Symbol, kind_of
 from .tables import Table
 
 NO_RESULT: Any = object()  # what a function has returned before it returns

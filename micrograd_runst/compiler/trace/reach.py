@@ -8,7 +8,6 @@ does not know how to watch, it lists as opaque.
 from __future__ import annotations
 
 import builtins
-import dis
 import gc
 import sys
 from argparse import Namespace
@@ -17,7 +16,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, MappingView
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from re import Pattern
 from types import (
     BuiltinFunctionType,
@@ -43,11 +42,12 @@ from ...core.floats import Traced
 from ...core.ufuncs import ObjectArray
 from ...engine import Value, operands
 from ...nn import Module
+from .bytecode import lines_naming, names_in, with_inner_code
 from .draws import GENERATORS, SHARED_GENERATORS
 from .libraries import USERS, is_impure, is_ours, module_of
 from .places import MISSING, WHOLE, Place, in_cell
 from .recording import Refusal
-from .source import original_code, rewritten_code, with_inner_code
+from .source import original_code, rewritten_code
 from .twins import GENERATOR_MAKERS
 
 ATOMS = frozenset(
@@ -141,7 +141,7 @@ class Reach:
         refusal = Refusal(cause, frames=[])
         for function in reversed(self.functions):
             code = original_code(function.__code__)
-            lines = [line for part in with_inner_code(code) for line in _lines_naming(name, part)]
+            lines = [line for part in with_inner_code(code) for line in lines_naming(name, part)]
             if lines or (function is self.functions[0] and not refusal.line):
                 refusal.line = code.co_filename, max(lines, default=code.co_firstlineno)
         return refusal
@@ -277,7 +277,7 @@ class Reach:
             is_context = module == "contextlib" or not hasattr(function, "registry")
             return self._find(code.co_name, [wrapped, None if is_context else iter(())])
         self._find(code.co_name, [*(function.__defaults__ or ()), function.__kwdefaults__])
-        names, global_names, imports = _names_in(code)
+        names, global_names, imports = names_in(code)
         self._names |= names
         is_users = module == USERS or "random" in global_names  # as Dropout is
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
@@ -357,25 +357,4 @@ def _is_generated(code: CodeType) -> bool:
     """Whether `dataclass` or `namedtuple` wrote it, so that it changes only a new object."""
     return code.co_name in ("__init__", "__eq__", "__hash__", "__setattr__", "__delattr__") or (
         code.co_varnames[:1] == ("_cls",)
-    )
-
-
-def _lines_naming(name: str, code: CodeType) -> Iterator[int]:
-    offsets = [step.offset for step in dis.get_instructions(code) if step.argval == name]
-    for start, stop, line in code.co_lines():
-        if line and any(start <= offset < stop for offset in offsets):
-            yield line
-
-
-@lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
-    """All the names in the code; those that are globals; and the modules that it imports."""
-    steps = [step for part in with_inner_code(code) for step in dis.get_instructions(part)]
-    named = [(step.opname, step.argval) for step in steps if isinstance(step.argval, str)]
-    names = {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname}
-    global_names = (name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME")))
-    return (
-        names | {step.opname for step in steps if step.opname == "MATCH_CLASS"},
-        list(dict.fromkeys(global_names)),
-        [name for opname, name in named if opname == "IMPORT_NAME"],
     )

@@ -52,6 +52,7 @@ class Refusal(BaseException):
             return f"{headline}: {self.cause}."
         file, number = self.line
         code = f"\n    {text}" if (text := linecache.getline(file, number).strip()) else ""
+        file = "a cell" if "ipykernel_" in file or file.startswith("<ipython-") else file
         return f"{headline}. In {file}, line {number}: {self.cause}.{code}"
 
 

@@ -16,6 +16,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from . import hooks
+from .bytecode import inner_code, with_inner_code
 from .rewrite import HOOKS, UnsupportedError, rewrite
 
 _FUTURE = __future__.annotations.compiler_flag
@@ -68,7 +69,7 @@ def _rewritten(code: CodeType, filename: str, text: str) -> CodeType | None:
         module = _compile(ast.fix_missing_locations(wrapper), filename, _FUTURE)
     except (UnsupportedError, SyntaxError, RecursionError):
         return None
-    new = _with_hooks(_inner(_inner(_inner(module)[0])[0])[-1])
+    new = _with_hooks(inner_code(inner_code(inner_code(module)[0])[0])[-1])
     if new.co_freevars != code.co_freevars:
         return None
     return new.replace(co_consts=(*new.co_consts, hooks, Original(code)))
@@ -101,7 +102,7 @@ def _matching(code: CodeType, candidates: list[tuple[Any, str]]) -> tuple[Any, s
     for node, class_name in candidates:
         wrapper: Any = ast.parse(f"def _({', '.join(code.co_freevars)}): 0")
         wrapper.body[0].body = [ast.Expr(node)]
-        alone = _inner(_inner(_compile(ast.fix_missing_locations(wrapper), "", 0))[0])[-1]
+        alone = inner_code(inner_code(_compile(ast.fix_missing_locations(wrapper), "", 0))[0])[-1]
         if _gist(alone) == _gist(code):
             return node, class_name
     return None
@@ -158,16 +159,6 @@ def _functions(node: ast.AST, class_name: str = "_") -> Iterator[tuple[Any, str]
 
 def _first_line(node: Any) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-
-
-def _inner(code: CodeType) -> list[CodeType]:
-    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-
-
-def with_inner_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for inner in _inner(code):
-        yield from with_inner_code(inner)
 
 
 def _with_hooks(code: CodeType) -> CodeType:

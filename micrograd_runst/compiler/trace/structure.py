@@ -6,24 +6,23 @@ from collections.abc import Callable, Iterator
 from enum import Enum
 from fractions import Fraction
 from functools import cache
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.floats import Traced, to_number
 from ...core.ndarrays import object_array
-from ...core.nodes import data_of
 from ...core.ufuncs import ObjectArray
 from ...engine import Value
+from .kinds import IntOrFloat, is_whole
 from .recording import Recording, Refusal
-from .symbol import IntOrFloat, Symbol, is_whole, kind_of, node_of, symbol_class
+from .symbol import Symbol, symbol_class
 
 MAX_NESTING = 32
 LONGEST_RECORD = 8  # a longer tuple is like a list: its numbers have one kind
 
 PLAIN = frozenset({float, int, np.float64, np.int64})
-_FIXED = (bool, np.bool_, str, bytes, Enum, Fraction, complex, type(None))
+FIXED = (bool, np.bool_, str, bytes, Enum, Fraction, complex, type(None))
 
 
 class Inputs(NamedTuple):
@@ -65,18 +64,18 @@ class Parts:
                 shape: object = len(x)
             else:
                 shape = tuple([self._add(item, depth + 1, is_list or in_list) for item in x])
-            return kind, shape, is_list and not in_list and _kind(self.numbers[start:])
+            return kind, shape, is_list and not in_list and kind_of_all(self.numbers[start:])
         if issubclass(kind, (Symbol, np.integer, np.floating)):
             self.numbers.append(x)
-            return None if in_list else _kind([x])
+            return None if in_list else kind_of_all([x])
         if kind is dict:
             return dict, *[(key, self._add(item, depth + 1, in_list)) for key, item in x.items()]
         if (is_an_array := is_array(x)) and x.dtype.kind == "O":
             return np.ndarray, x.shape, self._add(x.ravel().tolist(), depth + 1)
-        if is_an_array or _is_table(x):
+        if is_an_array or _is_frame(x):
             self.arrays.append(array := np.asarray(x))
             return kind, array.shape, array.dtype
-        if isinstance(x, _FIXED):
+        if isinstance(x, FIXED):
             return kind, x
         self.objects.append(x)
         return object, id(x)
@@ -95,11 +94,11 @@ def is_array(x: Any) -> bool:
     return is_usual and x.dtype.kind in "fiubO"
 
 
-def _is_table(x: Any) -> bool:
+def _is_frame(x: Any) -> bool:
     return hasattr(type(x), "iloc") and np.asarray(x).dtype.kind in "fiub"
 
 
-def _kind(numbers: list[Any]) -> type:
+def kind_of_all(numbers: list[Any]) -> type:
     return _kind_of_types(frozenset(map(type, numbers)))
 
 
@@ -149,12 +148,12 @@ def copied(nest: Any) -> Any:
     def copy(x: Any) -> Any:
         if issubclass(type(x), (np.ndarray, np.floating)) and x.dtype.kind == "f":
             return x.astype(float)  # as compiled code does
-        return Value(x.data) if type(x) is Value else x.copy() if is_array(x) or _is_table(x) else x
+        return Value(x.data) if type(x) is Value else x.copy() if is_array(x) or _is_frame(x) else x
 
     return mapped(copy, nest)
 
 
-class Table:
+class Frame:
     """Stands for a Series or a data frame, whose methods are not NumPy's. It offers only these."""
 
     def __init__(self, array: np.ndarray) -> None:
@@ -186,24 +185,26 @@ def stand_in(nest: Any, graph: Recording, inputs: Inputs, kind: type | None = No
 
     def visit(x: Any, kind: type | None) -> Any:
         if type(x) in PLAIN or isinstance(x, (np.integer, np.floating, Traced)) or type(x) is Value:
-            own_kind = float if type(x) is Value else kind or _kind([x])
+            own_kind = float if type(x) is Value else kind or kind_of_all([x])
             (symbol,) = symbols([example_of(x)], own_kind)
             inputs.numbers.append(symbol.node)
             return Value(symbol) if type(x) is Value else symbol
         if is_sequence(x):
-            kind = kind or (_kind(Parts(x).numbers) if _is_list(x) else None)
+            kind = kind or (kind_of_all(Parts(x).numbers) if _is_list(x) else None)
             items = [visit(item, kind) for item in x]
             return getattr(x, "_make", tuple)(items) if isinstance(x, tuple) else items
         if type(x) is dict:
             return {key: visit(item, kind) for key, item in x.items()}
         if is_array(x) and x.dtype == object:
             return object_array(visit(list(x.flat), None), x.shape)
-        if is_array(x) or _is_table(x):
+        if is_array(x) or _is_frame(x):
             array = np.asarray(x)
-            found = symbols(array.ravel().astype(float).tolist(), _kind([array.dtype.type(0)]))
+            found = symbols(
+                array.ravel().astype(float).tolist(), kind_of_all([array.dtype.type(0)])
+            )
             inputs.arrays.append([symbol.node for symbol in found])
             array = object_array(found, array.shape, mask=array.dtype == bool)
-            return Table(array) if _is_table(x) else array
+            return Frame(array) if _is_frame(x) else array
         return x
 
     if type(nest) is tuple:  # of arguments, however many
@@ -218,68 +219,3 @@ def example_of(number: Any) -> float:
         if isinstance(number, Symbol)
         else float(to_number(number))
     )
-
-
-class Output(NamedTuple):
-    """A number or an array among the results."""
-
-    shape: tuple[int, ...] | None
-    nodes: list[int]
-    kind: type = float
-
-
-def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
-    """`result` with an Output for each computed number or array, and perhaps rectangular list."""
-    if is_array(result) or (stack_lists and type(result) is list):
-        numbers = _rectangle(result)
-        if numbers is not None:
-            kind = _kind(list(numbers.flat)) if is_array(result) else float
-            nodes = [node_of(graph, data_of(x)) for x in numbers.flat]
-            return Output(numbers.shape, nodes, kind if is_whole(kind) else float)
-    if type(result) is dict:
-        return {key: outline(x, graph, stack_lists=stack_lists) for key, x in result.items()}
-    if is_sequence(result) or is_array(result):
-        items = [outline(x, graph, stack_lists=stack_lists) for x in result]
-        return getattr(result, "_make", tuple)(items) if isinstance(result, tuple) else items
-    if isinstance(number := data_of(result), Symbol):
-        return Output(None, [node_of(graph, number)], kind_of(number))
-    if not isinstance(number, (*_FIXED, float, int, np.number)):
-        graph.refuse(
-            f"it gives a {type(result).__name__}. Return numbers, Values, and lists, arrays, "
-            "tuples or dicts of them"
-        )
-    return number
-
-
-def outputs_in(plan: Any) -> Iterator[int]:
-    if isinstance(plan, Output):
-        yield from plan.nodes
-    elif isinstance(plan, (list, tuple, dict)):
-        for item in plan.values() if isinstance(plan, dict) else plan:
-            yield from outputs_in(item)
-
-
-def as_numbers(result: Any) -> Any:
-    """A plain function's result, in the form that compiled code would give."""
-    if type(result) is list or (is_array(result) and result.dtype == object):
-        if (numbers := _rectangle(result)) is not None:
-            items = [*map(data_of, numbers.flat)]
-            if any(isinstance(x, Symbol) for x in items):
-                return object_array(items, numbers.shape)
-            return np.array(items, dtype=float).reshape(numbers.shape)
-        return list(map(as_numbers, result))
-    if type(result) is dict:
-        return {key: as_numbers(item) for key, item in result.items()}
-    if isinstance(result, tuple) and is_sequence(result):
-        return getattr(result, "_make", tuple)(map(as_numbers, result))
-    return data_of(result)
-
-
-def _rectangle(nest: Any) -> np.ndarray | None:
-    """An array of its numbers, if it holds nothing else and its rows are of one length."""
-    try:
-        array = np.array(nest, dtype=object) if not is_array(nest) else np.asarray(nest)
-    except ValueError:
-        return None
-    is_numbers = all(isinstance(x, (Value, Traced, Real, np.bool_)) for x in array.flat)
-    return array if is_numbers else None

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import cache, partialmethod
 from math import inf, nan, trunc
 from numbers import Real
-from typing import Any, ClassVar, NoReturn, cast
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -24,19 +24,15 @@ from ...core.modes import warning_is_on
 from ...core.ndarrays import function_hook, ufunc_hook
 from ...ops import FUNCTIONS, NUMPY_NAMES
 from ..graph import Check, Graph
+from .kinds import TRUTHS, IntOrFloat, common_kind, is_whole, one, result_kind
 from .recording import Recording, being_traced
 
 LARGEST_UNROLLED_POWER = 16
 SMALL_STEP = 1000  # added to a whole number, this needs no guard: they are kept far from the limit
 
 CONDITIONS = frozenset({"less", "at_most", "equal", "unequal", "and", "or", "not"})
-TRUTHS = (bool, np.bool_)
 
 _new = object.__new__
-
-
-class IntOrFloat(float):
-    """The kind of the items of a list that holds both."""
 
 
 def node_of(graph: Graph, number: Number) -> int:
@@ -53,37 +49,16 @@ def kind_of(number: Number) -> type:
     return number.kind if isinstance(number, Symbol) else type(number)
 
 
-def is_whole(kind: type) -> bool:
-    return issubclass(kind, (int, np.integer, np.bool_))
-
-
-def common_kind(*kinds: type) -> type:
-    """The kind of a number that may turn out to be of any of these."""
-    if len(set(kinds)) == 1:
-        return kinds[0] if issubclass(kinds[0], (int, float, np.generic)) else float
-    if all(kind in TRUTHS for kind in kinds):
-        return bool
-    return int if all(map(is_whole, kinds)) else float
-
-
 class _Results(dict[tuple[type, type], Any]):
-    """The class of Symbol that an operator gives for two types, found by trying it on ones."""
+    """The class of Symbol that an operator gives for two types."""
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self.function = function
 
     def __missing__(self, types: tuple[type, type]) -> type[Symbol]:
-        kinds: list[Any] = [getattr(each, "kind", each) for each in types]
-        a, b = ([1, 1.0] if kind is IntOrFloat else [_one(kind)] for kind in kinds)
-        found: set[Any] = {type(self.function(x, y)) for x in a for y in b}
-        self[types] = result = symbol_class(
-            found.pop() if len(found) == 1 else cast(Any, IntOrFloat)
-        )
+        kinds = (getattr(each, "kind", each) for each in types)
+        self[types] = result = symbol_class(result_kind(self.function, *kinds))
         return result
-
-
-def _one(kind: type) -> Any:
-    return kind(1) if is_whole(kind) else np.float64(1) if issubclass(kind, np.generic) else 1.0
 
 
 def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Callable[..., Any]:
@@ -179,7 +154,7 @@ class Symbol(Traced):
 
     def like(self, number: Number) -> Symbol:
         """A plain number as a Symbol of the same graph."""
-        return self.of_kind(type(_one(type(number))), as_number(number))
+        return self.of_kind(type(one(type(number))), as_number(number))
 
     __add__, __radd__ = _binary("add", operator.add), _binary("add", operator.add, swap=True)
     __sub__, __rsub__ = _binary("sub", operator.sub), _binary("sub", operator.sub, swap=True)

@@ -16,9 +16,10 @@ from ...core.modes import setting, warning_is_on
 from ...core.ndarrays import object_array
 from ...core.nodes import data_of
 from ...engine import Value
+from .kinds import IntOrFloat, is_whole
 from .merging import merge_now
 from .recording import being_traced
-from .symbol import IntOrFloat, Symbol, is_whole
+from .symbol import Symbol
 
 SHORTEST_FOLD = 4
 

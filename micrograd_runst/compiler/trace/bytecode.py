@@ -1,0 +1,39 @@
+"""What a function's code mentions. This needs no source."""
+
+from __future__ import annotations
+
+import dis
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+
+
+def inner_code(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def with_inner_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in inner_code(code):
+        yield from with_inner_code(inner)
+
+
+def lines_naming(name: str, code: CodeType) -> Iterator[int]:
+    offsets = [step.offset for step in dis.get_instructions(code) if step.argval == name]
+    for start, stop, line in code.co_lines():
+        if line and any(start <= offset < stop for offset in offsets):
+            yield line
+
+
+@lru_cache(maxsize=1024)
+def names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
+    """All the names in the code; those that are globals; and the modules that it imports."""
+    steps = [step for part in with_inner_code(code) for step in dis.get_instructions(part)]
+    named = [(step.opname, step.argval) for step in steps if isinstance(step.argval, str)]
+    names = {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname}
+    global_names = (name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME")))
+    return (
+        names | {step.opname for step in steps if step.opname == "MATCH_CLASS"},
+        list(dict.fromkeys(global_names)),
+        [name for opname, name in named if opname == "IMPORT_NAME"],
+    )
