@@ -106,7 +106,7 @@ class Plan:
         _designs.put(key, design, 100_000 + 2 * sum(array.nbytes for array in held))
 
         self._moved = design.moved[inlined].astype(np.int32)
-        self._constants = self._place_constants(graph.constants)
+        self.constants = self._place_constants(graph.constants)
         self.cycles = self.layout.cost + CYCLES_A_SAMPLE * self.batch  # for one run, roughly
         self._feed = None
         if batch and in_order:
@@ -125,7 +125,7 @@ class Plan:
     def new_memory(self) -> np.ndarray:
         """With the constants in place."""
         memory = aligned_zeros(self.layout.size, self.dtype)
-        addresses, numbers = self._constants
+        addresses, numbers = self.constants
         with np.errstate(over="ignore"):
             memory[addresses] = numbers
         return memory
@@ -145,7 +145,7 @@ class Plan:
         return range(first, first + step * len(run), step)
 
     def listing(self) -> str:
-        return listing(self.linked, dict(zip(*(array.tolist() for array in self._constants))))
+        return listing(self.linked, dict(zip(*(array.tolist() for array in self.constants))))
 
     def _places(self, nodes: Sequence[int] | Nodes) -> Nodes:
         moved = self._moved[as_nodes(nodes)]
@@ -161,7 +161,7 @@ class Plan:
         numbers[tables] = table_starts
         pairs = [(layout.addresses(places), numbers[nodes]) for places, nodes in layout.constants]
         for frame, start in layout.frames.items():
-            pairs.append((start + frame.plan._constants[0], frame.plan._constants[1]))
+            pairs.append((start + frame.plan.constants[0], frame.plan.constants[1]))
         addresses, values = zip((tables[:0], numbers[:0]), *pairs)
         return np.concatenate(addresses, axis=None), np.concatenate(values, axis=None)
 

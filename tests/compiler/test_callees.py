@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from micrograd_runst.compiler import plan
 from micrograd_runst.compiler.evaluate import evaluate
 from micrograd_runst.compiler.graph import Callee, Check, Graph, Scatter
-from micrograd_runst.compiler.passes import inline
+from micrograd_runst.compiler.passes import calls, inline
 from micrograd_runst.compiler.program import Program
+from micrograd_runst.compiler.runtime.shelf import Shelf
 from micrograd_runst.compiler.runtime.threads import run_side_by_side
 
 FLOAT = np.dtype(float)
@@ -108,7 +110,10 @@ def swinging(steps):
     return graph, {0: 1.0, 1: 0.0}, state
 
 
-def test_a_long_chain_of_calls_is_compiled_once_and_gives_the_same_bits():
+@pytest.mark.parametrize("is_spliced", [False, True])
+def test_a_long_chain_of_calls_is_compiled_once_and_gives_the_same_bits(monkeypatch, is_spliced):
+    monkeypatch.setattr(calls, "LONGEST_SPLICED", 400 * is_spliced)
+    monkeypatch.setattr(plan, "_designs", Shelf(0))
     graph, inputs, state = swinging(2000)
     angle, speed = inputs.values()
     for _ in range(8000):
@@ -116,10 +121,11 @@ def test_a_long_chain_of_calls_is_compiled_once_and_gives_the_same_bits():
         angle += 0.001 * speed
     assert compiled(graph, inputs, state).tolist() == plainly(graph, inputs, state)
     assert plainly(graph, inputs, state) == pytest.approx([angle, speed], rel=1e-12)
-    assert Program(graph, state, FLOAT).listing().splitlines() == [
-        "call, 2,000 time(s):",
-        "    scalar code: 20 operation(s), in 1 distinct block(s)",
-    ]
+    assert Program(graph, state, FLOAT).listing() == (
+        "scalar code: 40,000 operation(s), in 1 distinct block(s)"
+        if is_spliced
+        else "call, 2,000 time(s):\n    scalar code: 20 operation(s), in 1 distinct block(s)"
+    )
 
 
 def test_a_callee_that_divides_by_zero_or_reads_nothing(either_way):

@@ -33,6 +33,10 @@ class Block(NamedTuple):
     varying: tuple[bool, ...]  # which operands differ between samples
     per_sample: bool
 
+    @property
+    def operands(self) -> int:
+        return len(self.varying)
+
 
 class ScalarCode(NamedTuple):
     kinds: list[Block | Crossing]  # one list for the whole program

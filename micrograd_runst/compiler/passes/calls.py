@@ -3,6 +3,9 @@
 A call copies its arguments into the frame, runs the callee's table, and copies the results out.
 The frame keeps what it is given, so an argument that every call shares, such as a weight, is
 copied by the first alone. Calls that do not depend on each other run as the samples of a batch.
+
+For a few blocks of scalar code the copying would take as long as the work. So their steps are
+*spliced* into the caller's table, where they read the arguments and write the results in place.
 """
 
 from __future__ import annotations
@@ -17,6 +20,7 @@ import numpy as np
 from ..graph import Callee
 from .flat import Mask, Nodes, as_nodes, row_keys
 from .group import Group
+from .kernel import Kernel
 from .schedule import Step
 from .simplify import Simplified
 
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from ..plan import Plan
 
 NARROW, WIDE = 8, 32  # how many independent calls run together
+LONGEST_SPLICED = 400  # entries of the table
 
 # Plans a callee for the outputs that are wanted, the inputs that differ by sample, and a batch.
 Planner: TypeAlias = Callable[[Callee, Nodes, Nodes, int], "Plan"]
@@ -49,6 +54,11 @@ class Crossing:
     frame: Frame
     going_in: list[Transfer]
     coming_out: list[Transfer]
+    is_spliced: bool = False
+
+    @property
+    def operands(self) -> int:
+        return sum(len(transfer.addresses) for transfer in self.going_in + self.coming_out)
 
 
 class Calls(NamedTuple):
@@ -118,6 +128,11 @@ def _calls(
     given, addresses, inside = columns(arguments[..., is_read], inputs[is_read], is_own[is_read])
     coming_out, taken = transfers(*columns(results[..., is_wanted], outputs, outputs >= 0))
     frame, changes = Frame(plan), (given != given[0]).any(axis=0)
+    if samples == 1 and _can_splice(callee, outputs, plan):
+        going_in, operands = transfers(given, addresses, inside)
+        crossing = Crossing(frame, going_in, coming_out, is_spliced=True)
+        yield Calls(crossing, nodes[:, 0], np.hstack([operands, taken]))
+        return
     later = np.arange(len(nodes)) > 0
     for rows, copied in (~later, np.ones_like(changes)), (later, changes):
         if rows.any():
@@ -126,3 +141,15 @@ def _calls(
             )
             crossing = Crossing(frame, going_in, coming_out)
             yield Calls(crossing, nodes[rows, 0], np.hstack([operands, taken[rows]]))
+
+
+def _can_splice(callee: Callee, outputs: Nodes, plan: Plan) -> bool:
+    """Its table must be short and hold only plain addresses, and each result must be written."""
+    linked, results = plan.linked, plan.addresses(outputs)
+    given = np.concatenate([plan.addresses(callee.inputs), plan.constants[0]])
+    return (
+        len(linked.table) <= LONGEST_SPLICED
+        and linked.start == 0
+        and all(isinstance(kernel, Kernel) and kernel.is_block for kernel in linked.kernels)
+        and len(np.setdiff1d(results, given)) == len(results)
+    )

@@ -67,6 +67,11 @@ class Kernel(NamedTuple):
     def operands(self) -> int:
         return len(self.accesses)
 
+    @property
+    def is_block(self) -> bool:
+        """Whether it is scalar code, whose only loop is over the batch."""
+        return len(self.nest.extents) == 1
+
 
 class ScatterKernel(NamedTuple):
     """Its operands are the indices, the numbers to add there, and then the first result."""

@@ -1,12 +1,14 @@
 """Stage 8, link: split the program into kernels, and a table that says where each call works.
 
-The table holds the addresses of the entries of look-up tables. Then, for each step, a kernel's
-number and its operands' addresses, and END. After that come the lists of addresses for operands
-that have no steady stride, and what calls need: the callees' own tables, and places in frames.
+The table starts with the addresses of the entries of look-up tables. Then come the lists of
+addresses for operands that have no steady stride, and what calls need: the callees' own tables, and
+places in frames. Last, for each step, there is a kernel's number and its operands' addresses.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from math import prod
 
 import numpy as np
@@ -14,7 +16,7 @@ import numpy as np
 from ..graph import Body
 from .blocks import Block, ScalarCode
 from .calls import Crossing, Frame, Transfer
-from .flat import Nodes
+from .flat import Nodes, as_nodes, ranges
 from .kernel import Access, AnyKernel, CallKernel, Copy, Kernel, Nest, Samples, ScatterKernel
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
 from .split import WORTH_A_TEAM, Splitter
@@ -24,6 +26,22 @@ MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time,
 SMALL_KERNEL = 10_000  # turns of its loops
 
 
+class _Templates:
+    """What each kind of block puts in the table. An entry `~i` stands for its operand i."""
+
+    def __init__(self, templates: list[list[int]], operands: list[int]) -> None:
+        self._entries, self._operands = as_nodes([*chain(*templates)]), as_nodes(operands)
+        self._lengths = as_nodes(list(map(len, templates)))
+        self._starts = np.cumsum(self._lengths) - self._lengths
+
+    def filled(self, blocks: Nodes, addresses: Nodes) -> Nodes:
+        lengths, operands = self._lengths[blocks], self._operands[blocks]
+        entries = self._entries[ranges(self._starts[blocks], lengths)]
+        first_operand, is_open = np.repeat(np.cumsum(operands) - operands, lengths), entries < 0
+        entries[is_open] = addresses[first_operand[is_open] + ~entries[is_open]]
+        return entries
+
+
 class Linked:
     def __init__(self, layout: Layout, *, may_share: bool) -> None:
         self._layout = layout
@@ -31,12 +49,11 @@ class Linked:
         self._splitter = Splitter(layout.lanes)
         self._samples = Samples(layout.batch, layout.shared_size, layout.sample_stride)
         self._numbers: dict[AnyKernel, int] = {}
-        entries = layout.addresses(layout.places[layout.table_entries])
-        self.start = len(entries)  # of the first step
         self._lists: list[Nodes] = []
-        self._size = self.start + sum(map(_entries, layout.steps)) + 1
+        self.start = 0  # of the first step
+        self._listed(layout.addresses(layout.places[layout.table_entries]))
         self._callee_tables: dict[Frame, int] = {}
-        self._blocks: Nodes | None = None  # for each kind of block: its kernel, and its operands
+        self._templates: _Templates | None = None
 
         steps = [
             self._loop(step)
@@ -49,8 +66,14 @@ class Linked:
         self.kernels = list(self._numbers)
         if len(self.kernels) >= MANY_KERNELS and layout.batch == 1:
             self.kernels = list(map(_hasty_if_small, self.kernels))
-        self.table = np.concatenate([entries, *steps, [END], *self._lists], dtype=np.int32)
+        self.table = np.concatenate([*self._lists, *steps, [END]], dtype=np.int32)
         del self._lists
+
+    def steps(self) -> Iterator[tuple[AnyKernel, list[int]]]:
+        """Each one's kernel and operands."""
+        table = iter(self.table[self.start :].tolist())
+        while (number := next(table)) != END:
+            yield self.kernels[number], list(islice(table, self.kernels[number].operands))
 
     def _number(self, kernel: AnyKernel) -> int:
         return self._numbers.setdefault(kernel, len(self._numbers))
@@ -58,8 +81,8 @@ class Linked:
     def _listed(self, entries: np.ndarray) -> int:
         """Where `entries` will be in the table."""
         self._lists.append(entries.ravel())
-        self._size += entries.size
-        return self._size - entries.size
+        self.start += entries.size
+        return self.start - entries.size
 
     def _loop(self, step: PlacedLoop) -> Nodes:
         found = [_access(self._layout, places) for places in step.operands]
@@ -78,14 +101,21 @@ class Linked:
         return np.array([self._number(kernel), *self._layout.addresses(step.arguments), first])
 
     def _scalars(self, code: ScalarCode) -> Nodes:
-        if self._blocks is None:
-            kernels = [
-                self._block(k) if isinstance(k, Block) else self._call(k) for k in code.kinds
-            ]
-            pairs = [(self._number(kernel), kernel.operands) for kernel in kernels]
-            self._blocks = np.array(pairs, dtype=np.int64).reshape(-1, 2)
-        numbers, sizes = self._blocks[code.blocks].T
-        return np.insert(self._layout.addresses(code.operands), np.cumsum(sizes) - sizes, numbers)
+        if self._templates is None:
+            templates = list(map(self._template, code.kinds))
+            self._templates = _Templates(templates, [kind.operands for kind in code.kinds])
+        return self._templates.filled(code.blocks, self._layout.addresses(code.operands))
+
+    def _template(self, kind: Block | Crossing) -> list[int]:
+        if isinstance(kind, Crossing) and kind.is_spliced:
+            inside = (x.addresses.tolist() for x in kind.going_in + kind.coming_out)
+            outside = {address: ~i for i, address in enumerate(chain(*inside))}
+            start, entries = self._layout.frames[kind.frame], []
+            for step, addresses in kind.frame.plan.linked.steps():
+                entries += [self._number(step), *(outside.get(x, start + x) for x in addresses)]
+            return entries
+        kernel = self._block(kind) if isinstance(kind, Block) else self._call(kind)
+        return [self._number(kernel), *range(-1, ~kernel.operands, -1)]
 
     def _block(self, block: Block) -> Kernel:
         batch, _, stride = self._samples
@@ -116,13 +146,6 @@ def _hasty_if_small(kernel: AnyKernel) -> AnyKernel:
     if isinstance(kernel, Kernel) and prod(kernel.nest.extents) <= SMALL_KERNEL:
         return kernel._replace(is_hasty=True)
     return kernel
-
-
-def _entries(step: PlacedLoop | PlacedScatter | ScalarCode) -> int:
-    """How much of the table the step takes."""
-    if isinstance(step, PlacedScatter):
-        return len(step.arguments) + 2
-    return len(step.operands) + (1 if isinstance(step, PlacedLoop) else len(step.blocks))
 
 
 def _access(layout: Layout, places: Places) -> tuple[Access, Nodes]:

@@ -9,7 +9,7 @@ from textwrap import indent
 
 from ..graph import TAKES
 from .kernel import Access, AnyKernel, CallKernel, Kernel, ScatterKernel, lists_of
-from .link import END, Linked
+from .link import Linked
 
 _SIGNS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "less": "<", "at_most": "<=",
@@ -25,10 +25,7 @@ class Text(str):
 
 def listing(linked: Linked, constants: dict[int, float]) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
-    steps, table, position = [], linked.table.tolist(), linked.start
-    while (number := table[position]) != END:
-        kernel = linked.kernels[number]
-        steps.append((kernel, table[position + 1 : (position := position + 1 + kernel.operands)]))
+    steps = list(linked.steps())
     counts = Counter(_identity(kernel) for kernel, _ in steps)
 
     lines: list[str] = []
@@ -43,7 +40,7 @@ def listing(linked: Linked, constants: dict[int, float]) -> str:
         elif isinstance(kernel, ScatterKernel):
             what = f"{kernel.terms:,} number(s) among {kernel.op.size:,}"
             lines.append(f"scatter {what}" + f"  # runs {calls:,} times" * (calls > 1))
-        elif len(kernel.nest.extents) > 1:
+        elif not kernel.is_block:
             names = [
                 f"{constants[start]:g}"
                 if start in constants
