@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import micrograd_runst as mg
 from micrograd_runst.compiler import plan
 from micrograd_runst.compiler.evaluate import evaluate
 from micrograd_runst.compiler.graph import Callee, Check, Graph, Scatter
@@ -147,3 +148,24 @@ def test_a_callees_checks_become_the_callers():
     callee, graph = Callee(inner, [x], [inner.add("neg", (x,))]), Graph()
     assert [len(graph.call(callee, [node])) for node in graph.inputs(2)] == [1, 1]
     assert plainly(graph, {0: 1.0, 1: 5.0}, graph.checked_nodes()) == [True, 1.0, False, 5.0]
+
+
+def test_a_model_that_calls_a_compiled_step_trains_as_it_does_plainly(either_way):
+    layer = mg.nn.Layer(12, 12, activation="tanh", seed=0)
+    step = mg.jit(lambda state: layer(state))
+
+    class Recurrent(mg.nn.Module):
+        def __init__(self):
+            self.layer = layer
+
+        def __call__(self, x):
+            for _ in range(30):
+                x = [1.1 * h for h in step(x)]
+            return x[0]
+
+    X, model = np.random.default_rng(0).normal(size=(20, 12)), Recurrent()
+    (sum(model(row) ** 2 for row in X.tolist()) / len(X)).backward()
+    expected = [p.data - 0.1 * p.grad for p in model.parameters()]
+    optimizer = mg.optim.SGD(model.parameters(), 0.1)
+    mg.fit(model, X, np.zeros(20), optimizer=optimizer, epochs=1, strict=True)
+    np.testing.assert_allclose([p.data for p in model.parameters()], expected, atol=1e-12)

@@ -148,7 +148,7 @@ class Layout:
         ):
             if isinstance(kind, Crossing):
                 plan = kind.frame.plan
-                self.cost += calls * plan.cycles
+                self.cost += int(calls) * plan.cycles
                 if kind.frame not in self.frames:
                     self.frames[kind.frame] = start = self._used[0] + -self._used[0] % self.line
                     self._used[0] = start + plan.layout.size

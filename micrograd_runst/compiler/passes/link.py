@@ -45,7 +45,7 @@ class _Templates:
 class Linked:
     def __init__(self, layout: Layout, *, may_share: bool) -> None:
         self._layout = layout
-        self.is_shared = may_share and layout.cost >= WORTH_A_TEAM  # among threads
+        self.is_shared = may_share and bool(layout.cost >= WORTH_A_TEAM)  # among threads
         self._splitter = Splitter(layout.lanes)
         self._samples = Samples(layout.batch, layout.shared_size, layout.sample_stride)
         self._numbers: dict[AnyKernel, int] = {}
