@@ -28,23 +28,32 @@ OPERATIONS: list[tuple[int, int, Callable[..., Any]]] = [
 
 def irregular(nodes: int, reach: int) -> Callable[[Any], Any]:
     """A function of `nodes` operations, each on some of the `reach` latest results."""
+    rng, steps, made = random.Random(0), [], 0
+    unused = set(range(len(INPUTS)))
+    while made < nodes:
+        arity, cost, operation = rng.choice(OPERATIONS)
+        count = len(INPUTS) + len(steps)
+        picks = rng.sample(range(count)[-reach:], arity)
+        steps.append((operation, picks[0], picks[1] if arity == 2 else None))
+        unused.add(count)
+        unused.difference_update(picks)
+        made += cost
+    ends = sorted(unused)
 
     def f(x: Any) -> Any:
-        rng, results, used, made = random.Random(0), list(x), set(), 0
-        while made < nodes:
-            arity, cost, operation = rng.choice(OPERATIONS)
-            picks = rng.sample(range(len(results))[-reach:], arity)
-            results.append(operation(*(results[i] for i in picks)))
-            used.update(picks)
-            made += cost
-        return mg.sum(result for i, result in enumerate(results) if i not in used)  # none is dead
+        results = list(x)
+        for operation, a, b in steps:
+            results.append(
+                operation(results[a]) if b is None else operation(results[a], results[b])
+            )
+        return mg.sum([results[i] for i in ends])  # so that no node is dead
 
     return f
 
 
 def measure(title: str, nodes: int, f: Callable[[Any], Any]) -> None:
     expected, eager = timed(partial(f, INPUTS))
-    fast = partial(mg.jit(f), INPUTS)
+    fast = partial(mg.jit(f, strict=True), INPUTS)
     answer, first = timed(fast)
     check_agreement({"eager code": expected, "compiled code": answer}, 1e-8)
     _, second = timed(fast)
