@@ -28,7 +28,7 @@ OPERATIONS: list[tuple[int, int, Callable[..., Any]]] = [
 
 def irregular(nodes: int, reach: int) -> Callable[[Any], Any]:
     """A function of `nodes` operations, each on some of the `reach` latest results."""
-    rng, steps, made = random.Random(0), [], 0
+    rng, steps, made = random.Random(0), list[Any](), 0
     unused = set(range(len(INPUTS)))
     while made < nodes:
         arity, cost, operation = rng.choice(OPERATIONS)

@@ -44,10 +44,18 @@ class Update:
 
 @dataclass(frozen=True)
 class Scatter:
-    """From indices and as many numbers: for each index below `size`, the sum of its numbers."""
+    """From indices and as many numbers: for each index below `size`, the sum of its numbers.
+
+    `in_place`, it has no results, but adds the numbers to a table, which is its last argument.
+    """
 
     size: int
     over_batch: bool = False
+    in_place: bool = False
+
+    @property
+    def results(self) -> int:
+        return 0 if self.in_place else self.size
 
 
 class Callee:

@@ -1,6 +1,7 @@
 """Look-ups with a traced index, against the same code run plainly."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import micrograd_runst as mg
+from micrograd_runst.compiler import batches
 from micrograd_runst.compiler.trace.recording import Recording
 from micrograd_runst.compiler.trace.symbol import Symbol
 
@@ -130,3 +132,23 @@ def test_an_embedding_trains_as_it_does_plainly(count, words, batch, is_tied):
         slow.step()
     weights = [[p.data for p in model.parameters()] for model in (compiled, plain)]
     np.testing.assert_allclose(*weights, rtol=1e-12, equal_nan=False)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_plain_sgd_visits_only_the_rows_that_were_looked_up(dtype):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 90, (21, 4)), rng.normal(size=21)
+    compiled, plain = (
+        mg.nn.Sequential(mg.nn.Embedding(100, 3, seed=0), mg.nn.MLP(12, [1], seed=0))
+        for _ in range(2)
+    )
+    fast, slow = (mg.optim.SGD(model.parameters(), 0.05) for model in (compiled, plain))
+    mg.fit(compiled, X, y, optimizer=fast, epochs=1, batch_size=8, shuffle=False, dtype=dtype)
+    for rows in np.split(np.arange(21), [8, 16]):
+        plain.zero_grad()
+        (sum((plain(X[i].tolist()) - y[i]) ** 2 for i in rows) / len(rows)).backward()
+        slow.step()
+    weights = [[p.data for p in model.parameters()] for model in (compiled, plain)]
+    np.testing.assert_allclose(*weights, atol=1e-13 if dtype == "float64" else 1e-5)
+    loops = list(batches._kept.values())[-1].program.listing()
+    assert not re.search(r"for .*[ijk] < [13]00\b", loops)

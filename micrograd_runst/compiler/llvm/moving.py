@@ -61,6 +61,12 @@ def emit_scatter(function: Function, kernel: ScatterKernel, element: str, lanes:
     memory, step = Pointer(function, element, "%memory"), Pointer(function, "i32", "%step")
     first = memory.plus(step.plus(kernel.operands).load_index())
 
+    def entry(position: Register) -> Pointer:
+        listed_at = first.load().convert("fptosi", "i64")
+        return memory.plus(
+            Pointer(function, "i32", "%table").plus(listed_at + position).load_index()
+        )
+
     def one_sample(sample: Register, _: object) -> None:
         results = first if over_batch else first.plus(sample * samples.stride)
 
@@ -70,19 +76,28 @@ def emit_scatter(function: Function, kernel: ScatterKernel, element: str, lanes:
                 for at in (1, 1 + terms)
             )
             in_range = (index >= 0.0) & (index < size)
-            result = results.plus(in_range.select(index, 0.0).convert("fptosi", "i64") * spacing)
+            position = in_range.select(index, 0.0).convert("fptosi", "i64")
+            result = entry(position) if op.in_place else results.plus(position * spacing)
             result.store(result.load() + in_range.select(number, 0.0))
 
         function.repeat(terms, 1, add)
 
+    if not op.in_place:
+        _clear_results(first, kernel, lanes)
+    function.repeat(samples.count, 1, one_sample)
+
+
+def _clear_results(first: Pointer, kernel: ScatterKernel, lanes: int) -> None:
+    function, (op, _, samples, spacing) = first.function, kernel
+
     def clear(start: Pointer, count: int) -> None:
         def piece(i: Register | int, length: int) -> None:
-            start.plus(i).store(function.constant(Type(element, length), 0.0))
+            start.plus(i).store(function.constant(Type(first.element, length), 0.0))
 
         for_each(function, count, lanes, piece)
 
-    if over_batch or samples.count == 1 or samples.stride == 1:
-        clear(first, size * spacing)  # with the batch innermost, the samples fill the spaces
+    if op.over_batch or samples.count == 1 or samples.stride == 1:
+        clear(first, op.size * spacing)  # with the batch innermost, the samples fill the spaces
     else:
-        function.repeat(samples.count, 1, lambda i, _: clear(first.plus(i * samples.stride), size))
-    function.repeat(samples.count, 1, one_sample)
+        stride = samples.stride
+        function.repeat(samples.count, 1, lambda i, _: clear(first.plus(i * stride), op.size))

@@ -48,7 +48,7 @@ def _copy(
             _copy(op.graph, op.nodes, new, inner, ())
             moved.update(enumerate([0, *map(inner.__getitem__, op.outputs)], node))
         elif isinstance(op, (Callee, Scatter)):
-            count = len(op.outputs) if isinstance(op, Callee) else op.size
+            count = len(op.outputs) if isinstance(op, Callee) else op.results
             results = new.add_several(op, arguments, count)
             moved.update(enumerate([results.start - 1, *results], node))
         elif op != "result":

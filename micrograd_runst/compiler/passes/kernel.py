@@ -74,7 +74,7 @@ class Kernel(NamedTuple):
 
 
 class ScatterKernel(NamedTuple):
-    """Its operands are the indices, the numbers to add there, and then the first result."""
+    """Its operands are the indices, the numbers to add there, and the first result or the table."""
 
     op: Scatter
     terms: int

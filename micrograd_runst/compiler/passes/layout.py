@@ -44,7 +44,7 @@ class PlacedLoop(NamedTuple):
 class PlacedScatter(NamedTuple):
     op: Scatter
     arguments: Places
-    results: Places
+    results: Places  # or the table that it adds to
 
 
 class Layout:
@@ -156,6 +156,10 @@ class Layout:
     def _place_scatter(self, step: Scattering) -> None:
         """The results have to be evenly spaced. One that was placed beforehand gets a copy."""
         self._place_in_turn(step.arguments)
+        self.cost += 2 * self.batch * len(step.arguments)
+        if step.op.in_place:
+            self.steps.append(PlacedScatter(step.op, *np.split(self.places[step.arguments], [-1])))
+            return
         varies = int(self._varies[step.results[0]])
         results = self._allocate(step.results.shape, 0, varies)
         self.steps.append(PlacedScatter(step.op, self.places[step.arguments], results))
@@ -164,7 +168,7 @@ class Layout:
         if not is_new.all():
             pair = [places[None, ~is_new, None] for places in (results, self.places[step.results])]
             self.steps.append(PlacedLoop(Nest((samples, pair[0].size, 1), None, COPY, 1, 1), pair))
-        self.cost += 2 * self.batch * len(step.arguments) + samples * step.op.size / self.lanes
+        self.cost += samples * step.op.size / self.lanes
 
     def _place_scalars(self, code: ScalarCode) -> None:
         nodes = code.operands

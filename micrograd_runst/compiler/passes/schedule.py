@@ -113,7 +113,7 @@ class _Planner:
         self.steps.append(nodes)
 
     def add_scatter(self, op: Scatter, node: Nodes) -> None:
-        step = Scattering(op, self.graph.rows(node)[0], self.graph.results_of(node, op.size)[0])
+        step = Scattering(op, self.graph.rows(node)[0], self.graph.results_of(node, op.results)[0])
         self._note(len(self.steps), step.results, [step.arguments])
         self.steps.append(step)
 

@@ -7,8 +7,8 @@ memory becomes one `Update`, so that all the parameters it treats alike share on
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +16,7 @@ from ... import optim
 from ...core.courses import Closure
 from ...core.floats import Number, select
 from ...engine import Value, operands, topological_order
-from ..graph import FOLDS, TAKES, Body, Graph, Update
+from ..graph import FOLDS, TAKES, Body, Graph, Scatter, Update
 from ..passes.blocks import BodyWriter
 from .symbol import Symbol, node_of
 
@@ -29,7 +29,7 @@ _NOT_IN_A_RULE = FOLDS | TAKES | {"constant", "input", "table", "result"}
 
 class _Change(NamedTuple):
     values: Sequence[Value]
-    body: Body
+    body: Body | Scatter
     arguments: Sequence[int]  # what the Values hold now, with the gradient second, and then others
 
 
@@ -73,11 +73,12 @@ def trace_step(
     for node, value in enumerate(values):
         if value not in ruled and (final := node_of(graph, value.data)) != node:
             changes.append(_Change([value], ASSIGN, (node, settled(final))))
-    rules: dict[int, Update] = {}  # equal bodies are one object
+    rules: dict[int, Update | Scatter] = {}  # equal bodies are one object
     updates: dict[Value, int] = {}
     for changed, body, arguments in changes:
-        rule = rules.get(id(body)) or rules.setdefault(id(body), Update(body))
-        node = graph.add(rule, tuple(arguments))
+        if id(body) not in rules:
+            rules[id(body)] = body if isinstance(body, Scatter) else Update(body)
+        node = graph.add(rules[id(body)], tuple(arguments))
         for value in changed:
             updates[value] = node
     return updates
@@ -112,8 +113,10 @@ def _trace_one_for_all(
 ) -> list[_Change]:
     """Trace the rule once, on stand-ins for a parameter, its gradient and its memory."""
     optimizer.begin_step()
-    rows = list(zip(optimizer.params, *optimizer.memory))
-    own = graph.inputs(1 + len(rows[0]))
+    sparse = list(_sparse_descent(graph, optimizer))
+    done = {p for change in sparse for p in change.values}
+    rows = [row for row in zip(optimizer.params, *optimizer.memory) if row[0] not in done]
+    own = graph.inputs(2 + len(optimizer.memory))
     p, gradient, *memory = (Value(Symbol(graph, node)) for node in own)
     p.grad = gradient.data
     optimizer.update(p, *memory)
@@ -125,10 +128,32 @@ def _trace_one_for_all(
     finals = [node_of(graph, value.data) for value in (p, *memory)]
     body, others = _rule(graph, own, list(depends)[len(own) :], finals)
     others = list(map(settled, others))
-    return [
+    return sparse + [
         _Change(row, body, (row[0].data.node, grad, *[v.data.node for v in row[1:]], *others))
-        for row, grad in zip(rows, [settled(node_of(graph, p.grad)) for p in optimizer.params])
+        for row, grad in zip(rows, [settled(node_of(graph, row[0].grad)) for row in rows])
     ]
+
+
+def _sparse_descent(graph: Graph, optimizer: optim.Optimizer) -> Iterator[_Change]:
+    """Plain SGD does not move what has no gradient, so it visits only the rows looked up."""
+    rule: Any = optimizer.update
+    if rule.__func__ is not optim.SGD.update or optimizer.memory or rule.__self__.weight_decay:
+        return
+    ops, arguments = graph.ops, graph.arguments
+    columns: dict[int, list[tuple[int, Value]]] = defaultdict(list)
+    for p in optimizer.params:
+        grad = node_of(graph, p.grad)
+        if ops[grad] == "batch_sum" and ops[result := arguments[grad][0]] == "result":
+            columns[source := arguments[result][0]].append((result - source - 1, p))
+    for source, entries in columns.items():
+        op, column = ops[source], dict(entries)
+        if isinstance(op, Scatter) and len(entries) == len(column) == op.size:
+            params, terms = [column[i] for i in range(op.size)], len(arguments[source]) // 2
+            table = graph.add("table", tuple(p.data.node for p in params))
+            rate = node_of(graph, -optimizer.lr)
+            steps = [graph.add("mul", (rate, grad)) for grad in arguments[source][terms:]]
+            descent = Scatter(op.size, over_batch=True, in_place=True)
+            yield _Change(params, descent, (*arguments[source][:terms], *steps, table))
 
 
 def _trace_each(
