@@ -19,21 +19,25 @@ def check_functions(**given: object) -> None:
             raise TypeError(f"{name} must be one function, not {function!r}: see help(mg.fit).")
 
 
-def check_ownership(optimizer: Any, model: Any) -> None:
+def check_ownership(optimizer: Any, model: Any, parameters: list[Value] | None = None) -> None:
     if isinstance(optimizer, (str, type)) or not hasattr(optimizer, "step"):
         raise TypeError(
             f"optimizer must be an object like optim.Adam(model.parameters()), not {optimizer!r}."
         )
-    if isinstance(optimizer, Optimizer) and set(optimizer.params).isdisjoint(model.parameters()):
+    if not isinstance(optimizer, Optimizer):
+        return
+    parameters = model.parameters() if parameters is None else parameters
+    likely = optimizer.params[:1]  # which spares making a set of all
+    if set(likely).isdisjoint(parameters) and set(optimizer.params).isdisjoint(parameters):
         raise ValueError(
             "The optimiser holds none of this model's parameters, so nothing would be trained. "
             "Make it from model.parameters()."
         )
 
 
-def check_size(model: Any, optimizer: Any) -> None:
+def check_size(model: Any, optimizer: Any, parameters: list[Value] | None = None) -> None:
     """With no optimiser, it will be Adam on all the parameters."""
-    count = len(model.parameters())
+    count = len(model.parameters() if parameters is None else parameters)
     trained, slots = count, 2 if optimizer is None else 0
     if isinstance(optimizer, Optimizer):
         trained, slots = len(optimizer.params), len(optimizer.memory)

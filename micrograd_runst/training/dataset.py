@@ -19,7 +19,7 @@ from ..core.nodes import to_value
 from ..core.variables import standing_for_floats
 from ..engine import Value
 from .checks import check_not_stale, kept_results
-from .evaluation import evaluating, modes
+from .evaluation import evaluated, modes
 from .frames import ColumnNames, check_rows_match, column_names, columns_of, in_order
 from .tables import as_table
 
@@ -67,7 +67,12 @@ class Samples:
         self.inputs, self._targets_end = inputs[0].size, inputs[0].size + targets[0].size
         columns = [part.reshape(len(inputs), -1) for part in parts.values()]
         self._set_table(np.hstack(columns, dtype=inputs.dtype))
-        self._kept_results, self._are_targets_checked = kept_results(model), False
+        self._are_targets_checked = False
+        self._kept_results: set[Value] | None = None  # found just before the model's first call
+
+    @property
+    def has_called_model(self) -> bool:
+        return self._kept_results is not None
 
     def _set_table(self, table: Table) -> None:
         self.table = np.ascontiguousarray(table)
@@ -128,8 +133,7 @@ class Samples:
 
     def measure(self) -> list[float]:
         """The mean loss with no dropout, and the means of a classifier's `losses.marks`."""
-        with evaluating(self.model):
-            results = self.compiled(marked=True).evaluate(self.table)
+        results = evaluated(self.model, partial(self.compiled, marked=True), self.table)
         return [float(column.mean(dtype=float)) for column in results.T]
 
     def first_loss(self) -> Value:
@@ -137,6 +141,8 @@ class Samples:
         return self._row_loss(False, self.table[0].tolist()).results[0]
 
     def _row_loss(self, marked: bool, row: list[Any]) -> Sampled:
+        if self._kept_results is None:
+            self._kept_results = kept_results(self.model)
         prediction = call_model(self.model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
         target = row[self.inputs : self._targets_end]
         target = target[0] if len(target) == 1 else _nested(target, self.shapes[1])

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from ..compiler.batches import MOST_KEPT, Batches
+from ..compiler.runtime.locks import fork_safe_lock
+from ..compiler.runtime.recent import keep
 from ..core.names import is_model, models_in
 from ..nn import MLP, Embedding, Layer, Module, Neuron, Sequential, unaltered_weights
 
@@ -15,18 +20,51 @@ _HAVE_NO_MODE = (Neuron, Layer, MLP, Sequential, Embedding)
 # By the id of each Module that is switched off: how many predictions need it so, and whether the
 # mode was its own attribute. Threads may predict at once, and the last to finish switches it back.
 _borrowed: dict[int, tuple[int, bool]] = {}
-_lock = threading.Lock()
+_lock = fork_safe_lock()
+
+
+# Searching a model can take longer than running it. So keep, by its id, each recent model and its
+# Modules, and for each program the Modules that were switched off when it was compiled.
+_searched: dict[int, tuple[Any, list[Module]]] = {}
+_compiled_with: WeakKeyDictionary[Batches, list[Module]] = WeakKeyDictionary()
 
 
 def modes(model: Any) -> tuple[bool, ...]:
-    """Which of the model's parts are in training."""
-    return tuple(module.training is True for module in _modules_of(model))
+    """Which of the model's parts are in training, so that each mode can keep its own program."""
+    return tuple(module.training is True for module in _known_modules(model))
+
+
+def evaluated(model: Any, compile: Callable[[], Batches], table: np.ndarray) -> np.ndarray:
+    """What the program that `compile` gives makes of `table`, with the model as after `eval()`."""
+    is_known, modules = id(model) in _searched, _known_modules(model)
+    with _switched_off(modules):
+        batches = compile()
+        # A program is given again only if nothing that it reads has changed.
+        is_same = _compiled_with.get(batches) is modules
+        if is_same or not is_known or [*map(id, _modules_of(model))] == [*map(id, modules)]:
+            if isinstance(batches, Batches):
+                _compiled_with[batches] = modules
+            return batches.evaluate(table)
+    _searched.pop(id(model), None)
+    return evaluated(model, compile, table)
+
+
+def evaluating(model: Any) -> AbstractContextManager[None]:
+    """Within this block the model is as after `eval()`. Then each part gets its own mode back."""
+    return _switched_off(_modules_of(model))
+
+
+def _known_modules(model: Any) -> list[Module]:
+    """As they were at the last search."""
+    if not (known := _searched.get(id(model))):
+        known = model, _modules_of(model)
+        with _lock:
+            keep(_searched, id(model), known, MOST_KEPT)
+    return known[1]
 
 
 @contextmanager
-def evaluating(model: Any) -> Iterator[None]:
-    """Within this block the model is as after `eval()`. Then each part gets its own mode back."""
-    modules = _modules_of(model)
+def _switched_off(modules: list[Module]) -> Iterator[None]:
     with _lock:
         modules = [m for m in modules if m.training is True or id(m) in _borrowed]
         for module in modules:

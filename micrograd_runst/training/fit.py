@@ -20,7 +20,7 @@ from ..history import History
 from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
 from .checks import check_functions, check_none_made, check_ownership, check_size
 from .dataset import Model, Samples, Table, read_columns, row_outputs
-from .evaluation import evaluating
+from .evaluation import evaluated
 from .frames import column_names, remembering
 from .patience import Patience
 from .progress import progress_bar
@@ -34,11 +34,11 @@ def predict(model: Model, X: Any, *, dtype: str = "float64", strict: bool = Fals
     samples, _ = read_columns(X, "X", float_type(dtype), column_names(model).inputs)
     table, shape = samples.reshape(len(samples), -1), samples.shape[1:]
     outputs = partial(row_outputs, model, shape)
-    with evaluating(model):
-        return compiled(
-            ("predict", shape), outputs, [model], table.shape[1], table.dtype,
-            strict=strict, example=table[0],
-        ).evaluate(table)  # fmt: skip
+    compile = partial(
+        compiled, ("predict", shape), outputs, [model], table.shape[1], table.dtype,
+        strict=strict, example=table[0],
+    )  # fmt: skip
+    return evaluated(model, compile, table)
 
 
 def fit(
@@ -75,10 +75,10 @@ def fit(
     seed = None if seed is None else as_count(seed, "seed", least=0)
     patience = None if patience is None else as_count(patience, "patience")
     check_functions(schedule=schedule, callback=callback, penalty=penalty)
-    check_size(model, optimizer)
     parameters = model.parameters()
+    check_size(model, optimizer, parameters)
     optimizer = Adam(parameters) if optimizer is None else optimizer
-    check_ownership(optimizer, model)
+    check_ownership(optimizer, model, parameters)
     data = Samples(model, losses.get(loss), X, y, float_type(dtype), sample_weight, strict=strict)
     penalise = None if penalty is None else lambda: penalty(model.parameters())
     stopper = Patience(patience, model, optimizer) if patience else None
@@ -86,7 +86,8 @@ def fit(
         data, held_out = data.with_validation(validation, seed)
         training = Training(optimizer, penalise, padded_batch(batch_size, len(data.table)))
         run = Run(partial(data.compiled, training, optimizer, penalty, marked=True), data.table)
-        check_none_made(model, parameters, data.first_loss)
+        if data.has_called_model:  # it is not called when an earlier program is used again
+            check_none_made(model, parameters, data.first_loss)
 
     history = History(initial_epoch=span.start)
     next_order = _shuffler(shuffle, seed, len(data.table), span.start)

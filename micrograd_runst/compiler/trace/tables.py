@@ -84,7 +84,7 @@ class Table:
         contents = list(map(_contents, arrays))
         tests: list[Callable[[], Any]] = [lambda: list(map(_contents, arrays)) == contents]
         tests += [cpython.comparer(lists, list(map(list, lists)), [])] if lists else []
-        tests += [_data_comparer(values)] if values else []
+        tests += [cpython.slots_test(values)] if values else []
         return lambda: all(test() for test in tests)
 
 
@@ -103,13 +103,3 @@ def _items(row: Any) -> Iterable[Any]:
 def _contents(array: np.ndarray) -> object:
     """For an array of objects, the bytes say which objects they are."""
     return array.shape, array.dtype, array.tobytes()
-
-
-def _data_comparer(values: list[Value]) -> Callable[[], int]:
-    numbers, offset = [value.data for value in values], cpython._slot_offset("data")
-    columns = list(map(id, values)), [offset] * len(values), list(map(id, numbers))
-    return cpython._for_rows(columns, (values, numbers), _slot_holds)
-
-
-def _slot_holds(holder: Any, offset: Any, content: Any) -> None:
-    cpython._fail_if(cpython._load(holder + offset).differs(content))
