@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -60,9 +61,20 @@ def test_a_shared_step_is_the_step_that_numpy_takes(monkeypatch):
 def test_helpers_sleep_between_jobs(monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
     trained(203, "float64")
-    time.sleep(0.02)
-    frames = sys._current_frames()
-    assert {frames[t.ident].f_code.co_name for t in helpers()} == {"_worker"}
+    deadline = time.monotonic() + 10
+    while any(frame.f_code.co_name == "_help" for frame in sys._current_frames().values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+    assert helpers()
+
+
+def test_two_threads_can_train_at_once(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
+    expected = trained(203, "float64")
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(trained, [203] * 2, ["float64"] * 2)) == [expected] * 2
+    with threads._team_of(2):
+        assert trained(203, "float64") == expected
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a thread its cores")

@@ -16,12 +16,13 @@ from .ir import INDEX, Function, Register
 
 # A team is rows of int64, far enough apart not to share cache lines. Row 0 is for everybody.
 ROW = 16
-TOGETHER, GIVE_WAY, SHARES, IS_OVER = range(4)
+TOGETHER, GIVE_WAY, SHARES = range(3)  # there are no shares while the team is not at work
 # Each other row is a mailbox: its state, and then a job's function and arguments.
 IDLE, POSTED, TAKEN = range(3)
 JOB_SIZE = 5
 SHARE_PARAMETERS = "i64 %share, i64 %shares"  # that a job takes after its four arguments
 SPINS_TO_GIVE_WAY = 2048  # then a waiting thread lets others have its core
+SPINS_TO_LINGER = 2**18  # a fifth of a millisecond or so, in case more work comes at once
 
 
 def together(function: Function, job: Sequence[str]) -> None:
@@ -61,7 +62,7 @@ def emit_together() -> Function:
     def collect(share: Register) -> None:
         mailbox = team.plus(share * ROW)
         function.when(_claim(mailbox, IDLE), lambda: _call(*job, share, shares))
-        _spin(team, lambda: _watch(mailbox).equals(IDLE))
+        _spin(team, lambda _: _watch(mailbox).equals(IDLE))
 
     function.between(1, shares, 1, post)
     _call(*job, function.constant(INDEX, 0), shares)
@@ -71,21 +72,29 @@ def emit_together() -> Function:
 
 
 def emit_help() -> Function:
-    """void help(team, share): a helper's side. It returns when the team's work is over."""
+    """void help(team, share): a helper's side. It returns soon after it is no longer needed."""
     function = Function("void @help(i64* %team, i64 %share) nounwind", has_fma=False)
     team, share = Pointer(function, "i64", "%team"), Register(function, INDEX, "%share")
-    mailbox, shares = team.plus(share * ROW), team.plus(SHARES).load()
+    mailbox = team.plus(share * ROW)
+
+    def shares() -> Register:
+        return _watch(team.plus(SHARES))
 
     def work() -> None:
-        _call(*(mailbox.plus(i + 1).load() for i in range(JOB_SIZE)), share, shares)
+        _call(*(mailbox.plus(i + 1).load() for i in range(JOB_SIZE)), share, shares())
         _publish(mailbox, IDLE)
 
-    def look() -> Register:
+    def look(_: Register) -> Register:
         is_posted = _watch(mailbox).equals(POSTED)
         function.when(is_posted, lambda: function.when(_claim(mailbox, TAKEN), work))
-        return _watch(team.plus(IS_OVER)).differs(0)
+        return shares() <= share
 
-    _spin(team, look)
+    def work_and_linger(_: Register) -> Register:
+        _spin(team, look)
+        _spin(team, lambda spins: (shares() > share) | (spins > SPINS_TO_LINGER))
+        return shares() <= share
+
+    function.until(work_and_linger)
     function.do("ret void")
     return function
 
@@ -126,13 +135,13 @@ def emit_take_rows() -> Function:
     return function
 
 
-def _spin(team: Pointer, is_done: Callable[[], Register]) -> None:
+def _spin(team: Pointer, is_done: Callable[[Register], Register]) -> None:
     function = team.function
 
     def turn(count: Register) -> Register:
         is_due = (count + 1 & SPINS_TO_GIVE_WAY - 1).equals(0)
         function.when(is_due, lambda: _call(team.plus(GIVE_WAY).load()))
-        return is_done()
+        return is_done(count)
 
     function.until(turn)
 

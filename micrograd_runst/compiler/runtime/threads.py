@@ -11,8 +11,9 @@ import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
+from threading import Lock
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from ..program import Program
 
 # In cycles:
 LONGEST_STRETCH = 5e7  # without a return to Python
-WORTH_A_THREAD = 3e5
+WORTH_A_THREAD = 1.5e5
 WORTH_A_SHARE = 6e4  # of a training step
 PIECE = 3e4  # of a table, that a thread takes at a time
 
@@ -85,24 +86,49 @@ def _stretches(program: Program, rows: int, threads: int) -> Iterator[slice]:
     return (slice(start, start + length) for start in range(0, rows, length))
 
 
-@contextmanager
-def _team_of(threads: int) -> Iterator[int]:
-    """The address of a team, whose helpers stand by until the block ends."""
-    code, members = _team_code(), aligned_zeros(threads * team.ROW, np.dtype(np.int64))
-    members[[team.TOGETHER, team.GIVE_WAY, team.SHARES]] = *code.for_members, threads
-    try:
-        with suppress(RuntimeError):  # Python is shutting down, or no more threads can be had
-            for share in range(1, threads):
-                _pool(os.getpid(), cores()).submit(code.help, members.ctypes, share)
-        yield members.ctypes.data
-    finally:
-        members[team.IS_OVER] = True
+class _Team:
+    """Mailboxes, and helpers who sleep in a pool whenever they are not watching them."""
+
+    def __init__(self, size: int) -> None:
+        self._code, self._words = _team_code(), aligned_zeros(size * team.ROW, np.dtype(np.int64))
+        self._words[[team.TOGETHER, team.GIVE_WAY]] = self._code.for_members
+        self._address = self._words.ctypes.data
+        self._pool = ThreadPoolExecutor(size, "micrograd_runst")
+        self._in_use, self._is_watched = Lock(), [Lock() for _ in range(size)]
+
+    @contextmanager
+    def at_work(self, shares: int) -> Iterator[int]:
+        """Gives the team's address. If another thread is using it, this one works alone."""
+        if not self._in_use.acquire(blocking=False):
+            with _Team(1).at_work(1) as address:
+                yield address
+            return
+        try:
+            self._words[team.SHARES] = shares
+            with suppress(RuntimeError):  # Python is shutting down, or no more threads can be had
+                for share in range(1, shares):
+                    if not self._is_watched[share].locked():
+                        self._pool.submit(self._help, share)
+            yield self._address
+        finally:
+            self._words[team.SHARES] = 0
+            self._in_use.release()
+
+    def _help(self, share: int) -> None:
+        while self._words[team.SHARES] > share and self._is_watched[share].acquire(blocking=False):
+            self._code.help(self._address, share)
+            self._is_watched[share].release()
 
 
 @lru_cache(maxsize=1)
-def _pool(process: int, allowed: frozenset[int]) -> ThreadPoolExecutor:
-    """Its threads sleep between tasks. A fork loses them, and they keep the cores they began on."""
-    return ThreadPoolExecutor(len(allowed), "micrograd_runst")
+def _team_for(process: int, allowed: frozenset[int]) -> _Team:
+    """A fork loses the helpers, and they keep to the cores that they began with."""
+    return _Team(len(allowed))
+
+
+def _team_of(threads: int) -> AbstractContextManager[int]:
+    allowed = cores()
+    return _team_for(os.getpid(), allowed).at_work(min(threads, len(allowed)))
 
 
 class _TeamCode:
