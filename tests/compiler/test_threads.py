@@ -107,3 +107,12 @@ def test_a_forked_child_has_its_own_helpers_and_locks(monkeypatch):
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(("with_help", "helped_turns"), [(0.6, 39), (1.4, 8)])
+def test_helpers_are_used_only_while_they_help(with_help, helped_turns):
+    pace, choices = threads._Pace(), []
+    for _ in range(40):
+        choices.append(pace.wants_help())
+        pace.note(choices[-1], with_help if choices[-1] else 1.0)
+    assert sum(choices) == helped_turns

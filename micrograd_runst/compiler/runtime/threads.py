@@ -9,11 +9,15 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
+from math import ceil, inf
 from threading import Lock
+from time import perf_counter
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +31,8 @@ WORTH_A_THREAD = 1.5e5
 WORTH_A_SHARE = 6e4  # of a training step
 PIECE = 3e4  # of a table, that a thread takes at a time
 
+STRETCHES_TO_RETRY = 8  # before helpers that were of no use get another chance
+
 
 def cores() -> frozenset[int]:
     """Those that this thread may run on."""
@@ -39,16 +45,43 @@ def run_in_order(
     program: Program, data: np.ndarray, order: np.ndarray, results: np.ndarray
 ) -> None:
     """One batch after another. The arrays are contiguous, and `order` is row numbers, as int64."""
-
-    def work(members: int | None) -> None:
-        for rows in _stretches(program, len(order), 1):
-            program.run_rows(data, order[rows], results[rows], members)
-
     if not program.plan.linked.is_shared:
-        return work(None)
-    most = max(int(program.cycles / WORTH_A_SHARE), 1)
-    with _team_of(min(_threads_for(program, len(order)), most)) as members:
-        work(members)
+        for rows in _stretches(program, len(order), 1):
+            program.run_rows(data, order[rows], results[rows])
+        return
+    most = min(_threads_for(program, len(order)), max(int(program.cycles / WORTH_A_SHARE), 1))
+    pace = _paces.get(program) or _paces.setdefault(program, _Pace())
+    for rows in _stretches(program, len(order), 1):
+        threads, start = most if pace.wants_help() else 1, perf_counter()
+        with _team_of(threads) as members:
+            program.run_rows(data, order[rows], results[rows], members)
+        pace.note(threads > 1, (perf_counter() - start) / ceil(len(order[rows]) / program.batch))
+
+
+class _Pace:
+    """Whether helpers make a training step quicker, which on busy or distant cores they do not.
+
+    The bits are the same either way, so here a clock may decide.
+    """
+
+    def __init__(self) -> None:
+        self._alone, self._helped = inf, deque([0.0], maxlen=2)  # seconds a step: least, and latest
+        self._stretches = 0
+
+    def wants_help(self) -> bool:
+        self._stretches += 1
+        if self._stretches == STRETCHES_TO_RETRY // 2:
+            return False  # once, to find out
+        return min(self._helped) < self._alone or self._stretches % STRETCHES_TO_RETRY == 0
+
+    def note(self, was_helped: bool, seconds: float) -> None:
+        if was_helped:
+            self._helped.append(seconds)
+        else:
+            self._alone = min(self._alone, seconds)
+
+
+_paces: WeakKeyDictionary[Program, _Pace] = WeakKeyDictionary()
 
 
 def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.ndarray:
