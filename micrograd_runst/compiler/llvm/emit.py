@@ -15,6 +15,7 @@ from ..graph import TAKES
 from ..passes.cost import FUNCTION, body_cost, cheapest_tile
 from ..passes.kernel import Kernel, lists_of
 from .addressing import Index, Operands, Point, Pointer, at, in_sample, moved
+from .elementary import FUNCTIONS
 from .instructions import apply, as_float, larger
 from .ir import INDEX, Function, Register, Type
 from .machine import Target
@@ -54,7 +55,7 @@ class _KernelWriter:
             registers = FEW_REGISTERS if kernel.is_hasty else target.registers
             self.tile = cheapest_tile(kernel, self.lanes, registers)
         else:
-            self.tile = {nest.axis: self.lanes * (1 if kernel.is_hasty else self._interleaving())}
+            self.tile = {nest.axis: self._at_a_time(kernel)}
         axes = sorted(nest.result_axes, key=self._nesting)
         self._tiles(axes, (Index(),) * len(nest.extents), {})
 
@@ -63,14 +64,18 @@ class _KernelWriter:
         is_listed = self.accesses[operand].table_strides
         return (Pointer(self.function, "i32", "%table") if is_listed else self.memory).plus(start)
 
-    def _interleaving(self) -> int:
+    def _at_a_time(self, kernel: Kernel) -> int:
+        """How many results each turn of a loop without a fold works out."""
         body, axis = self.nest.body, self.nest.axis
+        ops, cost = {op for op, *_ in body}, body_cost(body)
         gathers = any(a.moves_along(axis) and not a.is_contiguous(axis) for a in self.accesses)
-        if len(body) > 60 or any(op in TAKES for op, *_ in body):
-            return 1
-        if body_cost(body) >= FUNCTION:
-            return 2 if gathers or body_cost(body) > 3 * FUNCTION else INTERLEAVED
-        return 1 if gathers else 2
+        if gathers and kernel.is_block:  # filling a vector pays only for a long function
+            return 1 if ops.isdisjoint(FUNCTIONS) else self.lanes
+        if kernel.is_hasty or len(body) > 60 or ops & TAKES:
+            return self.lanes
+        if cost >= FUNCTION:
+            return self.lanes * (2 if gathers or cost > 3 * FUNCTION else INTERLEAVED)
+        return self.lanes * (1 if gathers else 2)
 
     def _nesting(self, axis: int) -> tuple[int, bool]:
         """Outermost first: an axis of a fold's largest list, so that it is read only once."""
