@@ -22,7 +22,6 @@ _HAVE_NO_MODE = (Neuron, Layer, MLP, Sequential, Embedding)
 _borrowed: dict[int, tuple[int, bool]] = {}
 _lock = fork_safe_lock()
 
-
 # Searching a model can take longer than running it. So keep, by its id, each recent model and its
 # Modules, and for each program the Modules that were switched off when it was compiled.
 _searched: dict[int, tuple[Any, list[Module]]] = {}

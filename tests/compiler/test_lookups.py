@@ -152,3 +152,15 @@ def test_plain_sgd_visits_only_the_rows_that_were_looked_up(dtype):
     np.testing.assert_allclose(*weights, atol=1e-13 if dtype == "float64" else 1e-5)
     loops = list(batches._kept.values())[-1].program.listing()
     assert not re.search(r"for .*[ijk] < [13]00\b", loops)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 40])
+def test_each_sample_has_its_own_gradients_for_a_table(rows):
+    def f(x, indices):
+        table = [[x[0] * (i + 1), x[1] + i, *[x[0]] * 70] for i in range(rows)]
+        return sum(a * b for a, b, *_ in (mg.take(table, i) for i in indices))
+
+    rng = np.random.default_rng(0)
+    X, indices = rng.normal(size=(150, 2)), rng.integers(-rows, rows, (150, 3))
+    expected = [mg.grad(f)(x, i) for x, i in zip(X[-4:], indices[-4:])]
+    np.testing.assert_allclose(mg.vmap(mg.grad(f))(X, indices)[-4:], expected, rtol=1e-12)

@@ -96,8 +96,10 @@ def _clear_results(first: Pointer, kernel: ScatterKernel, lanes: int) -> None:
 
         for_each(function, count, lanes, piece)
 
-    if op.over_batch or samples.count == 1 or samples.stride == 1:
-        clear(first, op.size * spacing)  # with the batch innermost, the samples fill the spaces
+    if op.over_batch or samples.count == 1:
+        clear(first, (op.size - 1) * spacing + 1)
+    elif samples.stride == 1:  # the batch is innermost, so the samples fill the spaces
+        clear(first, (op.size - 1) * spacing + samples.count)
     else:
         stride = samples.stride
         function.repeat(samples.count, 1, lambda i, _: clear(first.plus(i * stride), op.size))

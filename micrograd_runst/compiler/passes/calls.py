@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ..plan import Plan
 
 NARROW, WIDE = 8, 32  # how many independent calls run together
-LONGEST_SPLICED = 400  # entries of the table
+LONGEST_SPLICED, MOST_SPLICED = 400, 4_000_000  # entries of the table: for one call, and for all
 
 # Plans a callee for the outputs that are wanted, the inputs that differ by sample, and a batch.
 Planner: TypeAlias = Callable[[Callee, Nodes, Nodes, int], "Plan"]
@@ -128,7 +128,7 @@ def _calls(
     given, addresses, inside = columns(arguments[..., is_read], inputs[is_read], is_own[is_read])
     coming_out, taken = transfers(*columns(results[..., is_wanted], outputs, outputs >= 0))
     frame, changes = Frame(plan), (given != given[0]).any(axis=0)
-    if samples == 1 and _can_splice(callee, outputs, plan):
+    if samples == 1 and _can_splice(callee, outputs, plan, len(nodes)):
         going_in, operands = transfers(given, addresses, inside)
         crossing = Crossing(frame, going_in, coming_out, is_spliced=True)
         yield Calls(crossing, nodes[:, 0], np.hstack([operands, taken]))
@@ -143,12 +143,12 @@ def _calls(
             yield Calls(crossing, nodes[rows, 0], np.hstack([operands, taken[rows]]))
 
 
-def _can_splice(callee: Callee, outputs: Nodes, plan: Plan) -> bool:
+def _can_splice(callee: Callee, outputs: Nodes, plan: Plan, calls: int) -> bool:
     """Its table must be short and hold only plain addresses, and each result must be written."""
     linked, results = plan.linked, plan.addresses(outputs)
     given = np.concatenate([plan.addresses(callee.inputs), plan.constants[0]])
     return (
-        len(linked.table) <= LONGEST_SPLICED
+        len(linked.table) <= min(LONGEST_SPLICED, MOST_SPLICED / calls)
         and linked.start == 0
         and all(isinstance(kernel, Kernel) and kernel.is_block for kernel in linked.kernels)
         and len(np.setdiff1d(results, given)) == len(results)
