@@ -12,10 +12,9 @@ from .core.arrays import is_scalar
 from .core.define import apply
 from .core.floats import Number, Traced
 from .core.modes import setting, warning_is_on
-from .core.nodes import data_of, local_slopes
+from .core.nodes import data_of
 from .core.wide import record_wide
-from .engine import CONSTANT, Rule, Value
-from .engine import operands as operands_of
+from .engine import Rule, Value
 from .ops import exp, norm_slopes
 
 SUM = Rule("sum", lambda *xs_y: (1,) * (len(xs_y) - 1))
@@ -77,22 +76,14 @@ def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
                 slopes.append(1)
             if type(total) is float and isfinite(total):
                 return record_wide(total, DOT, operands, tuple(slopes))
+        elif isinstance(first := xs[0].data, Traced) and {*map(type, operands)} == {Value}:
+            x_data, y_data = [x.data for x in xs], [y.data for y in ys]
+            total = floats.dot(x_data, y_data, 0 if start is None else start.data)
+            slopes = y_data + x_data + [1] * (start is not None)
+            return record_wide(total, DOT, operands, slopes, first.dot_links)
     except (AttributeError, IndexError, TypeError):
         pass  # not all of them are Values
-    node = _reduce(DOT, _dot_value, operands)
-    if isinstance(node, Value) and isinstance(node.data, Traced) and operands_of(node):
-        return _without_constants(node, len(xs))
-    return node
-
-
-def _without_constants(node: Value, n: int) -> Value:
-    """Nobody can ask for a constant's gradient, and tracing those of a layer's inputs is slow."""
-    inputs, slopes = operands_of(node), local_slopes(node)
-    ys = inputs[n : 2 * n]
-    if any(y._rule is not CONSTANT for y in ys):
-        return node
-    rule = Rule("dot", lambda *others: (*ys, 1)[: len(others) - 1])
-    return record_wide(node.data, rule, inputs[:n] + inputs[2 * n :], slopes[:n] + slopes[2 * n :])
+    return _reduce(DOT, _dot_value, operands)
 
 
 NORM = Rule("norm", norm_slopes)

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 Number: TypeAlias = Any  # a float, an int, a Fraction or a Traced
 
@@ -24,6 +24,7 @@ class Traced:
     """A stand-in for a number that is not known yet. It writes down what is done to it."""
 
     __slots__ = ()
+    dot_links: ClassVar[Any]  # the kind of `Wide` for a dot of such numbers
 
     def apply(self, name: str, *arguments: Any) -> Number:
         """The stand-in for the result of this module's function `name`."""

@@ -26,14 +26,18 @@ class Wide:
 
 
 def record_wide(
-    data: Number, rule: Rule, inputs: tuple[Value, ...], slopes: Sequence[Number]
+    data: Number,
+    rule: Rule,
+    inputs: tuple[Value, ...],
+    slopes: Sequence[Number],
+    links: type[Wide] = Wide,
 ) -> Value:
     """Like `record`, for any number of operands."""
     if inputs and not recording.get():
         return Value(data)
     node = object.__new__(Value)
     node.data, node.grad, node._rule = data, 0, rule
-    node._a, node._wide = None, Wide(inputs, slopes) if inputs else None
+    node._a, node._wide = None, links(inputs, slopes) if inputs else None
     return node
 
 

@@ -28,6 +28,7 @@ from .accesses import (
     set_attribute,
 )
 from .conditions import Turns, all_of, any_of, both, branch, compare, either, is_over, negate, truth
+from .dots import sum_of_products
 from .draws import generator_of
 from .libraries import USERS, is_impure, module_of
 from .merging import NO_RESULT, look_up
@@ -38,7 +39,8 @@ from .twins import TWINS
 __all__ = [
     "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
     "in_place",
-    "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term", "real",
+    "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term",
+    "real", "sum_of_products",
 ]  # fmt: skip
 
 # Functions and methods of libraries, and of this one, that change what they are given.

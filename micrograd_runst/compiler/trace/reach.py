@@ -317,6 +317,10 @@ class Reach:
                 item = vars(holder)[name] if is_fixed else None
                 if not is_fixed or (is_class and _is_users_function(item)):  # as Value.cube = ...
                     self._add_variable(Place(vars(holder) if is_module else holder, name, name))
+                elif is_module and is_ours(holder.__name__):  # its own variables are its business
+                    self._find(
+                        name, [item] if isinstance(item, (type, ModuleType, FunctionType)) else []
+                    )
                 elif is_class or callable(item) or type(item) is ModuleType:
                     self._find(name, [item], is_named=True)
 

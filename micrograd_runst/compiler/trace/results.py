@@ -44,8 +44,8 @@ def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
         return Output(None, [node_of(graph, number)], kind_of(number))
     if not isinstance(number, (*FIXED, float, int, np.number)):
         graph.refuse(
-            f"it gives something of type {type(result).__name__}. Return numbers, Values, and lists, arrays, "
-            "tuples or dicts of them"
+            f"it gives something of type {type(result).__name__}. Return numbers, Values, and "
+            "lists, arrays, tuples or dicts of them"
         )
     return number
 

@@ -143,6 +143,11 @@ class _Rewriter(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Name("sum"), [ast.GeneratorExp() | ast.ListComp() as terms, *_]):
                 _filter_as_branch(terms, node.func)
+                match terms, node.keywords:
+                    case ast.GeneratorExp(ast.BinOp(a, ast.Mult(), b)), []:
+                        terms.elt = ast.Tuple([a, b], ast.Load())
+                        self.generic_visit(node)
+                        return hook("sum_of_products", hook("callee", node.func), *node.args)
         self.generic_visit(node)
         writes = any(keyword.arg in ("out", "inplace") for keyword in node.keywords)
         node.func = hook("callee", node.func, ast.Constant(writes))

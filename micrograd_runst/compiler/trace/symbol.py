@@ -313,7 +313,11 @@ class Symbol(Traced):
             case "select", (_, a, b):
                 return self.of_kind(common_kind(kind_of(a), kind_of(b)), self._op(name, *arguments))
             case "dot", (xs, ys):
-                return self._op(name, *xs, *ys)
+                nodes = [
+                    x.node if type(x) is Symbol and x.graph is graph else node_of(graph, x)
+                    for x in (*xs, *ys)
+                ]
+                return Symbol(graph, graph.add(name, tuple(nodes)))
             case "largest", (xs,):
                 return self._op(name, *xs)
             case "checked_index", (index, low, size, message):
@@ -457,10 +461,10 @@ class Gate(Symbol):
     def _either(self, a: int, b: int) -> int | None:
         """The node for `a or b`, or None if that always holds."""
         ops, arguments = self.graph.ops, self.graph.arguments
-        for one, other in (a, b), (b, a):
-            if ops[one] == "not" and arguments[one] == (other,):
+        for first, other in (a, b), (b, a):
+            if ops[first] == "not" and arguments[first] == (other,):
                 return None
-            if ops[one] == "and" and other in arguments[one]:
+            if ops[first] == "and" and other in arguments[first]:
                 return other
         if ops[a] == ops[b] == "and" and arguments[a][0] == arguments[b][0]:
             inner = self._either(arguments[a][1], arguments[b][1])
