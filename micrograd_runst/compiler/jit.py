@@ -20,11 +20,11 @@ from .runtime.plain import Plain
 from .runtime.recent import keep
 from .runtime.variant import Variant, outcome_of
 from .trace.hooks import callee
-from .trace.recording import Recording, Refusal, being_traced
+from .trace.recording import Recording, Refusal, SharedArgument, being_traced
 from .trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
 from .trace.results import as_numbers, template_of
 from .trace.running import Job, compiling
-from .trace.structure import PLAIN, Parts, leaves
+from .trace.structure import PLAIN, Parts, Same, leaves, mutables
 from .trace.tracing import Trace
 
 MOST_BOUND = 64  # objects that a method is bound to
@@ -53,6 +53,12 @@ def jit(
 class Compiled:
     """Call it like the function that it was made from."""
 
+    # Its `__dict__` is for the user's attributes, which are watched like any others.
+    __slots__ = (
+        "__dict__", "__weakref__", "_bound", "_plain", "_shared", "_short_cut", "dispatcher",
+        "dtype", "function", "params", "row_dispatcher", "strict",
+    )  # fmt: skip
+
     def __init__(
         self, f: Callable[..., Any], params: Iterable[Value], dtype: str, strict: bool = False
     ) -> None:
@@ -65,9 +71,10 @@ class Compiled:
         self.dtype, self.strict = float_type(dtype), strict
         if not all(isinstance(p, Value) for p in self.params):
             raise TypeError("params must be a flat list of Values, such as model.parameters().")
-        self.name = getattr(f, "__name__", type(f).__name__)
-        self.dispatcher, self._plain = Dispatcher(self.name, strict), Plain(f, self.params)
-        self.row_dispatcher = Dispatcher(self.name, strict)  # for vmap
+        name = getattr(f, "__name__", type(f).__name__)
+        self.dispatcher, self._plain = Dispatcher(name, strict), Plain(f, self.params)
+        self.row_dispatcher = Dispatcher(name, strict)  # for vmap
+        self._shared: set[object] = set()  # the positions and keywords that it needs as they are
         self._bound: dict[int, Compiled] = {}
         self._short_cut: Callable[[tuple[Any, ...]], Any] | None = None  # that of the last call
 
@@ -85,31 +92,58 @@ class Compiled:
             result = self.function(*args, **kwargs)
             is_final = type(result) in PLAIN or any(isinstance(x, Value) for x in leaves(result))
             return result if is_final else as_numbers(result)
-        parts, outer = Parts((args, kwargs) if kwargs else args), being_traced.get()
+        try:
+            return self._dispatch(args, kwargs)
+        except SharedArgument as found:
+            if (outer := being_traced.get()) is not None and found is outer.refusal:
+                raise  # it is the outer function's argument
+            self._shared.add([*range(len(args)), *kwargs][found.position])
+        return self(*args, **kwargs)
+
+    def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        given = (*args, *kwargs.values())
+        parts, outer, budget = Parts(given), being_traced.get(), self.dispatcher.budget
         # Among Values, a result has the plain function's form. Otherwise it is numbers and arrays.
         keeps_form = parts.has_values or inside_derivative.get()
+        if self._shared:
+            pairs = zip([*range(len(args)), *kwargs], given)
+            given = tuple(
+                Same(x) if at in self._shared and [*mutables(x)] else x for at, x in pairs
+            )
+            parts = Parts(given)
         if budget.rest and outer is None:
             budget.rest -= 1
         elif not parts.is_exact and (outer is None or self._is_a_node_of(outer)):
             is_joined = outer is not None and not outer.is_rehearsal
             role = is_joined, keeps_form, some_stand_for_floats(), recording.get()
-            build = partial(self._build, parts, args, kwargs)
-            result = self.dispatcher.call((parts.key, bool(kwargs), role), parts, build)
+            build = partial(self._build, parts, given, tuple(kwargs), keeps_form)
+            result = self.dispatcher.call((parts.key, role, *kwargs), parts, build)
             self._short_cut = getattr(self.dispatcher.latest, "short_cut", None)
             if result is not MISSED:
                 return result
-        if keeps_form:
-            return self.function(*args, **kwargs)
-        return self._plain(args, kwargs, parts.objects)
+        doubt = self.dispatcher.take_doubt()
+        result = (
+            self.function(*args, **kwargs)
+            if keeps_form
+            else self._plain(args, kwargs, parts.objects)
+        )
+        if doubt and outer is None:
+            self.dispatcher.report(doubt)
+        return result
 
     def _is_a_node_of(self, outer: Recording) -> bool:
         outer.calls[self] += 1
-        return outer.calls[self] > INLINED_CALLS and outer.can_decide and not outer.stand_ins
+        return (
+            outer.calls[self] > INLINED_CALLS
+            and outer.can_decide
+            and not (outer.stand_ins or self._shared)
+        )
 
-    def _build(self, parts: Parts, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _build(
+        self, parts: Parts, given: tuple[Any, ...], keywords: tuple[str, ...], keeps_form: bool
+    ) -> Any:
         outer = being_traced.get()
         is_joined = outer is not None and not outer.is_rehearsal
-        keeps_form = parts.has_values or inside_derivative.get()
 
         def finish(traced: Trace) -> Any:
             outcome = outcome_of(traced)
@@ -117,32 +151,42 @@ class Compiled:
             if is_joined and (has_effects or traced.graph.first_decision):
                 raise BetterPlainError  # the outer trace follows those by itself
             is_a_step = any(node < 2 * len(traced.values) for node in outcome.changed)
-            if is_a_step and keeps_form:
+            gives_values = any(isinstance(x, Value) for x in leaves(traced.result))
+            if is_a_step and keeps_form and gives_values:
                 raise BetterPlainError
-            links = None if is_a_step else trace_backward(traced)
+            links = None if is_a_step and not keeps_form else trace_backward(traced)
             if not (links and (keeps_form or links.uses_outside_values)):
                 if not is_joined:
                     return partial(Variant, traced, outcome, self.dtype)
                 traced.result = as_numbers(traced.result)
                 links = trace_backward(traced)
             template = template_of(traced.result, traced.graph)
-            return partial(Linked, traced, outcome, links, template, self.dtype, self.name)
+            return partial(
+                Linked,
+                traced,
+                outcome,
+                links,
+                template,
+                self.dtype,
+                self.dispatcher.name.strip("`"),
+            )
 
-        function = partial(_call, self.function, bool(kwargs), some_stand_for_floats())
+        function = partial(_call, self.function, keywords, some_stand_for_floats())
         roots = [self.function, self.params, *parts.objects]
         is_single, state = self.dtype.itemsize == 4, {} if is_joined else self.dispatcher.state
-        job = Job(function, (args, kwargs) if kwargs else args, roots, is_single, state)
+        job = Job(function, given, roots, is_single, state)
         job.is_rehearsed = not is_joined  # there are no plain numbers, but the outer one has been
         code = compile_call(job, parts, finish)
-        if isinstance(code, Variant) and not kwargs:
-            code.short_cut = code.writer.short_cut(args, code.watch.is_current)
+        if isinstance(code, Variant) and not keywords and not (code.written and parts.arrays):
+            code.short_cut = code.writer.short_cut(given, code.watch.is_current)
         return code
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
         """The loops that the compiler finds for these arguments, as text. Nothing is run."""
         try:
             with compiling(self.dispatcher.name):
-                code = self._build(Parts((args, kwargs) if kwargs else args), args, kwargs)
+                parts = Parts(given := (*args, *kwargs.values()))
+                code = self._build(parts, given, tuple(kwargs), parts.has_values)
         except Refusal as refusal:
             raise refusal.as_error(self.dispatcher.name) from None
         except (RaisesError, WarmingUpError, BetterPlainError) as error:
@@ -168,8 +212,9 @@ class Compiled:
         return Compiled, (self.function, self.params, self.dtype.name, self.strict)
 
 
-def _call(f: Callable[..., Any], has_keywords: bool, as_floats: bool, *given: Any) -> Any:
-    f, (args, kwargs) = callee(f), given if has_keywords else (given, {})
+def _call(f: Callable[..., Any], keywords: tuple[str, ...], as_floats: bool, *given: Any) -> Any:
+    f, args = callee(f), [x.thing if type(x) is Same else x for x in given]
+    kwargs = {name: args.pop(i - len(keywords)) for i, name in enumerate(keywords)}
     if not as_floats:
         return f(*args, **kwargs)
     with standing_for_floats(x for x in leaves(given) if isinstance(x, Value)):

@@ -26,7 +26,7 @@ from .runtime.threads import run_side_by_side
 from .runtime.variant import Outcome, input_filler, nest_reader, outcome_of
 from .trace.hooks import callee
 from .trace.kinds import is_whole
-from .trace.recording import Recording, being_traced
+from .trace.recording import Recording, SharedArgument, being_traced
 from .trace.rehearsal import BetterPlainError
 from .trace.results import Output, outputs_in
 from .trace.running import Job, values_lock
@@ -66,9 +66,12 @@ class _Batch(NamedTuple):
     table: np.ndarray
     shared: Parts
     plain_row: Callable[[int], Any]
+    objects: list[Any]
 
 
 class Mapped:
+    __slots__ = ("__dict__", "__weakref__", "each", "in_axes")
+
     def __init__(self, each: Compiled, in_axes: Any) -> None:
         update_wrapper(self, each.function, updated=())
         self.each, self.in_axes = each, in_axes
@@ -133,11 +136,16 @@ class Mapped:
             job = Job(
                 of_one_row, (first, shared), roots, each.dtype.itemsize == 4, dispatcher.state
             )
-            return compile_call(job, Parts((first, shared)), partial(_finish, each.dtype))
+            try:
+                return compile_call(job, Parts((first, shared)), partial(_finish, each.dtype))
+            except SharedArgument:
+                raise BetterPlainError from None
 
         dispatcher: Dispatcher = each.row_dispatcher
         key = Parts(first).key, parts.key, repr(shape), recording.get()
-        return dispatcher.call(key, _Batch(np.ascontiguousarray(table), parts, plain_row), build)
+        return dispatcher.call(
+            key, _Batch(np.ascontiguousarray(table), parts, plain_row, parts.objects), build
+        )
 
 
 def _finish(dtype: np.dtype[Any], traced: Trace) -> Callable[[], _SideBySide]:

@@ -34,18 +34,18 @@ SAFE = frozenset(
     result_type can_cast may_share_memory shares_memory array_repr array_str array2string diff
     ediff1d trapz trapezoid trace outer kron cross einsum convolve correlate vander polyval polyadd
     polysub linalg.multi_dot
-    """.split()  # noqa: SIM905
+    """.split()
 )
 # And for these it only calls ufuncs, which come back to us.
 BY_UFUNCS = frozenset(
-    "sum prod max min amax amin any all cumsum cumprod ptp clip apply_along_axis".split()  # noqa: SIM905
+    "sum prod max min amax amin any all cumsum cumprod ptp clip apply_along_axis".split()
 )
 # These give positions, counts or truths, which have no slope. So they get the plain numbers.
 QUERIES = frozenset(
     """
     argsort argpartition argwhere nonzero flatnonzero searchsorted digitize nanargmax nanargmin
     array_equal array_equiv isin isposinf isneginf isreal iscomplex
-    """.split()  # noqa: SIM905
+    """.split()
 )
 
 

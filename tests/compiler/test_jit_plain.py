@@ -195,7 +195,7 @@ def swallowing(x):
         (lambda x: x * (np.random.default_rng().random() < 0.9), "no seed"),
         (lambda x, ticks=itertools.count(): x * next(ticks), "outside"),  # noqa: B008
         (lambda x, log=[]: log.append(x), "fixed size"),
-        (lambda x: np.zeros(1).__setitem__(0, x), "array of floats"),
+        (lambda x: math.gamma(x), "real float"),
         (lambda x: mg.predict(mg.nn.MLP(1, [1], seed=0), [x]), "Call model"),
         (lambda x: {x}, "real float"),
         (lambda x: object(), "of type object"),
@@ -211,10 +211,16 @@ def test_writing_to_an_argument(kind):
     def update(velocities):
         velocities[0] *= 0.5
 
-    with pytest.raises(mg.TraceError, match="that it was given"):
-        strict(update)(velocities := kind([1.0]))
-    quiet(update)(velocities)
-    assert velocities[0] == 0.5
+    fast, velocities = strict(update), kind([1.0])
+    for _ in range(3):
+        fast(velocities)
+    assert (velocities[0], fast.dispatcher.budget.hits) == (0.125, 3)
+    fast = mg.jit(update)
+    with pytest.warns(RuntimeWarning, match="given a new"):
+        for velocities in [kind([float(i)]) for i in range(9)]:
+            expected = velocities[0] / 2
+            fast(velocities)
+            assert velocities[0] == expected
 
 
 def test_exceptions_are_the_plain_ones_and_leave_the_same_state():

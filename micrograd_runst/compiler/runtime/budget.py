@@ -7,6 +7,7 @@ from collections import Counter
 FREE_COMPILES = 24
 HITS_FOR_A_COMPILE = 256
 FREE_FAILURES = 4  # for one shape of arguments: another call may take a path that does compile
+FREE_OBJECTS = 6
 MISSES_TO_REST = 32  # more than there were hits
 MOST_KEYS = 4096
 
@@ -19,13 +20,15 @@ class Budget:
         self._misses: Counter[object] = Counter()
         self._failures: Counter[object] = Counter()
 
-    def allows(self, key: object) -> bool:
+    def allows(self, key: object, has_objects: bool) -> bool:
         """Whether to compile for this miss. Past the free tries, the 8th, the 64th, and so on."""
         if len(self._misses) > MOST_KEYS:
             self._misses.clear()
             self._failures.clear()
         self._misses[key] += 1
         has_credit = self._compiles < FREE_COMPILES + self.hits // HITS_FOR_A_COMPILE
+        if has_objects and self._misses[key] == 1:  # which may well never be seen again
+            has_credit &= self._compiles < FREE_OBJECTS or self.hits >= 2 * self._compiles
         is_due = (n := self._misses[key]) > 1 and n == 8 ** (n.bit_length() // 3)
         if allowed := is_due or (has_credit and self._failures[key] < FREE_FAILURES):
             self._compiles += 1

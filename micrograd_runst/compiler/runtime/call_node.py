@@ -9,6 +9,7 @@ that for their share, which runs the compiled backward pass, once.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,7 +68,7 @@ class ToOperand(int):
 class Call(Wide):
     """`function` is the `Linked` that made it, and `saved` what that needs to go backward."""
 
-    __slots__ = ("_results", "function", "saved")
+    __slots__ = ("_made", "_results", "function", "saved")
 
     def __init__(
         self, operands: tuple[Value, ...], slopes: Sequence[ToOperand], function: Any, saved: Any
@@ -79,14 +80,27 @@ class Call(Wide):
     def results(self, rule: Folded, numbers: Sequence[Any]) -> list[Value]:
         node = Value(0.0)
         relink(node, CALL, self)
-        return [record(x, rule, node, _ToCall(self, i), None, None) for i, x in enumerate(numbers)]
+        made = [record(x, rule, node, _ToCall(self, i), None, None) for i, x in enumerate(numbers)]
+        self._made = [weakref.ref(made[i]) for i in self.function.links.totals]
+        return made
+
+    def pass_back(self, grad: Any) -> None:
+        for operand, position in zip(self.operands, self.slopes):
+            operand.grad += grad.share(position)
+        # A result that the others are made from has gained from them too.
+        for position, reference in enumerate(self._made, len(self.function.links.shares)):
+            if (result := reference()) is not None:
+                result.grad = grad.share(position)
 
     def pull_back(self, found: Gradients) -> Any:
         shares = self.function.backward(self.saved, found)
         if shares is not None:
             return shares
         grads = self._plain_gradients(found)
-        return {int(i): grads.pop(x, 0) for x, i in zip(self.operands, self.slopes)}
+        links = self.function.links
+        inner = [grads.get(self._plain_results()[i], 0) for i in links.totals]
+        shares = {int(i): grads.pop(x, 0) for x, i in zip(self.operands, self.slopes)}
+        return shares | dict(enumerate(inner, len(links.shares)))
 
     def unfold(self, result: Value) -> None:
         """Make `result` pass on the plain call's result."""

@@ -11,12 +11,12 @@ from .. import graph
 from ..graph import TraceError
 from ..trace.places import WHOLE
 from ..trace.reach import Reach
-from ..trace.recording import Line, Refusal, being_traced
+from ..trace.recording import Line, Refusal, SharedArgument, being_traced
 from ..trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
 from ..trace.running import Job, compiling
 from ..trace.state import add_state
 from ..trace.structure import Parts
-from ..trace.tracing import Trace, trace
+from ..trace.tracing import Trace, refusal_for, trace
 from ..trace.watch import Change, State, Watch
 from .budget import Budget
 from .caller import MISSED
@@ -46,6 +46,7 @@ class Dispatcher:
         self.budget = Budget()
         self._plain_keys: dict[object, None] = {}
         self._has_warned = False
+        self._doubt: Refusal | None = None
 
     def call(self, key: object, parts: Any, build: Callable[[], Code]) -> Any:
         """The result, or MISSED if the call is to run plainly."""
@@ -56,7 +57,7 @@ class Dispatcher:
                     self.variants[key] = [variant, *(x for x in variants if x is not variant)]
                 break
         else:
-            variant = None if key in self._plain_keys else self._compile(key, build)
+            variant = None if key in self._plain_keys else self._compile(key, build, parts.objects)
             if variant is None or (result := variant.run(parts)) is MISSED:
                 self.latest = None
                 self.budget.note_plain_run()
@@ -65,34 +66,42 @@ class Dispatcher:
         self.budget.hits += 1
         return result
 
-    def _compile(self, key: object, build: Callable[[], Code]) -> Code | None:
+    def _compile(self, key: object, build: Callable[[], Code], objects: list[Any]) -> Code | None:
         variants = self.variants.get(key, [])
         try:
             has_failed = self.budget.has_failed(key)
-            if not self.budget.allows(key) and not (has_failed and self.strict):
+            if not self.budget.allows(key, bool(objects)) and not (has_failed and self.strict):
                 if has_failed:
                     return None
-                raise _too_many(variants)
+                raise _too_many(variants, objects)
             with compiling(self.name):
                 variants = self._still_useful(variants)
                 if len(variants) >= MOST_PATHS:
-                    raise _too_many(variants)
+                    raise _too_many(variants, [])
                 variant = build()
-        except (RaisesError, WarmingUpError):
+        except (RaisesError, WarmingUpError) as error:
+            self._doubt = refusal_for(error.__cause__) if error.__cause__ else None
             self.budget.note_failure(key)
             return None
         except BetterPlainError:
             return keep(self._plain_keys, key, None, MOST_KEPT)
+        except SharedArgument:
+            raise
         except Refusal as refusal:
             self.budget.note_failure(key)
             if being_traced.get() is None:  # or the outer function will meet it too, and say so
-                self._report(refusal)
+                self.report(refusal)
             return None
         self.variants.pop(key, None)
         keep(self.variants, key, [variant, *variants], MOST_KEPT)
         return variant
 
-    def _report(self, refusal: Refusal) -> None:
+    def take_doubt(self) -> Refusal | None:
+        """What to report if the plain call does not raise an exception as its rehearsal did."""
+        doubt, self._doubt = self._doubt, None
+        return doubt
+
+    def report(self, refusal: Refusal) -> None:
         if self.strict:
             raise refusal.as_error(self.name) from refusal.__cause__
         if not self._has_warned:
@@ -146,7 +155,12 @@ def _is_a_setting(change: Change) -> bool:
     return place.key is WHOLE or not isinstance(place.holder, list) or isinstance(now, Real)
 
 
-def _too_many(variants: list[Code]) -> Refusal:
+def _too_many(variants: list[Code], objects: list[Any]) -> Refusal:
+    if objects and not variants:
+        return Refusal(
+            f"it is given a new {type(objects[0]).__name__} on each call, and needs more of that "
+            "than its numbers. Pass lists, tuples, dicts or arrays, and do not change them"
+        )
     if variants and (stale := variants[0].watch.stale()):
         name = stale[0].place.name
         cause = f"`{name}` keeps changing between calls. Pass its numbers as an argument"

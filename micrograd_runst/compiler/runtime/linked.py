@@ -42,6 +42,8 @@ class Links(NamedTuple):
     operands: list[int]  # positions among the outside Values, and then the arguments that are
     shares: list[int]  # what each of those gains
     gates: dict[int, int]  # for an operand that only some branches use: when they are taken
+    as_given: dict[int, int]  # for a result that is an outside Value, or ~ an argument: which
+    totals: dict[int, int]  # for a result that others are made from: its whole gradient
     uses_outside_values: bool
 
 
@@ -51,6 +53,8 @@ def trace_backward(traced: Trace) -> Links:
     candidates = [*outside, *(x for x in leaves(traced.arguments) if isinstance(x, Value))]
     grads = list(graph.new_inputs([1.0] * len(results)))
     nodes = [node_of(graph, x.data) for x in results]
+    held = {x: i if i < len(outside) else ~(i - len(outside)) for i, x in enumerate(candidates)}
+    as_given = {i: held[x] for i, x in enumerate(results) if x in held}
     for value in candidates:
         value.grad = 0
     if results and recording.get():
@@ -63,8 +67,22 @@ def trace_backward(traced: Trace) -> Links:
     used = [i for i, x in enumerate(candidates) if type(x.grad) is not int or x.grad]
     shares = [candidates[i].grad for i in used]
     gates = {i: x.condition.node for i, x in enumerate(shares) if isinstance(x, Gate)}
+    totals = {
+        i: node_of(graph, x.grad)
+        for i, x in enumerate(results if recording.get() else ())
+        if x not in held and node_of(graph, x.grad) != grads[i]
+    }
     uses_outside = bool(used) and used[0] < len(outside)
-    return Links(nodes, grads, used, [node_of(graph, x) for x in shares], gates, uses_outside)
+    return Links(
+        nodes,
+        grads,
+        used,
+        [node_of(graph, x) for x in shares],
+        gates,
+        as_given,
+        totals,
+        uses_outside,
+    )
 
 
 class _Saved(NamedTuple):
@@ -93,7 +111,8 @@ class Linked:
         graph.checks = []  # they are among the guards now
         self._outputs = [*links.results, *links.gates.values(), *template.nodes]
         grads = set(links.grads)
-        uses = graph.count_uses([*self._outputs, *links.shares, *graph.guards])
+        self._pulled = [*links.shares, *links.totals.values()]
+        uses = graph.count_uses([*self._outputs, *self._pulled, *graph.guards])
         self.reads = [node for node in graph.example if uses[node] and node not in grads]
         self._slopes = list(map(ToOperand, range(len(links.operands))))
         self._outside = [traced.values[i] for i in links.operands if i < len(traced.values)]
@@ -107,6 +126,7 @@ class Linked:
             numbers = [x.data if type(x) is Value else x for x in numbers]
         state = self._state_now() if self.has_effects or self.traced.nests else None
         if outer is None or outer.is_rehearsal:
+            self.forward.check_apart(parts)
             if (found := self.forward.run_on(numbers, parts.arrays)) is MISSED:
                 return MISSED
             outputs, inputs = found[0].tolist(), found[1]
@@ -128,6 +148,8 @@ class Linked:
             values = call.results(self._rule, outputs[:count])
         else:
             values = list(map(Value, outputs[:count]))
+        for i, position in links.as_given.items():
+            values[i] = self.traced.values[position] if position >= 0 else given[~position]
         return self._fill(values, outputs[count + len(links.gates) :])
 
     @cached_property
@@ -138,7 +160,7 @@ class Linked:
 
     @cached_property
     def _backward(self) -> Any:
-        grads, shares = self.links.grads, self.links.shares
+        grads, shares = self.links.grads, self._pulled
         with compiling(self._rule.name):
             program = Program(self.traced.graph, shares, self.dtype, in_order=[grads, self.reads])
         result = Output((len(shares),), shares)
@@ -160,7 +182,7 @@ class Linked:
         guard = [] if self._guard is None else [self._guard]
         return (
             Callee(graph, self.reads, [*self._outputs, *guard]),
-            Callee(graph, [*self.reads, *links.grads], [*links.shares, *links.gates.values()]),
+            Callee(graph, [*self.reads, *links.grads], [*self._pulled, *links.gates.values()]),
         )
 
     @cached_property
@@ -196,7 +218,7 @@ class Linked:
         outer = being_traced.get()
         assert outer is not None
         nodes = outer.call(self._callees[1], [node_of(outer, x) for x in (*inputs, *grads)])
-        shares: list[Any] = [Symbol(outer, node) for node in nodes[: len(self._slopes)]]
+        shares: list[Any] = [Symbol(outer, node) for node in nodes[: len(self._pulled)]]
         for i, node in zip(self.links.gates, nodes[len(shares) :]):
             shares[i] = _gated(Symbol(outer, node), shares[i])
         gates = {x.condition.node: x.condition != 0 for x in grads if isinstance(x, Gate)}

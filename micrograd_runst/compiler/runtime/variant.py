@@ -11,8 +11,9 @@ import numpy as np
 from ..program import Program
 from ..trace.draws import rewind, state_of
 from ..trace.places import Place
+from ..trace.recording import SharedArgument
 from ..trace.results import outline, outputs_in
-from ..trace.structure import Parts
+from ..trace.structure import PLAIN, Parts, mutables
 from ..trace.symbol import node_of
 from ..trace.tracing import Trace
 from .binding import bindings
@@ -64,10 +65,27 @@ class Variant:
         read_nests = self.writer.reader(outcome.nests)
         self.run_on = self.writer.general()
         self.nodes, self.first_decision = len(graph), graph.first_decision
+        self.written = _written(traced, outcome)
         self.short_cut: Callable[[tuple[Any, ...]], Any] | None = None
 
     def run(self, parts: Parts) -> Any:
+        self.check_apart(parts)
         return self.run_on(parts.numbers, parts.arrays)
+
+    def check_apart(self, parts: Parts) -> None:
+        """An argument that the call also writes to, under another name, cannot be an input."""
+        for position, argument in enumerate(parts.nest if self.written else ()):
+            for x in () if type(argument) in PLAIN else mutables(argument):
+                if id(x) in self.written or id(getattr(x, "base", None)) in self.written:
+                    raise SharedArgument(position)
+
+
+def _written(traced: Trace, outcome: Outcome) -> dict[int, Any]:
+    """By id, the outside lists, dicts and arrays that a call writes to."""
+    first = 2 * len(traced.values)
+    places = [traced.floats[i - first] for i in outcome.changed if i >= first]
+    holders = (x.holder for x in (*places, *(place for place, _ in traced.changed_nests)))
+    return {id(x): x for x in holders if isinstance(x, (list, dict, np.ndarray))}
 
 
 def input_filler(program: Program, inputs: Any) -> Callable[[Parts], None]:

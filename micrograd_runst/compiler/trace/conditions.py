@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sized
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from ...core.variables import stands_for_a_float
 from ...engine import Value
 from . import forks
@@ -89,13 +91,24 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 class Turns:
     """The items of a `for` loop that has a `break` or a `return` in it."""
 
-    def __init__(self, items: Any) -> None:
+    def __init__(self, items: Any, is_new: bool) -> None:
+        """If it may run on past a `break`, taking more items must have no effect."""
         self.items = items
         is_short = isinstance(items, Sized) and len(items) <= LONGEST_MERGED_LOOP
-        self.spare = LONGEST_MERGED_LOOP * (is_short or type(items) in (zip, enumerate))
+        self.spare = LONGEST_MERGED_LOOP * (is_short or (is_new and _is_over_sequences(items)))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.items)
+
+
+def _is_over_sequences(items: Any) -> bool:
+    if type(items) in (zip, enumerate):
+        return all(_is_over_sequences(x) for x in items.__reduce__()[1] if type(x) is not int)
+    return type(items) in _SEQUENCE_ITERATORS
+
+
+_SEQUENCES: tuple[Any, ...] = [], (), range(0), np.zeros(0), reversed([])
+_SEQUENCE_ITERATORS = {type(iter(x)) for x in _SEQUENCES}
 
 
 def is_over(turns: Turns, alive: Any) -> bool:

@@ -9,15 +9,22 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
 from functools import partial
+from itertools import accumulate
+from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from ...core import floats
 from ...core.ndarrays import object_array
-from .merging import look_up
+from ...engine import Value
+from .accesses import item
 from .recording import Recording
+from .stores import Target
 from .structure import Inputs, leaves, stand_in
 from .symbol import Symbol
 
@@ -68,29 +75,44 @@ class Draws:
         name, is_pythons = method.__name__, isinstance(generator, random.Random)
         if not self.as_columns:
             self.graph.commit()  # or the stream would depend on the branch
-        if name == "choice" and len(args) == 1 and not kwargs and _is_table(args[0]):
-            count = len(args[0])
-            index = self._draw(generator, method, range(count) if is_pythons else count)
-            return look_up(args[0] if is_pythons else np.asarray(args[0]), index)
-        is_fixed = not any(isinstance(x, Symbol) for x in leaves((args, kwargs)))
-        if is_fixed and not self.as_columns and name not in ("shuffle", "getstate", "get_state"):
+        if name in _PICKS and args and _is_table(args[0]):
+            return self._pick(generator, method, *args, **kwargs)
+        is_fixed = not any(isinstance(x, (Symbol, Value)) for x in leaves((args, kwargs)))
+        if is_fixed and not self.as_columns and name not in _NOT_NUMBERS:
+            args, kwargs = deepcopy((args, kwargs))
             return self._repeat(generator, partial(method, *args, **kwargs))
-        formulas = _Python if is_pythons else _NumPy
-        if (
-            not hasattr(formulas, name)
-            or not (self.as_columns or name in _SCALED)
-            or (name == "choice" and len(args) + len(kwargs) > 1)
-        ):
-            self.graph.refuse(
-                f"compiled code cannot draw with `{name}` and these arguments. Draw uniform or "
-                "normal numbers and compute from those, or draw outside and pass the numbers in"
-            )
-        return getattr(formulas(partial(self._standard, generator)), name)(*args, **kwargs)
+        formulas = (_Python if is_pythons else _NumPy)(partial(self._standard, generator))
+        is_weighted = kwargs.get("p") is not None or name == "choices"
+        formula = getattr(formulas, name, None)
+        if formula and (self.as_columns or name in _SCALED or is_weighted):
+            with suppress(TypeError):  # for an argument that the formula lacks
+                return formula(*args, **kwargs)
+        self.graph.refuse(
+            f"compiled code cannot draw with `{name}` and these arguments. Draw uniform or normal "
+            "numbers and compute from those, or draw outside and pass the numbers in"
+        )
+
+    def _pick(self, generator: Any, method: Any, table: Any, *args: Any, **kwargs: Any) -> Any:
+        """To pick from a table is to draw positions, and look them up."""
+        name, count = method.__name__, len(table)
+        if "axis" in kwargs or (name == "shuffle" and self.as_columns):
+            self.graph.refuse(f"compiled code cannot use `{name}` like this. Do it outside")
+        if name == "shuffle":
+            order = self._repeat(generator, partial(_shuffled, method, count))
+            Target(table)[:] = [item(table, i) for i in order]
+            return None
+        if not isinstance(generator, random.Random):
+            return item(np.asanyarray(table), self._draw(generator, method, count, *args, **kwargs))
+        found = self._draw(generator, method, range(count), *args, **kwargs)
+        return [item(table, i) for i in found] if type(found) is list else item(table, found)
 
     def _repeat(self, generator: Any, call: Draw) -> Any:
         self.calls.append(call)
         self.generators[id(generator)] = generator
-        return stand_in(call(), self.graph, self.inputs)
+        drawn = call()
+        if not all(isinstance(x, (Real, NoneType)) for x in leaves(drawn)):
+            self.graph.refuse("it draws something other than numbers. Draw a position in a list")
+        return stand_in((drawn,), self.graph, self.inputs)[0]
 
     def _standard(self, generator: Any, column: str, size: Any = None, name: str = "") -> Any:
         """Uniform from 0 to 1, or normal with mean 0 and variance 1."""
@@ -113,6 +135,21 @@ def _is_table(choices: Any) -> bool:
     return isinstance(choices, (list, tuple, str, np.ndarray))
 
 
+def _shuffled(shuffle: Any, count: int) -> list[int]:
+    shuffle(order := list(range(count)))
+    return order
+
+
+def _position(weights: Any, uniform: Any) -> Any:
+    """Where a uniform draw falls among the running totals, as both libraries find it."""
+    *totals, whole = accumulate(weights)
+    if isinstance(whole, Symbol):
+        whole.graph.guard(((whole > 0) & (whole < math.inf)).node)
+    return sum(((total <= uniform * whole).item() for total in totals), uniform.like(0))
+
+
+_PICKS = ("choice", "choices", "sample", "shuffle", "permutation")
+_NOT_NUMBERS = ("getstate", "get_state", "shuffle", "permuted")
 _SCALED = ("uniform", "gauss", "normalvariate", "normal")  # by the library's own formula
 
 
@@ -142,6 +179,10 @@ class _Python:
 
     def choice(self, numbers: range) -> Any:
         return numbers.start + numbers.step * self.randint(0, len(numbers) - 1)
+
+    def choices(self, numbers: range, weights: Any = None, *, k: int = 1) -> Any:
+        weights = [1.0] * len(numbers) if weights is None else weights
+        return [numbers.start + numbers.step * _position(weights, self.random()) for _ in range(k)]
 
     def randrange(self, *bounds: int) -> Any:
         return self.choice(range(*bounds))
@@ -183,7 +224,15 @@ class _NumPy:
         low, high = (0, low) if high is None else (low, high)
         return low + _floor(self.random(size) * (high - low))
 
-    random_sample, randint, choice = random, integers, integers
+    def choice(self, count: int, *, p: Any = None) -> Any:
+        if p is None:
+            return self.integers(count)
+        for condition in abs(sum(p) - 1) < 1e-9, *(x >= 0 for x in p):  # or NumPy may raise
+            if isinstance(condition, Symbol):
+                condition.graph.guard(condition.node)
+        return _position(p, self.random())
+
+    random_sample, randint = random, integers
 
 
 _floor = np.frompyfunc(math.floor, 1, 1)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections import UserList
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from operator import length_hint
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,83 +14,31 @@ from ... import reductions
 from ...branches import take
 from ...core.nodes import data_of
 from ..graph import MAX_OPERANDS
-from .accesses import (
-    CODE,
-    MUTABLE,
-    Target,
-    dtype_of,
-    in_place,
-    item,
-    load,
-    may_assign,
-    new,
-    real,
-    set_attribute,
-)
+from .accesses import CODE, dtype_of, item, load, new, real
 from .conditions import Turns, all_of, any_of, both, branch, compare, either, is_over, negate, truth
 from .dots import sum_of_products
 from .draws import generator_of
 from .libraries import USERS, is_impure, module_of
 from .merging import NO_RESULT, look_up
 from .recording import being_traced, uses_opaque
+from .stores import MUTABLE, Target, in_place, may_assign, set_attribute
 from .symbol import Symbol
 from .twins import TWINS
 
 __all__ = [
     "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
-    "in_place",
-    "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term",
+    "in_place", "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term",
     "real", "sum_of_products",
 ]  # fmt: skip
 
-# Functions and methods of libraries, and of this one, that change what they are given.
+# The methods of a container that only read it; and the functions and other methods that write.
+_READERS = frozenset(
+    "__contains__ __getitem__ copy count get index items keys most_common values".split()
+)
 _WRITERS = frozenset(
-    [
-        "__delitem__",
-        "__setattr__",
-        "__setitem__",
-        "_backward",
-        "add",
-        "append",
-        "appendleft",
-        "backward",
-        "begin_step",
-        "clear",
-        "copyto",
-        "delattr",
-        "discard",
-        "eval",
-        "extend",
-        "extendleft",
-        "fill",
-        "fill_diagonal",
-        "heapify",
-        "heappop",
-        "heappush",
-        "iadd",
-        "insert",
-        "insort",
-        "next",
-        "partition",
-        "place",
-        "pop",
-        "popitem",
-        "popleft",
-        "put",
-        "putmask",
-        "remove",
-        "resize",
-        "reverse",
-        "rotate",
-        "setdefault",
-        "setitem",
-        "shuffle",
-        "sort",
-        "step",
-        "train",
-        "update",
-        "zero_grad",
-    ]
+    """__setattr__ __setitem__ _backward at backward begin_step copyto delattr delitem eval fill
+    fill_diagonal iadd imul isub itruediv next partition place put put_along_axis putmask resize
+    setitem sort step train update zero_grad""".split()
 )
 
 
@@ -98,24 +46,33 @@ def callee(function: Any, writes_to_argument: bool = False) -> Any:
     """What to call in the place of `function`."""
     if (graph := being_traced.get()) is None:
         return function
-    if type(function) is FunctionType and module_of(function) == USERS:
-        return function
     if twin := TWINS.get(id(function)):
         return twin
+    if (module := module_of(function)) == USERS and not isinstance(function, type):
+        return function
     if generator := generator_of(function):
         return graph.draws.recorder(generator, function)
-    if not isinstance(function, CODE) and hasattr(function, "__name__") and is_impure(function):
-        graph.refuse(uses_opaque(function.__name__))
-    name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
-    if writes_to_argument or (name in _WRITERS and module_of(function) != USERS):
-        if isinstance(owner, MUTABLE):
-            return getattr(in_place(owner, appends=name in ("append", "extend")), name)
-        if not isinstance(function, np.ufunc) or writes_to_argument:
-            graph.commit()
-            graph.written_to += [None] * (name in ("step", "update"))
-    if graph.forks and isinstance(function, type):
-        return lambda *args, **kwargs: new(function(*args, **kwargs))
+    name, owner = str(getattr(function, "__name__", "")), getattr(function, "__self__", None)
+    if name and not isinstance(function, CODE) and is_impure(function):
+        graph.refuse(uses_opaque(name))
+    if isinstance(owner, MUTABLE) and (
+        name in _WRITERS if isinstance(owner, np.ndarray) else name not in _READERS
+    ):
+        return getattr(in_place(owner, appends=name in ("append", "extend")), name)
+    is_of_a_container = module.lstrip("_").startswith(("heapq", "bisect", "collections.abc"))
+    if writes_to_argument or name in _WRITERS or is_of_a_container or isinstance(owner, UserList):
+        graph.commit()
+        graph.written_to += [None] * (name in ("step", "update"))
+    if graph.forks and isinstance(function, (type, np.ufunc)):
+        return partial(_call_in_a_branch, function)
     return function
+
+
+def _call_in_a_branch(function: Any, *args: Any, **kwargs: Any) -> Any:
+    for out in args[function.nin :] if isinstance(function, np.ufunc) else ():
+        in_place(out, appends=False)
+    result = function(*args, **kwargs)
+    return new(result) if isinstance(function, type) else result
 
 
 def no_term(function: Any) -> int:
@@ -162,6 +119,9 @@ TWINS.update(
         id(take): _take,
         id(zip): _counted(zip),
         id(reductions.dot): _counted(reductions.dot),
+        id(hasattr): lambda thing, name: hasattr(real(thing), name),
+        id(id): lambda thing: id(real(thing)),
+        id(vars): lambda thing: vars(real(thing)),
         id(bool): lambda thing=False: truth(thing),
         id(all): all_of,
         id(any): any_of,

@@ -87,7 +87,11 @@ class _Flags:
         start = [_assign([alive, turn], ast.Constant(True))]
         is_over: ast.expr = ast.UnaryOp(ast.Not(), _name(alive))
         if isinstance(node, ast.For):  # a short one runs on, with its later turns under `alive`
-            start.append(_assign([loop], hook("Turns", node.iter)))
+            start.append(
+                _assign(
+                    [loop], hook("Turns", node.iter, ast.Constant(isinstance(node.iter, ast.Call)))
+                )
+            )
             body = _under(alive, [ast.Assign([node.target], _name(item)), *body])
             node.target, node.iter = ast.Name(item, ast.Store()), _name(loop)
             is_over = hook("is_over", _name(loop), _name(alive))

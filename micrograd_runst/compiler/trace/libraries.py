@@ -19,50 +19,13 @@ USERS = ""
 
 _STANDARD_FOLDER = sysconfig.get_path("stdlib")
 _LARGE_PACKAGES = frozenset(
-    [
-        "IPython",
-        "_pytest",
-        "dask",
-        "jax",
-        "jaxlib",
-        "matplotlib",
-        "mpmath",
-        "numpy",
-        "pandas",
-        "scipy",
-        "sklearn",
-        "torch",
-        "tqdm",
-    ]
+    """IPython _pytest dask jax jaxlib matplotlib mpmath numpy pandas scipy sklearn
+    torch tqdm""".split()
 )
 _PURE_PACKAGES = frozenset(
-    [
-        "abc",
-        "bisect",
-        "builtins",
-        "cmath",
-        "collections",
-        "contextlib",
-        "copy",
-        "dataclasses",
-        "enum",
-        "fractions",
-        "functools",
-        "heapq",
-        "itertools",
-        "math",
-        "numbers",
-        "numpy",
-        "operator",
-        "pandas",
-        "random",
-        "re",
-        "scipy",
-        "statistics",
-        "string",
-        "types",
-        "typing",
-    ]
+    """abc bisect builtins cmath collections contextlib copy dataclasses enum fractions
+    functools heapq itertools math numbers numpy operator pandas random re scipy statistics
+    string types typing""".split()
 )
 _IMPURE_MODULES = (
     "pandas.io",
@@ -73,40 +36,10 @@ _IMPURE_MODULES = (
 )
 _OUR_IMPURE_NAMES = ("draw_dot", "draw_network", "export", "grade", "load", "playground", "save")
 _IMPURE_NAMES = frozenset(
-    [
-        "__import__",
-        "breakpoint",
-        "chdir",
-        "datetime64",
-        "dump",
-        "eval",
-        "exec",
-        "fromfile",
-        "genfromtxt",
-        "globals",
-        "hist",
-        "info",
-        "input",
-        "load",
-        "loadtxt",
-        "locals",
-        "memmap",
-        "open",
-        "print",
-        "save",
-        "savetxt",
-        "savez",
-        "savez_compressed",
-        "set_printoptions",
-        "seterr",
-        "SystemRandom",
-        "to_csv",
-        "to_excel",
-        "to_json",
-        "to_parquet",
-        "to_pickle",
-        "tofile",
-    ]
+    """__import__ breakpoint chdir datetime64 dump eval exec fromfile genfromtxt globals hist
+    info input load loadtxt locals memmap open print save savetxt savez savez_compressed
+    set_printoptions seterr SystemRandom to_csv to_excel to_json to_parquet to_pickle
+    tofile""".split()
 )
 
 

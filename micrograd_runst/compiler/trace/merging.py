@@ -33,6 +33,8 @@ class Either:
 
     def __init__(self, resolve: Callable[[], Any], is_outdated: Callable[[], bool] = bool) -> None:
         self.resolve, self.is_outdated = resolve, is_outdated
+        self.home: tuple[Any, Symbol] | None = None  # of a row that was looked up: table and index
+        self.is_of_one_type = True
 
 
 class _Sources:
@@ -82,6 +84,7 @@ def merge(condition: Symbol, a: Any, b: Any) -> Any:
         (has_a, a), (has_b, b) = _if_assigned(a), _if_assigned(b)
         return Maybe(merge(condition, has_a, has_b), merge(condition, a, b))
     either = Either(partial(_pick, condition, a, b), _Sources(condition.graph, (a, b)))
+    either.is_of_one_type = isinstance(a, Value) == isinstance(b, Value)
     merged = _merge_objects(condition, a, b)
     if merged is MISSING:
         return either
@@ -128,7 +131,7 @@ def look_up(table: Any, index: Symbol) -> Any:
     graph, known = index.graph, Table.of(index.graph, table)
     if not (kinds := known.kinds):
         return table[index.__index__()]
-    table = known.rows if type(table) is list else table
+    home, table = table, known.rows if type(table) is list else table
     is_outdated = _Sources(graph, table)
 
     def as_entry(found: Any, path: tuple[int, ...]) -> Any:
@@ -139,7 +142,10 @@ def look_up(table: Any, index: Symbol) -> Any:
             found = (
                 object_array(leaves(items), found.shape) if isinstance(found, np.ndarray) else items
             )
+            if isinstance(first := reduce(getitem, path, table[0]), tuple):
+                found = getattr(first, "_make", tuple)(found)
         either = Either(lambda: reduce(getitem, path, table[index.__index__()]), is_outdated)
+        either.home = None if path else (home, index)
         graph.aliases[id(found)] = found, either
         return found
 

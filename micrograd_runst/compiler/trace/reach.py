@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import builtins
 import gc
+import linecache
 import sys
 from argparse import Namespace
 from array import array
@@ -85,25 +86,8 @@ BOOKKEEPING = CONSTRUCTORS | {
     "__repr__", "__str__", "__getstate__", "__setstate__", "__annotate__", "__annotate_func__"
 }  # fmt: skip
 FINDS_ANY_ATTRIBUTE = frozenset(
-    [
-        "getattr",
-        "hasattr",
-        "setattr",
-        "delattr",
-        "vars",
-        "dir",
-        "__dict__",
-        "AttributeError",
-        "attrgetter",
-        "methodcaller",
-        "asdict",
-        "astuple",
-        "replace",
-        "copy",
-        "deepcopy",
-        "format",
-        "MATCH_CLASS",
-    ]
+    """getattr hasattr setattr delattr vars dir __dict__ AttributeError attrgetter methodcaller
+    asdict astuple replace copy deepcopy format MATCH_CLASS""".split()
 )
 
 
@@ -116,6 +100,7 @@ class Reach:
         self.namespaces: list[Any] = []  # objects and classes, which may gain attributes
         self.generators: list[Any] = list(SHARED_GENERATORS)
         self.opaque: dict[int, str] = {}  # the name of each, by id
+        self.keys: set[int] = set()  # of the Values that are in sets, or are keys of dicts
         self.without_source: list[FunctionType] = []
 
         self._names = {"__call__"}
@@ -143,7 +128,7 @@ class Reach:
             code = original_code(function.__code__)
             lines = [line for part in with_inner_code(code) for line in lines_naming(name, part)]
             if lines or (function is self.functions[0] and not refusal.line):
-                refusal.line = code.co_filename, max(lines, default=code.co_firstlineno)
+                refusal.line = code.co_filename, max(lines, default=_line_of_def(code))
         return refusal
 
     def complete(self, refusal: Refusal) -> None:
@@ -216,6 +201,8 @@ class Reach:
             self.containers.append(Place(thing, WHOLE, name))
         if not isinstance(thing, tuple) or not is_ours(type(thing).__module__):  # as an op's rule
             self._find(name, thing)
+        if isinstance(thing, (dict, set, frozenset)):
+            self.keys.update(id(key) for key in thing if isinstance(key, Value))
         if isinstance(thing, dict):
             self._find(name, [*thing.values(), getattr(thing, "default_factory", None)])
         if module_of(type(thing)) == USERS:
@@ -231,6 +218,7 @@ class Reach:
         if isinstance(thing, Enum):
             return self._unfollowed.append((type(thing), set(vars(type(thing))) - BOOKKEEPING))
         if hasattr(type(thing), "plain_function"):  # compiled
+            self._enter_namespace(vars(thing))
             return self._find(name, [thing.plain_function])
         bases = [base for base in type(thing).__mro__[:-1] if not _is_followed(base)]
         if isinstance(thing, (Value, Iterator, *GENERATORS)) or any(map(_hides_state, bases)):
@@ -331,6 +319,13 @@ class Reach:
         if isinstance(content, type) and module_of(content) == USERS:  # the code may make one
             bases = filter(_is_followed, content.__mro__)
             self._find(place.name, [vars(base).get(c) for base in bases for c in CONSTRUCTORS])
+
+
+def _line_of_def(code: CodeType) -> int:
+    line = code.co_firstlineno
+    while linecache.getline(code.co_filename, line).lstrip().startswith("@"):
+        line += 1
+    return line
 
 
 def _is_followed(cls: type) -> bool:

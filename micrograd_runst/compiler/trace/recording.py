@@ -56,6 +56,14 @@ class Refusal(BaseException):
         return f"{headline}. In {file}, line {number}: {self.cause}.{code}"
 
 
+class SharedArgument(Refusal):
+    """The function needs this very argument, and not just its numbers: it changes it, say."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__("it changes an argument, or asks which object that is")
+        self.position = position
+
+
 def uses_opaque(name: str) -> str:
     return (
         f"it uses `{name}`, which may have effects, or change, where compiled code cannot see. "
@@ -97,6 +105,10 @@ class Recording(Graph):
         self.written_to: list[int | None] = []  # ids, in order; None for an optimiser's step
         self.calls: Counter[object] = Counter()  # of compiled functions
         self.terms = 0  # how many have gone into `zip` and `dot`
+        self.given: dict[int, int] = {}  # by id, the argument that each copy stands for
+        self.harmless: dict[int, Any] = {}
+        self.powers: dict[object, Any] = {}
+        self.has_blank_arrays = self.arrays_hold_symbols = False  # as from np.zeros
         self.opaque: dict[int, str] = {}
         self.refusal: Refusal | None = None  # kept, in case a bare `except` catches it
 

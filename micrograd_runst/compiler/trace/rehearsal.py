@@ -36,6 +36,7 @@ class Rehearsal:
     numbers: list[Any]  # the result's, then each Value's data, then each Value's grad
     changes: list[Change] = field(default_factory=list)
     set_up: list[Change] = field(default_factory=list)  # by a model, and kept
+    has_blank_arrays: bool = False
 
 
 def rehearse(job: Job, watch: Watch) -> Rehearsal:
@@ -51,7 +52,7 @@ def rehearse(job: Job, watch: Watch) -> Rehearsal:
                 raise WarmingUpError
     for change in set_up:
         change.place.set(change.now)
-    rehearsal.set_up = set_up
+    rehearsal.set_up, rehearsal.has_blank_arrays = set_up, graph.has_blank_arrays
     ids = set(graph.written_to)  # a write may happen to change nothing
     written = (Change(x, copy, copy) for x, copy in watch.arrays() if id(x.holder) in ids)
     changes[:0] = written
@@ -61,7 +62,7 @@ def rehearse(job: Job, watch: Watch) -> Rehearsal:
 def _run(job: Job, watch: Watch, graph: Recording) -> list[Any]:
     try:
         with setting(warning_is_on, False), np.errstate(all="ignore"), running(graph):
-            result = job.call(copied(job.arguments))
+            result = job.call(graph, copied(job.arguments))
     except BetterPlainError:
         raise
     except Exception as error:

@@ -32,7 +32,8 @@ def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
     if is_array(result) or (stack_lists and type(result) is list):
         numbers = _rectangle(result)
         if numbers is not None:
-            kind = kind_of_all(list(numbers.flat)) if is_array(result) else float
+            has_values = any(isinstance(x, Value) for x in numbers.flat)
+            kind = float if has_values else kind_of_all(list(numbers.flat))
             nodes = [node_of(graph, data_of(x)) for x in numbers.flat]
             return Output(numbers.shape, nodes, kind if is_whole(kind) else float)
     if type(result) is dict:
@@ -65,7 +66,8 @@ def as_numbers(result: Any) -> Any:
             items = [*map(data_of, numbers.flat)]
             if any(isinstance(x, Symbol) for x in items):
                 return object_array(items, numbers.shape)
-            return np.array(items, dtype=float).reshape(numbers.shape)
+            is_exact = items and all(isinstance(x, (int, np.integer)) for x in numbers.flat)
+            return np.array(items, dtype=None if is_exact else float).reshape(numbers.shape)
         return list(map(as_numbers, result))
     if type(result) is dict:
         return {key: as_numbers(item) for key, item in result.items()}

@@ -16,8 +16,8 @@ import numpy as np
 from ...core.modes import setting
 from ...engine import Value
 from .draws import Draws, rewind, state_of
-from .recording import Recording, Refusal, being_traced
-from .structure import leaves
+from .recording import Recording, Refusal, SharedArgument, being_traced
+from .structure import leaves, mutables
 from .symbol import Symbol
 from .watch import Change, State, Watch
 
@@ -44,28 +44,33 @@ class Job:
     state: State = field(default_factory=dict)  # tracing adds what it finds
     is_model: bool = False  # it runs for many samples side by side, and so may have no state
     is_rehearsed: bool = True
+    arrays_hold_symbols: bool = False
 
     def new_graph(self, watch: Watch, *, is_rehearsal: bool = False) -> Recording:
         graph = Recording(is_single=self.is_single, is_rehearsal=is_rehearsal)
         graph.opaque, graph.can_merge = watch.reach.opaque, not watch.reach.without_source
+        graph.arrays_hold_symbols = self.arrays_hold_symbols and not is_rehearsal
         graph.draws = Draws(graph, watch.reach.generators, as_columns=self.is_model)
         return graph
 
-    def call(self, arguments: tuple[Any, ...]) -> Any:
-        given = _contents(arguments)
+    def call(self, graph: Recording, arguments: tuple[Any, ...]) -> Any:
+        """Call the function on copies of its arguments."""
+        if self.is_model:
+            return self.function(*arguments)
+        held = [list(mutables(argument)) for argument in arguments]
+        graph.given = {id(x): position for position, parts in enumerate(held) for x in parts}
+        before = list(map(_contents, arguments))
         result = self.function(*arguments)
-        if not self.is_model and _contents(arguments) != given:
-            raise Refusal(
-                "it changes a list, an array or a Value that it was given. Make a new one "
-                "(w = w - step, not w -= step) and return it, or keep it outside the function",
-                frames=[],
-            )
+        for position, argument in enumerate(arguments):
+            if _contents(argument) != before[position]:
+                raise SharedArgument(position)
+        graph.given = {}
         return result
 
     def refusal_to_change(self, name: str, watch: Watch) -> Refusal:
         cause = (
             f"it changes `{name}` by more than its numbers. Keep only numbers there, in a list, "
-            "array or dict of a fixed size. Or return what is new, and store it outside"
+            "array or dict of a fixed size. Or pass it in, and return what is new"
         )
         if self.is_model:
             cause = (
@@ -83,7 +88,10 @@ def _contents(arguments: Any) -> list[object]:
             return x if x == x else None
         return np.asarray(x).tobytes() if hasattr(type(x), "iloc") else id(x)
 
-    return list(map(summary, leaves(arguments)))
+    shapes = [
+        [*x] if type(x) is dict else len(x) for x in mutables(arguments) if type(x) in (list, dict)
+    ]
+    return [*map(summary, leaves(arguments)), *shapes]
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class Parts:
         self.numbers: list[Any] = []  # Values and Symbols too
         self.arrays: list[np.ndarray] = []
         self.objects: list[Any] = []  # anything else, which is watched like a global
-        self.has_values = False
+        self.has_values, self.nest = False, nest
         self.is_exact = False  # with a Value of a Fraction, or of a subclass
         self.key = self._add(nest, 0)
 
@@ -55,6 +55,9 @@ class Parts:
             return Value
         if depth > MAX_NESTING:
             raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
+        if kind is Same:
+            self.objects.append(x.thing)
+            return Same, id(x.thing)
         if kind is tuple and not in_list and (len(x) <= LONGEST_RECORD or not depth):
             return kind, *[self._add(item, depth + 1) for item in x]
         if is_sequence(x):
@@ -142,13 +145,33 @@ def leaves(nest: Any) -> Iterator[Any]:
         yield nest
 
 
+def mutables(nest: Any) -> Iterator[Any]:
+    """Its lists, dicts, arrays and Values."""
+    if isinstance(nest, (list, dict, np.ndarray, Value)):
+        yield nest
+    if is_sequence(nest) or type(nest) is dict or (is_array(nest) and nest.dtype == object):
+        for item in nest.values() if type(nest) is dict else nest.flat if is_array(nest) else nest:
+            if type(item) not in PLAIN and not isinstance(item, Symbol):
+                yield from mutables(item)
+
+
+class Same:
+    """Round an argument that is to be an object, like a global, and not a nest of inputs."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+
 def copied(nest: Any) -> Any:
     """For a rehearsal, which must not change the caller's arguments."""
 
     def copy(x: Any) -> Any:
         if issubclass(type(x), (np.ndarray, np.floating)) and x.dtype.kind == "f":
             return x.astype(float)  # as compiled code does
-        return Value(x.data) if type(x) is Value else x.copy() if is_array(x) or _is_frame(x) else x
+        if type(x) is Value:
+            (twin := Value(x.data)).grad = x.grad
+            return twin
+        return x.copy() if is_array(x) or _is_frame(x) else x
 
     return mapped(copy, nest)
 

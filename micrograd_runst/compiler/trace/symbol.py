@@ -268,7 +268,18 @@ class Symbol(Traced):
         power = self._op("pow", self, head)
         return power * self._op("pow", self, n - head) if n != head else power
 
-    __rtruediv__, __rpow__ = _reflected(__truediv__), _reflected(__pow__)
+    def __rpow__(self, base: Any) -> Any:
+        """Remembered, because Adam asks for the same `beta ** t` again for each parameter."""
+        if not _is_number(type(base)):
+            return NotImplemented
+        if isinstance(base, Symbol):
+            return Symbol.__pow__(base, self)
+        key = self.node, self.kind, self.graph.path, type(base), base, warning_is_on.get()
+        if key not in self.graph.powers:
+            self.graph.powers[key] = self.like(base) ** self
+        return self.graph.powers[key]
+
+    __rtruediv__ = _reflected(__truediv__)
     __rfloordiv__, __rmod__ = _reflected(__floordiv__), _reflected(__mod__)
     __rdivmod__ = _reflected(__divmod__)
 
@@ -365,13 +376,14 @@ class Symbol(Traced):
 
     __float__ = _no_float = _refusal(
         "it gives a computed number to code that needs a real float, such as an array of floats "
-        "or another library. Use lists, `math`, and this library's functions"
+        "or a function that cannot be compiled. Use arithmetic and this library's functions"
     )
     __lshift__ = __rshift__ = __rlshift__ = __rrshift__ = _refusal(_NO_BITS)
     __str__ = __repr__ = __format__ = _refusal(
         "it turns a computed number into text. Return the number, and format it outside"
     )
-    as_integer_ratio = bit_length = bit_count = hex = to_bytes = tobytes = _refusal(_NO_BITS)
+    as_integer_ratio = _no_float
+    bit_length = bit_count = hex = to_bytes = tobytes = _refusal(_NO_BITS)
 
     def is_integer(self) -> Symbol:
         return (self._op("floor", self) == self) & (abs(self) < inf)

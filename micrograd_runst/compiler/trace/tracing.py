@@ -17,20 +17,23 @@ from operator import is_
 from traceback import walk_tb
 from typing import Any
 
+import numpy as np
+
 from ...core.modes import setting, warning_is_on
+from ...core.ndarrays import NotFollowedError
 from ...core.nodes import data_of
 from ..graph import TraceError
 from .accesses import load
 from .agreement import agree
 from .draws import rewind, state_of
 from .merging import Either
-from .places import WHOLE, Place
-from .recording import DeadEnd, Refusal, uses_opaque
+from .places import MISSING, WHOLE, Place
+from .recording import DeadEnd, Refusal, SharedArgument, uses_opaque
 from .rehearsal import BetterPlainError, Rehearsal, is_scratch, rehearse, unrepeatable
 from .running import Job, running, undone
 from .source import rewritten
 from .state import add_state, drop_outdated, is_numbers, is_one_float
-from .structure import Inputs, Parts, example_of, leaves, mapped, stand_in
+from .structure import Inputs, Parts, example_of, leaves, mapped, mutables, stand_in
 from .symbol import Symbol
 from .watch import Change, Watch
 
@@ -40,6 +43,9 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
     watch = Watch(job.roots)
     if name := watch.reach.unseen_use():
         raise watch.reach.refusal(uses_opaque(name), name)
+    for position, argument in enumerate(job.arguments if watch.reach.keys else ()):
+        if not watch.reach.keys.isdisjoint(map(id, mutables(argument))):
+            raise SharedArgument(position)
     with rewritten(watch.reach.functions):
         rehearsal = (
             rehearse(job, watch) if job.is_rehearsed else Rehearsal([], watch.holding_symbols())
@@ -50,7 +56,12 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
         known = -1
         while known < len(job.state):  # a branch that the example does not take may change more
             known = len(job.state)
-            traced = Trace(job, watch, rehearsal.changes, finish)
+            try:
+                traced = Trace(job, watch, rehearsal.changes, finish)
+            except Refusal:
+                if job.arrays_hold_symbols or not rehearsal.has_blank_arrays:
+                    raise
+                job.arrays_hold_symbols, known = True, -1  # perhaps it fills in an np.zeros
     is_comparable = watch.reach.functions and job.is_rehearsed and not traced.graph.draws.columns
     if is_comparable and traced.holds_for_example() and not traced.agrees_with(rehearsal):
         raise watch.reach.refusal(
@@ -90,17 +101,22 @@ class Trace:
             self._put_symbols_in_place()
             with self._all_draws_recorded(), running(self.graph), setting(warning_is_on, True):
                 with _blamed_on_symbols(Exception if job.is_rehearsed else TypeError):
-                    self.result = job.call(self.arguments)
+                    self.result = job.call(self.graph, self.arguments)
                     self._collect()
                 with _blamed_on_symbols(TypeError):
                     self.finished = finish(self)
-        others = [change for change in changes if change.place.identity not in job.state]
+        others = [x for x in changes if not (x.place.identity in job.state or self._is_stand_in(x))]
         if found := unrepeatable(job, others):
             raise job.refusal_to_change(found[0].place.name, watch)
         _note_state(job, others)
 
+    def _is_stand_in(self, change: Change) -> bool:
+        """After `w -= step`, a variable that held an array holds that array's stand-in."""
+        return self.graph.stand_ins.get(id(change.before), MISSING) is change.now
+
     def _afterwards(self, place: Place) -> Any:
-        return self._rehearsed.get(place.identity, place.get())
+        found = self._rehearsed.get(place.identity, MISSING)
+        return place.get() if found is MISSING else found
 
     def _put_symbols_in_place(self) -> None:
         graph, values, is_model = self.graph, self.values, self.job.is_model
@@ -129,6 +145,22 @@ class Trace:
             for place in self.job.state.values():
                 place.set(Either(partial(self._refuse_to_change, place)))
 
+    def _check_unshared(self, contents: list[Any]) -> None:
+        """Each place gets its own copy of its numbers, which would part two that are one."""
+        arrays, seen = [x.holder for x, _ in self.watch.arrays()], set[int]()
+        for place, content in zip(self.nests, contents):
+            parts = list(mutables(content))
+            is_shared = any(id(x) in seen or self.watch.reach.has(x) for x in parts)
+            if place.key is WHOLE:
+                is_shared |= sum(np.may_share_memory(place.holder, x) for x in arrays) > 1
+            if is_shared:
+                cause = (
+                    f"it changes `{place.name}`, which shares its numbers with another list or "
+                    "array. Give each a copy of its own"
+                )
+                raise self.watch.reach.refusal(cause, place.name)
+            seen.update(map(id, parts))
+
     def _refuse_to_change(self, place: Place) -> None:
         self.graph.refusal = self.job.refusal_to_change(place.name, self.watch)
         raise self.graph.refusal
@@ -150,6 +182,7 @@ class Trace:
         self.final = [value.data for value in self.values]
         if not self.job.is_model:
             self.final += [*(value.grad for value in self.values), *map(content, self.floats)]
+        self._check_unshared(list(map(content, self.nests)))
         self.changed_nests = [
             (place, now)
             for place, given, items in zip(self.nests, self._nests, self._nest_leaves)
@@ -195,8 +228,14 @@ def _blamed_on_symbols(errors: type[Exception]) -> Iterator[None]:
     except (TraceError, BetterPlainError):
         raise
     except (errors, AttributeError, DeadEnd) as error:
-        cause = (
-            f"on the compiler's symbolic numbers it raises {type(error).__name__} ({error}). "
-            "Use arithmetic, `math` or this library's functions there"
-        )
-        raise Refusal(cause, reversed(list(walk_tb(error.__traceback__)))) from error
+        raise refusal_for(error) from error
+
+
+def refusal_for(error: BaseException) -> Refusal:
+    """For an exception that the plain function does not raise."""
+    cause = (
+        f"under the compiler it raises {type(error).__name__} ({error}). Use arithmetic or this "
+        "library's functions there"
+    )
+    cause = str(error).rstrip(".") if isinstance(error, NotFollowedError) else cause
+    return Refusal(cause, reversed(list(walk_tb(error.__traceback__))))

@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from ...core.modes import setting, warning_is_on
 from ...core.ndarrays import object_array
 from ...core.nodes import data_of
 from ...engine import Value
+from .accesses import dtype_of, new
 from .kinds import IntOrFloat, is_whole
-from .merging import merge_now
+from .merging import merge_now, original
 from .recording import being_traced
+from .structure import leaves
 from .symbol import Symbol
 
 SHORTEST_FOLD = 4
@@ -26,12 +29,12 @@ SHORTEST_FOLD = 4
 TWINS: dict[int, Callable[..., Any]] = {}  # by the id of the original
 
 
-def _twin_of(original: Callable[..., Any], traced: Callable[..., Any]) -> None:
+def _twin_of(function: Callable[..., Any], traced: Callable[..., Any]) -> None:
     def twin(*args: Any, **kwargs: Any) -> Any:
         is_traced = any(isinstance(x, Symbol) for x in args)
-        return (traced if is_traced else original)(*args, **kwargs)
+        return (traced if is_traced else function)(*args, **kwargs)
 
-    TWINS[id(original)] = twin
+    TWINS[id(function)] = twin
 
 
 def _extreme(sign: int, *args: Any, key: Any = None, **default: Any) -> Any:
@@ -77,6 +80,13 @@ def _int(*args: Any, **kwargs: Any) -> Any:
 
 
 def _is_instance(thing: Any, classes: Any) -> bool:
+    graph = being_traced.get()
+    if (
+        graph is not None
+        and id(thing) in graph.aliases
+        and not graph.aliases[id(thing)][1].is_of_one_type
+    ):
+        thing = original(graph, thing)
     is_mixed = isinstance(thing, Symbol) and thing.kind is IntOrFloat
     if is_mixed and isinstance(0, classes) != isinstance(0.0, classes):
         thing.graph.refuse(_MIXED)
@@ -94,24 +104,55 @@ def _type(thing: Any, *more: Any) -> Any:
 _MIXED = "it asks the type of an item of a list that mixes ints and floats. Pass only one kind"
 
 
-def _array(original: Callable[..., Any], items: Any, dtype: Any = None, **options: Any) -> Any:
+def _array(function: Callable[..., Any], items: Any, dtype: Any = None, **options: Any) -> Any:
     """An array of floats cannot hold Symbols."""
     if isinstance(items, np.ndarray) and items.dtype != object:
-        return original(items, dtype, **options)
+        return function(items, dtype, **options)
     found = np.array(items, dtype=object, **options)
     if not any(isinstance(x, Symbol) for x in found.flat):
-        return original(items, dtype, **options)
-    if original is np.asarray and dtype is None and isinstance(items, np.ndarray):
+        return function(items, dtype, **options)
+    if function is np.asarray and dtype is None and isinstance(items, np.ndarray):
         return items
     first = next(x for x in found.flat if isinstance(x, Symbol))
     if dtype is not None and np.dtype(dtype).kind not in "fO":
-        return original(items, dtype, **options)
+        return function(items, dtype, **options)
     stays = dtype is not None and np.dtype(dtype) == object
     if stays or any(isinstance(x, Value) for x in found.flat):
         return object_array(list(found.flat), found.shape)
     kind = np.result_type(dtype or bool, *{x.__class__ for x in found.flat}).type
     kind = kind if is_whole(kind) else np.float64
     return object_array([first.of_kind(kind, x) for x in found.flat], found.shape)
+
+
+def _blank_array(maker: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    array, graph = maker(*args, **kwargs), being_traced.get()
+    if graph is None or array.dtype != float:
+        return array
+    graph.has_blank_arrays = True
+    return new(object_array(array.flat, array.shape) if graph.arrays_hold_symbols else array)
+
+
+def _zeros_like(model: Any, *args: Any, **kwargs: Any) -> Any:
+    array = _blank_array(np.zeros_like, model, *args, **kwargs)
+    if isinstance(model, np.ndarray) and model.dtype == object and dtype_of(model).kind in "iu":
+        return array if args or kwargs else object_array([np.int64(0)] * array.size, array.shape)
+    return new(array)
+
+
+def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
+    gap = abs(a - b)
+    is_near = (gap <= rel_tol * abs(a)) | (gap <= rel_tol * abs(b)) | (gap <= abs_tol)
+    return ((a == b) | (is_near & (gap < math.inf))).of_kind(bool)
+
+
+def _when_traced(function: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
+    """The twin of a function of lists."""
+
+    def twin(*given: Any) -> Any:
+        lists = list(map(list, given))
+        return (traced if any(isinstance(x, Symbol) for x in leaves(lists)) else function)(*lists)
+
+    return twin
 
 
 def _seeded(constructor: Callable[..., Any], *seed: Any, **named: Any) -> Any:
@@ -150,10 +191,15 @@ _twin_of(math.isinf, lambda x: (abs(x) == math.inf).of_kind(bool))
 _twin_of(math.isfinite, lambda x: (abs(x) < math.inf).of_kind(bool))
 _twin_of(float, lambda x: x.of_kind(float))
 _twin_of(np.float64, lambda x: x.of_kind(np.float64))
-_twin_of(isinstance, _is_instance)
+_twin_of(math.isclose, _is_close)
 TWINS |= {
     id(max): partial(_extreme, 1),
     id(min): partial(_extreme, -1),
+    id(isinstance): _is_instance,
+    id(math.fsum): _when_traced(math.fsum, sum),
+    id(math.dist): _when_traced(math.dist, lambda p, q: reduce(ops.hypot, map(sub, p, q), 0.0)),
+    **{id(maker): partial(_blank_array, maker) for maker in (np.zeros, np.ones, np.empty, np.full)},
+    id(np.zeros_like): _zeros_like,
     id(int): _int,
     id(type): _type,
     id(np.array): partial(_array, np.array),

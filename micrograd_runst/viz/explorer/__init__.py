@@ -13,7 +13,7 @@ from ..page import MOST_BYTES, SCRIPT, THEME, Page, packed
 from ..text import number
 from .recording import Recording
 
-SCRIPTS = "recording scenes layout elements faces camera arrows board panels main".split()  # noqa: SIM905
+SCRIPTS = "recording scenes layout elements faces camera arrows board panels main".split()
 
 
 def explore(root: Any, *, height: int = 620, names: Mapping[str, Any] | None = None) -> Page:

@@ -30,7 +30,7 @@ from .scene import describe_scene
 MOST_NUMBERS = 500_000  # in the data
 MOST_MODELS = 6
 MOST_SCHEDULED = 100_000  # epochs
-SCRIPTS = "random learner session plot views network losses download card main".split()  # noqa: SIM905
+SCRIPTS = "random learner session plot views network losses download card main".split()
 
 
 def playground(
