@@ -63,7 +63,7 @@ class Design:
             layout.place_all(steps, runs, simple.roots)
         self.layout = min(layouts, key=lambda layout: layout.cost)
         _check_size(self.layout)
-        trains = any(isinstance(op, Update) for op in graph.ops)
+        trains = bool(simple.has_op_of(Update).any())
         self.linked = Linked(self.layout, may_share=trains and target.has_threads)
         self.tables = simple.tables, simple.table_starts
         self.layout.steps.clear()

@@ -12,6 +12,7 @@ import pytest
 
 import micrograd_runst as mg
 from micrograd_runst.compiler.llvm import machine
+from micrograd_runst.compiler.passes import link
 from micrograd_runst.compiler.runtime import threads
 
 X = np.random.default_rng(0).normal(size=(700, 37))
@@ -116,3 +117,17 @@ def test_helpers_are_used_only_while_they_help(with_help, helped_turns):
         choices.append(pace.wants_help())
         pace.note(choices[-1], with_help if choices[-1] else 1.0)
     assert sum(choices) == helped_turns
+
+
+def test_an_index_that_takes_much_work_is_checked_side_by_side(monkeypatch):
+    class Routed(mg.nn.Module):
+        def __init__(self):
+            self.router, self.experts = network(), [mg.Value(1.0), mg.Value(2.0)]
+
+        def __call__(self, x):
+            return mg.take(self.experts, mg.where(self.router(x)[0] > 0, 1, 0))
+
+    monkeypatch.setattr(link, "WORTH_A_TEAM", 0)
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
+    history = mg.fit(Routed(), X, np.zeros(len(X)), epochs=2, strict=True)
+    assert history.loss[1] < history.loss[0]
