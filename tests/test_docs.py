@@ -6,40 +6,72 @@ from pathlib import Path
 import pytest
 
 import micrograd_runst as mg
+from micrograd_runst.cli.main import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "demos/README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "demos/README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = ROOT / "docs/api.md"
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=str)
-def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda x: x.relative_to(ROOT).as_posix())
+
+
+def blocks(page):
+    return BLOCK.findall(page.read_text("utf-8"))
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each link or image that stays in the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path if path else page).resolve(), anchor) for path, anchor in found]
+
+
+@each([page for page in PAGES if {"python", "text"} & dict(blocks(page)).keys()])
+def test_the_code_runs_and_prints_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for code in blocks(page, "python"):
-        exec(compile(code, page.name, "exec"), namespace)
-    if page.name == "compiler.md":
-        assert blocks(page, "text") == [capsys.readouterr().out]
+    namespace, printed = {"__name__": "__main__"}, None
+    for number, (language, content) in enumerate(blocks(page)):
+        if language == "python":
+            file = tmp_path / f"block_{number}.py"  # the compiler reads a function's source
+            file.write_text(content, "utf-8")
+            exec(compile(content, file, "exec"), namespace)
+            printed = capsys.readouterr().out
+        elif language == "text":
+            assert printed == content
 
 
-@each_page
+@each(PAGES)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
+    for target, anchor in links(page):
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            headings = re.findall(r"^#+ (.*)", prose(target), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_readme_lists_every_page_and_some_page_shows_every_image():
+    def targets(pages):
+        return {target for page in pages for target, _ in links(page)}
+
+    assert set(ROOT.resolve().glob("docs/*.md")) <= targets([ROOT / "README.md"])
+    assert set(ROOT.resolve().glob("docs/images/*")) <= targets(PAGES)
+
+
 def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs/api.md").read_text("utf-8")
-    assert [name for name in mg.__all__ if not re.search(rf"`{name}\b", reference)] == []
+    assert [name for name in mg.__all__ if not re.search(rf"`{name}\b", prose(REFERENCE))] == []
+
+
+def test_the_reference_has_every_command(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    commands = re.findall(r"^    (\w+)", capsys.readouterr().out, re.M)
+    assert set(re.findall(r"`micrograd-runst (\w+)", prose(REFERENCE))) == set(commands)
 
 
 def test_tab_completion_offers_names_that_have_yet_to_load(monkeypatch):
