@@ -144,33 +144,7 @@ class Compiled:
     ) -> Any:
         outer = being_traced.get()
         is_joined = outer is not None and not outer.is_rehearsal
-
-        def finish(traced: Trace) -> Any:
-            outcome = outcome_of(traced)
-            has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
-            if is_joined and (has_effects or traced.graph.first_decision):
-                raise BetterPlainError  # the outer trace follows those by itself
-            is_a_step = any(node < 2 * len(traced.values) for node in outcome.changed)
-            gives_values = any(isinstance(x, Value) for x in leaves(traced.result))
-            if is_a_step and keeps_form and gives_values:
-                raise BetterPlainError
-            links = None if is_a_step and not keeps_form else trace_backward(traced)
-            if not (links and (keeps_form or links.uses_outside_values)):
-                if not is_joined:
-                    return partial(Variant, traced, outcome, self.dtype)
-                traced.result = as_numbers(traced.result)
-                links = trace_backward(traced)
-            template = template_of(traced.result, traced.graph)
-            return partial(
-                Linked,
-                traced,
-                outcome,
-                links,
-                template,
-                self.dtype,
-                self.dispatcher.name.strip("`"),
-            )
-
+        finish = partial(self._finish, keeps_form, is_joined)
         function = partial(_call, self.function, keywords, some_stand_for_floats())
         roots = [self.function, self.params, *parts.objects]
         is_single, state = self.dtype.itemsize == 4, {} if is_joined else self.dispatcher.state
@@ -180,6 +154,29 @@ class Compiled:
         if isinstance(code, Variant) and not keywords and not (code.written and parts.arrays):
             code.short_cut = code.writer.short_cut(given, code.watch.is_current)
         return code
+
+    def _finish(self, keeps_form: bool, is_joined: bool, traced: Trace) -> Callable[[], Any]:
+        """A `Variant` gives numbers and arrays. `Linked` gives Values, with a way back."""
+        outcome, decision = outcome_of(traced), traced.graph.first_decision
+        has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
+        is_a_step = any(node < 2 * len(traced.values) for node in outcome.changed)
+        gives_values = any(isinstance(x, Value) for x in leaves(traced.result))
+        if is_joined and (has_effects or decision):
+            raise BetterPlainError  # the outer trace follows those by itself
+        if is_a_step and keeps_form and gives_values:
+            raise BetterPlainError
+        links = trace_backward(traced) if keeps_form or not is_a_step else None
+        if links and gives_values and traced.values and recording.get():
+            # If this path does not use outside Values another may, and the type should not vary.
+            keeps_form |= links.uses_outside_values or bool(decision)
+        if not (links and keeps_form):
+            if not is_joined:
+                return partial(Variant, traced, outcome, self.dtype)
+            traced.result = as_numbers(traced.result)
+            links = trace_backward(traced)
+        template = template_of(traced.result, traced.graph)
+        name = self.dispatcher.name.strip("`")
+        return partial(Linked, traced, outcome, links, template, self.dtype, name)
 
     def loops(self, *args: Any, **kwargs: Any) -> str:
         """The loops that the compiler finds for these arguments, as text. Nothing is run."""

@@ -258,7 +258,7 @@ def test_without_its_source_a_function_still_means_the_same():
     scope = {"math": math, "random": random}
     exec("def f(x):\n    return x * x if x > 0 else -x\ng = lambda x: math.sin(x)", scope)
     check(scope["f"], 2.0, -1.0, 3.0, most=2)
-    with pytest.warns(RuntimeWarning, match="source of `<lambda>` is not known"):
+    with pytest.warns(RuntimeWarning, match="source of `<lambda>` cannot be used"):
         assert mg.jit(scope["g"])(1.0) == math.sin(1)
 
 

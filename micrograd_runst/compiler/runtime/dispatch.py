@@ -168,7 +168,8 @@ def _too_many(variants: list[Code], objects: list[Any]) -> Refusal:
     if variants and variants[0].first_decision:
         refusal = Refusal(
             "it takes too many different paths through a loop, a sort or a look-up that depends "
-            "on computed numbers. Compile the loop's body, or use a fixed count"
+            "on computed numbers. Use a fixed count, compile only the loop's body, or look the "
+            "item up outside and pass in its numbers"
         )
         refusal.line = variants[0].first_decision
         return refusal

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from operator import is_
 from typing import Any
 
@@ -13,20 +12,22 @@ from ..trace.reach import Reach
 from ..trace.results import as_numbers
 from ..trace.running import values_lock
 from ..trace.structure import leaves
+from .recent import keep
+
+MOST_REACHES = 16
 
 
 class Plain:
     def __init__(self, function: Callable[..., Any], params: tuple[Value, ...]) -> None:
         self._function, self._params = function, params
         self.has_given_values = False
-
-    @cached_property
-    def _reach(self) -> Reach:
-        return Reach([self._function, self._params])
+        self._reaches: dict[tuple[int, ...], Reach] = {}  # each keeps its objects alive
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any], objects: list[Any]) -> Any:
         with values_lock:  # once another thread has finished tracing
-            reach = Reach([self._function, *objects]) if objects else self._reach
+            if (reach := self._reaches.get(key := tuple(map(id, objects)))) is None:
+                reach = Reach([self._function, self._params, *objects])
+                keep(self._reaches, key, reach, MOST_REACHES)
             before = _numbers(reach.values)
         result = self._function(*args, **kwargs)
         if any(isinstance(x, Value) for x in leaves(result)):

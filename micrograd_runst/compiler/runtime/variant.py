@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...engine import Value
 from ..program import Program
 from ..trace.draws import rewind, state_of
 from ..trace.places import Place
 from ..trace.recording import SharedArgument
 from ..trace.results import outline, outputs_in
-from ..trace.structure import PLAIN, Parts, mutables
+from ..trace.structure import PLAIN, Parts, leaves, mutables
 from ..trace.symbol import node_of
 from ..trace.tracing import Trace
 from .binding import bindings
@@ -61,6 +62,8 @@ class Variant:
         if traced.changed_nests:
             places = [place for place, _ in traced.changed_nests]
             after.append(lambda: list(map(Place.set, places, read_nests())))
+        if twins := traced.twins:
+            after.append(lambda: [place.set(first.get()) for place, first in twins])
         self.writer = CallerWriter(program, inputs, outcome.result, guard, before, undo, after)
         read_nests = self.writer.reader(outcome.nests)
         self.run_on = self.writer.general()
@@ -81,11 +84,14 @@ class Variant:
 
 
 def _written(traced: Trace, outcome: Outcome) -> dict[int, Any]:
-    """By id, the outside lists, dicts and arrays that a call writes to."""
+    """By id, the outside lists, dicts, arrays and Values that a call writes to."""
     first = 2 * len(traced.values)
     places = [traced.floats[i - first] for i in outcome.changed if i >= first]
     holders = (x.holder for x in (*places, *(place for place, _ in traced.changed_nests)))
-    return {id(x): x for x in holders if isinstance(x, (list, dict, np.ndarray))}
+    written: dict[int, Any] = {id(x): x for x in holders if isinstance(x, (list, dict, np.ndarray))}
+    if any(isinstance(x, Value) for x in leaves(traced.arguments)):
+        written |= {id(x): x for i, x in enumerate(traced.values) if i in outcome.changed}
+    return written
 
 
 def input_filler(program: Program, inputs: Any) -> Callable[[Parts], None]:

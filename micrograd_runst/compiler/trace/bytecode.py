@@ -33,7 +33,7 @@ def names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
     names = {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname}
     global_names = (name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME")))
     return (
-        names | {step.opname for step in steps if step.opname == "MATCH_CLASS"},
+        names | {step.opname for step in steps if step.opname.startswith(("MATCH_", "FORMAT_"))},
         list(dict.fromkeys(global_names)),
         [name for opname, name in named if opname == "IMPORT_NAME"],
     )

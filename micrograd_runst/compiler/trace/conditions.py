@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sized
 from functools import reduce
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .kinds import TRUTHS
 from .symbol import Symbol
 
 LONGEST_MERGED_LOOP = 64  # turns that are traced after a `break` or `return` that may have come
+LONGEST_MERGED_TEST = 4096  # items of `any` and `all`
 LONGEST_MERGED_SEARCH = 256  # items that `x in items` compares with
 
 
@@ -123,7 +125,9 @@ def _reduce_truths(join: Callable[[Any, Side], Any], neutral: bool) -> Callable[
         """`all` or `any`. The items after a computed one are traced too, under its condition."""
         result, done = neutral, object()
         remaining = iter(items)
-        while True:
+        for turn in count(1):
+            if turn % LONGEST_MERGED_TEST == 0:
+                result = bool(result)  # there may be no end to the items
             found = [done]
 
             def advance() -> Any:
@@ -132,7 +136,8 @@ def _reduce_truths(join: Callable[[Any, Side], Any], neutral: bool) -> Callable[
 
             result = join(result, advance)
             if found[0] is done:
-                return result
+                break
+        return result
 
     return twin
 

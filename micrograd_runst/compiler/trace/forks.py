@@ -11,6 +11,7 @@ second runs, and each place gets the merge of the two. So a thousand ifs make on
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from types import CellType
 from typing import Any
@@ -18,6 +19,7 @@ from typing import Any
 from .merging import merge, merge_now, merge_sums
 from .places import Place, in_cell
 from .recording import DeadEnd, Recording, Refusal
+from .structure import mutables
 from .symbol import Symbol
 
 Side = Callable[[], Any]
@@ -111,6 +113,11 @@ def _join(condition: Symbol, fork: Fork, first: Any, second: Any) -> Any:
         result, contents = first or second
         fork.restore(contents)
         return result
+    for result, contents in first, second:  # what has two names is no longer seen by one alone
+        new = tuple(x for x in (result, *contents.values()) if id(x) in fork.made)
+        for identity, count in Counter(map(id, mutables(new))).items():
+            if count > 1:
+                fork.made.pop(identity, None)
     merged = {}
     for key, (place, before) in fork.before.items():
         can_wait = type(place.holder) is CellType  # a variable is read only through `hooks.load`

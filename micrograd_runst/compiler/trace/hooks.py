@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections import UserList
 from collections.abc import Callable
 from functools import partial, reduce
+from importlib import import_module
+from importlib.util import resolve_name
 from operator import length_hint
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,17 +22,17 @@ from .accesses import CODE, dtype_of, item, load, new, real
 from .conditions import Turns, all_of, any_of, both, branch, compare, either, is_over, negate, truth
 from .dots import sum_of_products
 from .draws import generator_of
-from .libraries import USERS, is_impure, module_of
+from .libraries import USERS, constructors_of, is_impure, module_of
 from .merging import NO_RESULT, look_up
-from .recording import being_traced, uses_opaque
+from .recording import Recording, Unreached, being_traced, uses_opaque
 from .stores import MUTABLE, Target, in_place, may_assign, set_attribute
 from .symbol import Symbol
 from .twins import TWINS
 
 __all__ = [
     "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
-    "in_place", "is_over", "item", "load", "may_assign", "negate", "new", "no_result", "no_term",
-    "real", "sum_of_products",
+    "importing", "in_place", "is_over", "item", "load", "may_assign", "negate", "new", "no_result",
+    "no_term", "real", "sum_of_products",
 ]  # fmt: skip
 
 # The methods of a container that only read it; and the functions and other methods that write.
@@ -36,9 +40,9 @@ _READERS = frozenset(
     "__contains__ __getitem__ copy count get index items keys most_common values".split()
 )
 _WRITERS = frozenset(
-    """__setattr__ __setitem__ _backward at backward begin_step copyto delattr delitem eval fill
-    fill_diagonal iadd imul isub itruediv next partition place put put_along_axis putmask resize
-    setitem sort step train update zero_grad""".split()
+    """__next__ __setattr__ __setitem__ _backward at backward begin_step copyto delattr delitem
+    eval fill fill_diagonal iadd imul isub itruediv next partition place put put_along_axis putmask
+    resize send setitem sort step train update zero_grad""".split()
 )
 
 
@@ -48,13 +52,19 @@ def callee(function: Any, writes_to_argument: bool = False) -> Any:
         return function
     if twin := TWINS.get(id(function)):
         return twin
-    if (module := module_of(function)) == USERS and not isinstance(function, type):
-        return function
+    if type(function) is partial:
+        return partial(callee(function.func), *function.args, **function.keywords)
+    if (module := module_of(function)) == USERS:
+        if not isinstance(function, type):
+            _check_reached(graph, function.__func__ if type(function) is MethodType else function)
+            return function
+        for constructor in constructors_of(function):
+            _check_reached(graph, constructor)
+    name, owner = str(getattr(function, "__name__", "")), getattr(function, "__self__", None)
+    if name == "spawn" or (name and not isinstance(function, CODE) and is_impure(function)):
+        graph.refuse(uses_opaque(name))
     if generator := generator_of(function):
         return graph.draws.recorder(generator, function)
-    name, owner = str(getattr(function, "__name__", "")), getattr(function, "__self__", None)
-    if name and not isinstance(function, CODE) and is_impure(function):
-        graph.refuse(uses_opaque(name))
     if isinstance(owner, MUTABLE) and (
         name in _WRITERS if isinstance(owner, np.ndarray) else name not in _READERS
     ):
@@ -66,6 +76,21 @@ def callee(function: Any, writes_to_argument: bool = False) -> Any:
     if graph.forks and isinstance(function, (type, np.ufunc)):
         return partial(_call_in_a_branch, function)
     return function
+
+
+def importing(name: str) -> None:
+    if (graph := being_traced.get()) is not None:
+        name = resolve_name(name, sys._getframe(1).f_globals.get("__package__"))
+        if name not in sys.modules:
+            graph.commit()  # only if the example comes this way
+        _check_reached(graph, import_module(name))
+
+
+def _check_reached(graph: Recording, thing: Any) -> None:
+    is_code = type(thing) in (FunctionType, ModuleType) and module_of(thing) == USERS
+    if is_code and id(thing.__code__ if callable(thing) else thing) not in graph.reached:
+        graph.refusal = Unreached(thing)
+        raise graph.refusal
 
 
 def _call_in_a_branch(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -121,6 +146,7 @@ TWINS.update(
         id(reductions.dot): _counted(reductions.dot),
         id(hasattr): lambda thing, name: hasattr(real(thing), name),
         id(id): lambda thing: id(real(thing)),
+        id(set): lambda items=(): new(set(map(real, items))),
         id(vars): lambda thing: vars(real(thing)),
         id(bool): lambda thing=False: truth(thing),
         id(all): all_of,

@@ -16,6 +16,7 @@ import numpy as np
 
 OWN_PACKAGE = __name__.partition(".")[0]
 USERS = ""
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
 
 _STANDARD_FOLDER = sysconfig.get_path("stdlib")
 _LARGE_PACKAGES = frozenset(
@@ -68,6 +69,16 @@ def _library(module: str, file: str | None) -> str:
         file is None or file.startswith(_STANDARD_FOLDER) or not file.endswith(".py")
     )
     return module if is_standard else USERS
+
+
+def constructors_of(cls: type) -> list[FunctionType]:
+    found = (vars(base).get(name) for base in cls.__mro__ for name in sorted(CONSTRUCTORS))
+    functions = (getattr(x, "__func__", x) for x in found)
+    return [
+        x
+        for x in functions
+        if type(x) is FunctionType and (module_of(x) == USERS or is_ours(module_of(x)))
+    ]
 
 
 def is_ours(module: str) -> bool:

@@ -31,10 +31,16 @@ class Either:
     Most such variables are never read again. If one is, `resolve` picks a side, with a guard.
     """
 
-    def __init__(self, resolve: Callable[[], Any], is_outdated: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self, resolve: Callable[[], Any], is_outdated: Callable[[], bool] = lambda: False
+    ) -> None:
         self.resolve, self.is_outdated = resolve, is_outdated
         self.home: tuple[Any, Symbol] | None = None  # of a row that was looked up: table and index
-        self.is_of_one_type = True
+        self.sides: tuple[Any, ...] = ()  # of a merge
+
+    @property
+    def is_of_one_type(self) -> bool:
+        return len({isinstance(x, Value) for x in self.sides}) < 2
 
 
 class _Sources:
@@ -84,7 +90,7 @@ def merge(condition: Symbol, a: Any, b: Any) -> Any:
         (has_a, a), (has_b, b) = _if_assigned(a), _if_assigned(b)
         return Maybe(merge(condition, has_a, has_b), merge(condition, a, b))
     either = Either(partial(_pick, condition, a, b), _Sources(condition.graph, (a, b)))
-    either.is_of_one_type = isinstance(a, Value) == isinstance(b, Value)
+    either.sides = a, b
     merged = _merge_objects(condition, a, b)
     if merged is MISSING:
         return either
@@ -156,6 +162,8 @@ def original(graph: Recording, thing: Any) -> Any:
     """A merged list or Value is a copy. To write to it, or ask which it is, pick the real one."""
     while id(thing) in graph.aliases:
         thing = graph.aliases[id(thing)][1].resolve()
+    if isinstance(thing, np.ndarray) and id(thing.base) in graph.aliases:
+        graph.refuse("it changes a view of an array that an `if` chose. Index the array itself")
     return thing
 
 
@@ -179,13 +187,10 @@ def _merge_numbers(condition: Symbol, a: Any, b: Any) -> Any:
             return condition | b
         if b is False or b is condition:
             return condition & a
-        return (
-            condition.negated() | a
-            if b is True
-            else condition.negated() & b
-            if (a is False)
-            else condition.apply("select", condition, a, b)
-        )
+        if b is True:
+            return condition.negated() | a
+        if a is False:
+            return condition.negated() & b
     merged = condition.apply("select", condition, a, b)
     if any(type(x) is int and abs(x) > 2**20 for x in (a, b)) and merged.may_be_whole:
         merged.guard_exact()
@@ -197,7 +202,7 @@ def _merge_objects(condition: Symbol, a: Any, b: Any) -> Any:
         return where(condition, a, b)
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape == b.shape:
         items = _merge_objects(condition, list(a.flat), list(b.flat))
-        return items if items is MISSING else object_array(items, a.shape)
+        return items if items is MISSING else object_array(items, a.shape).copy()
     if type(a) is not type(b):
         return MISSING
     if type(a) is dict and list(a) == list(b):

@@ -8,12 +8,14 @@ does not know how to watch, it lists as opaque.
 from __future__ import annotations
 
 import builtins
+import copy
+import dataclasses
 import gc
 import linecache
 import sys
 from argparse import Namespace
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, MappingView
 from enum import Enum
 from fractions import Fraction
@@ -45,7 +47,7 @@ from ...engine import Value, operands
 from ...nn import Module
 from .bytecode import lines_naming, names_in, with_inner_code
 from .draws import GENERATORS, SHARED_GENERATORS
-from .libraries import USERS, is_impure, is_ours, module_of
+from .libraries import CONSTRUCTORS, USERS, constructors_of, is_impure, is_ours, module_of
 from .places import MISSING, WHOLE, Place, in_cell
 from .recording import Refusal
 from .source import original_code, rewritten_code
@@ -81,14 +83,15 @@ LINKS: dict[Any, tuple[str, ...]] = {
     np.vectorize: ("pyfunc",),
 }
 # These name every attribute of an object, but seldom run once it exists.
-CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
-BOOKKEEPING = CONSTRUCTORS | {
-    "__repr__", "__str__", "__getstate__", "__setstate__", "__annotate__", "__annotate_func__"
-}  # fmt: skip
+BOOKKEEPING = CONSTRUCTORS | {"__getstate__", "__setstate__", "__annotate__", "__annotate_func__"}
+TO_TEXT = frozenset({"__repr__", "__str__"})
+MAKES_TEXT = frozenset({"str", "repr", "format", "FORMAT_VALUE", "FORMAT_SIMPLE"})
+COPIERS = (copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple)
 FINDS_ANY_ATTRIBUTE = frozenset(
-    """getattr hasattr setattr delattr vars dir __dict__ AttributeError attrgetter methodcaller
-    asdict astuple replace copy deepcopy format MATCH_CLASS""".split()
+    """getattr hasattr setattr delattr vars dir __dict__ AttributeError Exception attrgetter
+    methodcaller format MATCH_CLASS""".split()
 )
+_MARKERS = "typing", "dataclasses"  # their objects have no state
 
 
 class Reach:
@@ -121,6 +124,11 @@ class Reach:
     def has(self, thing: object) -> bool:
         return id(thing) in self._seen
 
+    def code_ids(self) -> set[int]:
+        """Of the modules that were found, and of the code that the functions have now."""
+        codes = (code for f in self.functions for code in with_inner_code(f.__code__))
+        return {*map(id, codes), *(id(x) for x, _ in self._unfollowed if type(x) is ModuleType)}
+
     def refusal(self, cause: str, name: str = "") -> Refusal:
         """One that points at the user's last mention of `name`, or else at their function."""
         refusal = Refusal(cause, frames=[])
@@ -135,8 +143,8 @@ class Reach:
         refusal.line = refusal.line or self.refusal("").line
         if self.without_source:
             refusal.cause += (
-                f". The source of `{self.without_source[0].__name__}` is not known: more can be "
-                "compiled in a file or a notebook"
+                f". The source of `{self.without_source[0].__name__}` cannot be used: more can be "
+                "compiled in a file or a cell, without `%%time` round it or a `class` in it"
             )
 
     def unseen_use(self) -> str | None:
@@ -204,7 +212,9 @@ class Reach:
         if isinstance(thing, (dict, set, frozenset)):
             self.keys.update(id(key) for key in thing if isinstance(key, Value))
         if isinstance(thing, dict):
-            self._find(name, [*thing.values(), getattr(thing, "default_factory", None)])
+            self._find(name, thing.values())
+        if isinstance(thing, defaultdict):
+            self._find(name, [thing.default_factory])
         if module_of(type(thing)) == USERS:
             self._enter_object(name, thing)
 
@@ -232,7 +242,7 @@ class Reach:
         inherited = [item for base in type(thing).__mro__[:-1] for item in vars(base).items()]
         slots = {key for key, member in inherited if isinstance(member, MemberDescriptorType)}
         self._unfollowed.append((thing, slots))
-        if hasattr(thing, "__dict__"):
+        if type(thing).__dictoffset__:
             self._enter_namespace(vars(thing))
         return None
 
@@ -251,7 +261,7 @@ class Reach:
             self._enter_namespace(vars(thing))
         elif package in ("collections", "numpy", "scipy") and _is_just_its_attributes(thing):
             self._find(name, [vars(thing)])  # a UserDict, a polynomial, a sparse matrix
-        elif kind is not object and package != "typing" and kind.__name__ != "_tuplegetter":
+        elif kind is not object and package not in _MARKERS and kind.__name__ != "_tuplegetter":
             self.opaque[id(thing)] = name
 
     def _enter_namespace(self, attributes: dict[str, Any]) -> None:
@@ -261,6 +271,7 @@ class Reach:
     def _enter_function(self, function: FunctionType) -> None:
         code, module = original_code(function.__code__), module_of(function)
         if module != USERS and not is_ours(module):
+            self._follows_every_name |= function in COPIERS
             wrapped = getattr(function, "__wrapped__", None)
             is_context = module == "contextlib" or not hasattr(function, "registry")
             return self._find(code.co_name, [wrapped, None if is_context else iter(())])
@@ -297,7 +308,8 @@ class Reach:
             is_fixed = (is_module or is_class) and module_of(holder) != USERS
             wanted = names & self._names
             if is_class:  # Python calls these without their being named
-                wanted |= {n for n in names if n[:2] == "__" and callable(vars(holder)[n])}
+                implied = names - TO_TEXT if self._names.isdisjoint(MAKES_TEXT) else names
+                wanted |= {n for n in implied if n[:2] == "__" and callable(vars(holder)[n])}
             if self._follows_every_name and not is_fixed:
                 wanted |= {n for n in names if n[:2] != "__"}
             names -= wanted
@@ -317,8 +329,7 @@ class Reach:
             self.variables.append(place)
         self._find(place.name, [content := place.get()], is_named)
         if isinstance(content, type) and module_of(content) == USERS:  # the code may make one
-            bases = filter(_is_followed, content.__mro__)
-            self._find(place.name, [vars(base).get(c) for base in bases for c in CONSTRUCTORS])
+            self._find(place.name, constructors_of(content))
 
 
 def _line_of_def(code: CodeType) -> int:
@@ -341,6 +352,7 @@ def _is_plain_subclass(cls: Any) -> bool:
 def _hides_state(base: type) -> bool:
     """Whether this base of a user's class may keep something outside the object's attributes."""
     is_plain = base.__module__ in ("abc", "collections.abc", "typing") or base in ATOMS
+    is_plain |= base is Namespace or base in Namespace.__mro__
     return not (is_plain or issubclass(base, (*CONTAINERS, tuple)))
 
 
@@ -354,6 +366,5 @@ def _is_users_function(thing: object) -> bool:
 
 def _is_generated(code: CodeType) -> bool:
     """Whether `dataclass` or `namedtuple` wrote it, so that it changes only a new object."""
-    return code.co_name in ("__init__", "__eq__", "__hash__", "__setattr__", "__delattr__") or (
-        code.co_varnames[:1] == ("_cls",)
-    )
+    names = "__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"
+    return code.co_name in names or code.co_varnames[:1] == ("_cls",)

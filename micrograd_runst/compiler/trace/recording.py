@@ -64,6 +64,14 @@ class SharedArgument(Refusal):
         self.position = position
 
 
+class Unreached(Refusal):
+    """The function has come to code that the search beforehand did not find."""
+
+    def __init__(self, found: object) -> None:
+        super().__init__("it makes new functions or classes as it runs. Define them outside")
+        self.found = found
+
+
 def uses_opaque(name: str) -> str:
     return (
         f"it uses `{name}`, which may have effects, or change, where compiled code cannot see. "
@@ -110,6 +118,7 @@ class Recording(Graph):
         self.powers: dict[object, Any] = {}
         self.has_blank_arrays = self.arrays_hold_symbols = False  # as from np.zeros
         self.opaque: dict[int, str] = {}
+        self.reached: set[int] = set()  # the ids of modules and code that are watched
         self.refusal: Refusal | None = None  # kept, in case a bare `except` catches it
 
     def new_inputs(self, numbers: list[Any]) -> range:

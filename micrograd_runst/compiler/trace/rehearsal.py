@@ -53,9 +53,7 @@ def rehearse(job: Job, watch: Watch) -> Rehearsal:
     for change in set_up:
         change.place.set(change.now)
     rehearsal.set_up, rehearsal.has_blank_arrays = set_up, graph.has_blank_arrays
-    ids = set(graph.written_to)  # a write may happen to change nothing
-    written = (Change(x, copy, copy) for x, copy in watch.arrays() if id(x.holder) in ids)
-    changes[:0] = written
+    changes[:0] = watch.arrays_among(graph.written_to)  # a write may happen to change nothing
     return rehearsal
 
 

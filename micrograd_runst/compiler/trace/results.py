@@ -101,8 +101,8 @@ def template_of(result: Any, graph: Recording) -> Template:
 
     def filler(x: Any) -> Filler:
         if isinstance(x, Value):
-            i = next(values)
-            return lambda values, _: values[i]
+            i, label = next(values), x.label
+            return lambda values, _: _labelled(values[i], label) if label else values[i]
         if isinstance(x, Symbol):
             i, kind = next(numbers), x.kind
             return lambda _, numbers: as_kind(kind, numbers[i])
@@ -115,6 +115,11 @@ def template_of(result: Any, graph: Recording) -> Template:
         return lambda values, numbers: pack([part(values, numbers) for part in parts])
 
     return Template(filler(result), nodes)
+
+
+def _labelled(value: Value, label: str) -> Value:
+    value.label = label
+    return value
 
 
 def as_kind(kind: type, number: Any) -> Any:

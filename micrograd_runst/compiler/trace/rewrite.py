@@ -84,6 +84,13 @@ class _Rewriter(ast.NodeTransformer):
 
     visit_Nonlocal = visit_Global
 
+    def visit_Import(self, node: ast.Import) -> Any:
+        return [*(ast.Expr(hook("importing", ast.Constant(x.name))) for x in node.names), node]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        name = "." * node.level + (node.module or "")
+        return [ast.Expr(hook("importing", ast.Constant(name))), node]
+
     def visit_If(self, node: ast.If) -> Any:
         if _holds(node, (*_PAUSES, *JUMPS)):
             return self.generic_visit(node)

@@ -49,6 +49,7 @@ class Job:
     def new_graph(self, watch: Watch, *, is_rehearsal: bool = False) -> Recording:
         graph = Recording(is_single=self.is_single, is_rehearsal=is_rehearsal)
         graph.opaque, graph.can_merge = watch.reach.opaque, not watch.reach.without_source
+        graph.reached = watch.reach.code_ids()
         graph.arrays_hold_symbols = self.arrays_hold_symbols and not is_rehearsal
         graph.draws = Draws(graph, watch.reach.generators, as_columns=self.is_model)
         return graph

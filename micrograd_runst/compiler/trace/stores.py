@@ -98,7 +98,7 @@ def _store(graph: Recording, container: Any, key: Any, content: Any) -> None:
 
 
 def _truncated(number: Any) -> Any:
-    whole = math.trunc(number) if not isinstance(number, np.generic) else number
+    whole = number if issubclass(type(number), np.generic) else math.trunc(number)
     return whole.of_kind(np.int64) if isinstance(whole, Symbol) else np.int64(whole)
 
 

@@ -9,6 +9,7 @@
 from __future__ import annotations
 
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -26,9 +27,9 @@ from ..graph import TraceError
 from .accesses import load
 from .agreement import agree
 from .draws import rewind, state_of
-from .merging import Either
+from .merging import Either, original
 from .places import MISSING, WHOLE, Place
-from .recording import DeadEnd, Refusal, SharedArgument, uses_opaque
+from .recording import DeadEnd, Refusal, SharedArgument, Unreached, uses_opaque
 from .rehearsal import BetterPlainError, Rehearsal, is_scratch, rehearse, unrepeatable
 from .running import Job, running, undone
 from .source import rewritten
@@ -37,9 +38,20 @@ from .structure import Inputs, Parts, example_of, leaves, mapped, mutables, stan
 from .symbol import Symbol
 from .watch import Change, Watch
 
+MOST_LATE_FINDS = 16  # of code that the search missed, such as a class in a registry
+
 
 def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
     """`finish` runs while the Values still hold Symbols. The caller holds `values_lock`."""
+    for _ in range(MOST_LATE_FINDS):
+        try:
+            return _trace(job, finish)
+        except Unreached as unreached:
+            job.roots = [*job.roots, unreached.found]
+    return _trace(job, finish)
+
+
+def _trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
     watch = Watch(job.roots)
     if name := watch.reach.unseen_use():
         raise watch.reach.refusal(uses_opaque(name), name)
@@ -58,7 +70,11 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
             known = len(job.state)
             try:
                 traced = Trace(job, watch, rehearsal.changes, finish)
+            except (SharedArgument, Unreached):
+                raise
             except Refusal:
+                if known < len(job.state):
+                    continue
                 if job.arrays_hold_symbols or not rehearsal.has_blank_arrays:
                     raise
                 job.arrays_hold_symbols, known = True, -1  # perhaps it fills in an np.zeros
@@ -97,7 +113,7 @@ class Trace:
             (self.floats if is_float else self.nests).append(place)
         self.inputs, self.nest_inputs = Inputs([], []), Inputs([], [])
 
-        with undone(watch) as changes:
+        with undone(watch) as changes, self._written_arrays_become_state():
             self._put_symbols_in_place()
             with self._all_draws_recorded(), running(self.graph), setting(warning_is_on, True):
                 with _blamed_on_symbols(Exception if job.is_rehearsed else TypeError):
@@ -109,6 +125,14 @@ class Trace:
         if found := unrepeatable(job, others):
             raise job.refusal_to_change(found[0].place.name, watch)
         _note_state(job, others)
+
+    @contextmanager
+    def _written_arrays_become_state(self) -> Iterator[None]:
+        """Even if the trace fails, for it may be that an array of floats was given a Symbol."""
+        try:
+            yield
+        finally:
+            _note_state(self.job, self.watch.arrays_among(self.graph.written_to))
 
     def _is_stand_in(self, change: Change) -> bool:
         """After `w -= step`, a variable that held an array holds that array's stand-in."""
@@ -137,20 +161,31 @@ class Trace:
         self._nests = stand_in(contents, graph, self.nest_inputs)
         self._nest_leaves = [list(leaves(nest)) for nest in self._nests]
         for place, nest in zip(self.nests, self._nests):
-            graph.stand_ins.update({id(place.holder): nest}) if place.key is WHOLE else place.set(
-                nest
-            )
+            if place.key is WHOLE:
+                graph.stand_ins[id(place.holder)] = nest
+            else:
+                place.set(nest)
         if is_model:
             graph.per_sample.update(self.inputs.numbers)
             for place in self.job.state.values():
                 place.set(Either(partial(self._refuse_to_change, place)))
 
-    def _check_unshared(self, contents: list[Any]) -> None:
-        """Each place gets its own copy of its numbers, which would part two that are one."""
-        arrays, seen = [x.holder for x, _ in self.watch.arrays()], set[int]()
+    def _find_twins(self, contents: list[Any]) -> list[tuple[Place, Place]]:
+        """The places that end up with the very same list or array as another, as `best = x` does.
+
+        Each place gets its own copy of its numbers, so other ways of sharing them are refused.
+        """
+        arrays, firsts, twins = [x.holder for x, _ in self.watch.arrays()], dict[int, Any](), []
+        held = Counter(id(x) for content in contents for x in self._candidates(content))
         for place, content in zip(self.nests, contents):
+            if any(held[id(x)] > 1 or self.watch.reach.has(x) for x in self._candidates(content)):
+                content = original(self.graph, content)
+            first, its_content = firsts.get(id(content), (None, None))
+            if its_content is content and WHOLE not in (place.key, first.key):
+                twins.append((place, first))
+                continue
             parts = list(mutables(content))
-            is_shared = any(id(x) in seen or self.watch.reach.has(x) for x in parts)
+            is_shared = any(id(x) in firsts or self.watch.reach.has(x) for x in parts)
             if place.key is WHOLE:
                 is_shared |= sum(np.may_share_memory(place.holder, x) for x in arrays) > 1
             if is_shared:
@@ -159,7 +194,16 @@ class Trace:
                     "array. Give each a copy of its own"
                 )
                 raise self.watch.reach.refusal(cause, place.name)
-            seen.update(map(id, parts))
+            firsts |= {id(x): (place, content) for x in parts}
+        return twins
+
+    def _candidates(self, content: Any) -> list[Any]:
+        """What a list or array that came from a merge may really be."""
+        if id(content) not in self.graph.aliases:
+            return [content] if isinstance(content, (list, dict, np.ndarray)) else []
+        return [
+            x for side in self.graph.aliases[id(content)][1].sides for x in self._candidates(side)
+        ]
 
     def _refuse_to_change(self, place: Place) -> None:
         self.graph.refusal = self.job.refusal_to_change(place.name, self.watch)
@@ -182,7 +226,7 @@ class Trace:
         self.final = [value.data for value in self.values]
         if not self.job.is_model:
             self.final += [*(value.grad for value in self.values), *map(content, self.floats)]
-        self._check_unshared(list(map(content, self.nests)))
+        self.twins = self._find_twins(list(map(content, self.nests)))
         self.changed_nests = [
             (place, now)
             for place, given, items in zip(self.nests, self._nests, self._nest_leaves)

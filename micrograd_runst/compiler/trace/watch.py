@@ -49,6 +49,10 @@ class Watch:
     def arrays(self) -> list[tuple[Place, np.ndarray]]:
         return [pair for pair in self._containers if isinstance(pair[1], np.ndarray)]
 
+    def arrays_among(self, ids: Iterable[int | None]) -> list[Change]:
+        wanted = set(ids)
+        return [Change(x, copy, copy) for x, copy in self.arrays() if id(x.holder) in wanted]
+
     def holding_symbols(self) -> list[Change]:
         """The places that hold an outer trace's numbers, which an inner one must take as inputs."""
         lists = [
