@@ -5,7 +5,8 @@ Where the rows cannot run side by side, as inside `grad`, each is one call of th
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial, update_wrapper
 from itertools import chain
 from typing import Any, NamedTuple
@@ -13,29 +14,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.modes import inside_derivative, recording
-from ..engine import Value
+from .axes import Split, filled, in_order, stacked
 from .batches import EVALUATION_BATCH, for_each_sample
 from .jit import Compiled
 from .program import Program
 from .runtime.binding import bindings
 from .runtime.caller import MISSED
-from .runtime.dispatch import Dispatcher, compile_call
+from .runtime.dispatch import compile_call
 from .runtime.linked import trace_backward
 from .runtime.recent import keep
 from .runtime.threads import run_side_by_side
 from .runtime.variant import Outcome, input_filler, nest_reader, outcome_of
 from .trace.hooks import callee
 from .trace.kinds import is_whole
-from .trace.recording import Recording, SharedArgument, being_traced
+from .trace.recording import SharedArgument, being_traced
 from .trace.rehearsal import BetterPlainError
 from .trace.results import Output, outputs_in
 from .trace.running import Job, values_lock
-from .trace.structure import Inputs, Parts, array_of, leaves, mapped
-from .trace.symbol import Symbol
+from .trace.structure import PLAIN, Inputs, Parts
 from .trace.tracing import Trace
 
 MOST_TRACED_ROWS = 4096  # with more, the compiled function that calls vmap is quicker left plain
 MOST_REMEMBERED = 16
+MOST_GROUPS = 4  # of alike rows in one call. Each is a program
+SMALLEST_GROUP = 16  # apart from the largest
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0) -> Mapped:
@@ -56,17 +58,23 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0) -> Mapped:
 _remembered: dict[int, Compiled] = {}
 
 
-class _Rows(NamedTuple):
-    """An argument, or a part of one, with the axis to go along first."""
-
-    items: Any
-
-
 class _Batch(NamedTuple):
-    table: np.ndarray
+    """Rows that differ only in their numbers."""
+
+    rows: np.ndarray  # their positions
+    example: tuple[Any, ...]  # for each mapped argument, something that holds just the first row
+    columns: list[np.ndarray]  # side by side, each row's numbers in the order of `Parts(example)`
     shared: Parts
-    plain_row: Callable[[int], Any]
-    objects: list[Any]
+
+    @property
+    def objects(self) -> list[Any]:
+        return self.shared.objects
+
+
+class _Computed(NamedTuple):
+    rows: np.ndarray  # those of a batch for which the guards have held
+    results: np.ndarray
+    code: _SideBySide
 
 
 class Mapped:
@@ -87,199 +95,164 @@ class Mapped:
         return Mapped, (self.each, self.in_axes)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        axes = tuple(self.in_axes) if isinstance(self.in_axes, list) else self.in_axes
-        marked, found = (_marked(args, axes), _marked(kwargs, 0)), list[Any]()
-        _replaced(marked, found.append)
-        if len(lengths := {len(rows) for rows in found}) != 1 or 0 in lengths:
-            raise ValueError(
-                f"vmap needs arguments with the same number of rows, at least one, but got "
-                f"{sorted(lengths) or 'none'}. Give None in in_axes for an argument that is shared."
-            )
+        split, outer = Split(args, kwargs, self.in_axes), being_traced.get()
+        if outer is not None and split.count > MOST_TRACED_ROWS and not outer.draws.as_columns:
+            raise BetterPlainError
+        is_inlined = inside_derivative.get() or not (outer is None or outer.is_rehearsal)
+        attempts = (self._side_by_side(split.form, batch) for batch in _batches(split))
+        computed = [] if is_inlined else [x for x in attempts if x is not MISSED]
+        others = self._other_rows(split, computed)
+        pieces = [(np.array(list(others)), stacked(list(others.values())))] if others else []
+        for rows, results, code in computed:
+            is_kept = ~np.isin(rows, list(others)) if others else slice(None)
+            if len(rows := rows[is_kept]):
+                pieces.append((rows, code.unpacked(results[is_kept])))
+        return in_order(sorted(pieces, key=lambda piece: piece[0][0]))
 
-        def plain_row(i: int) -> Any:
-            positional, named = _replaced(marked, lambda rows: rows[i])
+    def _other_rows(self, split: Split, computed: list[_Computed]) -> dict[int, Any]:
+        """The result of each row that needs a call of its own."""
+
+        def call(i: int) -> Any:
+            positional, named = split.row(i)
             return self.each(*positional, **named)
 
-        (count,), outer = lengths, being_traced.get()
-        if outer is not None and count > MOST_TRACED_ROWS and not outer.draws.as_columns:
-            raise BetterPlainError
-        if not inside_derivative.get() and (outer is None or outer.is_rehearsal):
-            result = self._side_by_side(marked, found, plain_row)
-            if result is not MISSED:
-                return result
-        return _stacked([plain_row(i) for i in range(count)])
+        def inputs() -> list[object]:
+            return [x.code.outside_inputs(split.shared) for x in computed]
 
-    def _side_by_side(self, marked: Any, found: list[Any], plain_row: Callable[[int], Any]) -> Any:
-        try:
-            arrays = [np.asarray(rows) for rows in found]
-        except ValueError:  # ragged
-            return MISSED
-        shared = _replaced(marked, lambda rows: None)
-        parts, each = Parts(shared), self.each
-        if parts.has_values or any(x.dtype.kind not in "fiub" for x in arrays):
-            return MISSED
-        # A row of a list is a list. In a list of its own, a lone bool counts as a number too.
-        first = tuple(
-            x[:1] if isinstance(rows, np.ndarray) or x.dtype == bool else x[:1].tolist()
-            for x, rows in zip(arrays, found)
-        )
-        columns = [x.reshape(len(x), -1) for x in arrays]
-        table = np.concatenate([*columns, np.empty((len(arrays[0]), 0))], axis=1, dtype=each.dtype)
-        shape = _replaced(marked, lambda rows: _Rows(None), lambda other: None)
+        is_left = np.ones(split.count, bool)
+        for x in computed:
+            is_left[x.rows] = False
+        left, results = np.flatnonzero(is_left).tolist(), {}
+        before = inputs() if left else None
+        for i in left:
+            results[i] = call(i)
+            if inputs() != before:  # it has changed what the later rows read
+                return results | {later: call(later) for later in range(i + 1, split.count)}
+        return results
 
-        def of_one_row(rows: tuple[Any, ...], shared: Any) -> Any:
-            positional, named = _merged(shape, iter(rows), shared)
+    def _side_by_side(self, form: Any, batch: _Batch) -> Any:
+        each, mapped, dispatcher = self.each, len(batch.example), self.each.row_dispatcher
+
+        def of_one_row(*given: Any) -> Any:
+            positional, named = filled(form, (x[0] for x in given[:mapped]), iter(given[mapped:]))
             return callee(each.function)(*positional, **named)
 
         def build() -> Any:
-            roots = [each.function, *parts.objects]
-            job = Job(
-                of_one_row, (first, shared), roots, each.dtype.itemsize == 4, dispatcher.state
-            )
+            given, roots = (*batch.example, *batch.shared.nest), [each.function, *batch.objects]
+            job = Job(of_one_row, given, roots, each.dtype.itemsize == 4, dispatcher.state)
             try:
-                return compile_call(job, Parts((first, shared)), partial(_finish, each.dtype))
+                return compile_call(job, Parts(given), partial(_finish, row, each.dtype))
             except SharedArgument:
                 raise BetterPlainError from None
 
-        dispatcher: Dispatcher = each.row_dispatcher
-        key = Parts(first).key, parts.key, repr(shape), recording.get()
-        return dispatcher.call(
-            key, _Batch(np.ascontiguousarray(table), parts, plain_row, parts.objects), build
-        )
+        row = Parts(batch.example)
+        return dispatcher.call((row.key, batch.shared.key, form, recording.get()), batch, build)
 
 
-def _finish(dtype: np.dtype[Any], traced: Trace) -> Callable[[], _SideBySide]:
-    traced.result = mapped(partial(_computed, traced.graph), traced.result)
+def _batches(split: Split) -> Iterator[_Batch]:
+    """An array's rows are all alike. A list's may differ in length, in type, or in their text."""
+    if (shared := Parts(tuple(split.shared))).has_values:
+        return
+    for rows in _alike([x for x in split.mapped if not _is_numeric(x)], split.count):
+        first = int(rows[0])
+        example = tuple(x[first:][:1] if _is_numeric(x) else (x[first],) for x in split.mapped)
+        if (parts := Parts(example)).has_values or parts.objects:
+            continue
+        try:
+            numbers, arrays = zip(*(_columns(x, rows) for x in split.mapped))
+        except OverflowError:  # an int that no float holds
+            continue
+        yield _Batch(rows, example, [*numbers, *chain(*arrays)], shared)
+
+
+def _is_numeric(rows: Any) -> bool:
+    return type(rows) is np.ndarray and rows.dtype.kind in "fiub"
+
+
+def _alike(lists: list[Any], count: int) -> list[np.ndarray]:
+    """The positions of the rows in each of the larger groups."""
+    if all(type(x[0]) in PLAIN and len(set(map(type, x))) == 1 for x in lists):
+        return [np.arange(count)]
+    groups = defaultdict(list)
+    for i, row in enumerate(zip(*lists)):
+        groups[Parts(row).key].append(i)
+    largest, *others = sorted(groups.values(), key=len, reverse=True)[:MOST_GROUPS]
+    return [np.array(x) for x in (largest, *others) if x is largest or len(x) >= SMALLEST_GROUP]
+
+
+def _columns(items: Any, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Tables with a line for each of these rows: of its lone numbers, and of each of its arrays."""
+    count = len(rows)
+    if _is_numeric(items):
+        chosen = items if count == len(items) else items[rows]
+        return np.empty((count, 0)), [chosen.reshape(count, -1)]
+    parts = Parts(list(items) if count == len(items) else [items[i] for i in rows.tolist()])
+    each = len(parts.arrays) // count
+    arrays = [np.reshape(parts.arrays[i::each], (count, -1)) for i in range(each)]
+    return np.array(parts.numbers, dtype=float).reshape(count, -1), arrays
+
+
+def _finish(row: Parts, dtype: np.dtype[Any], traced: Trace) -> Callable[[], _SideBySide]:
     outcome = outcome_of(traced)
     has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
     if has_effects or trace_backward(traced).uses_outside_values:
         raise BetterPlainError
-    return partial(_SideBySide, traced, outcome, dtype)
-
-
-def _computed(graph: Recording, x: Any) -> Any:
-    """A constant result may be another on another path, so it needs a column too."""
-    return Symbol(graph, 0).like(x) if type(x) in (float, int, bool) else x
+    return partial(_SideBySide, traced, outcome, row, dtype)
 
 
 class _SideBySide:
-    def __init__(self, traced: Trace, outcome: Outcome, dtype: np.dtype[Any]) -> None:
+    def __init__(self, traced: Trace, outcome: Outcome, row: Parts, dtype: np.dtype[Any]) -> None:
         graph, self.watch, self._plan = traced.graph, traced.watch, outcome.result
-        self.first_decision = graph.first_decision
-        row = [x.node for x in leaves(traced.arguments[0])]
+        self.first_decision, self._dtype = graph.first_decision, dtype
+        (numbers, arrays), n, m = traced.inputs, len(row.numbers), len(row.arrays)
+        own, shared = [*numbers[:n], *chain(*arrays[:m])], Inputs(numbers[n:], arrays[m:])
         (share,) = graph.new_inputs([1.0])
-        graph.per_sample.update(row, [share])
+        graph.per_sample.update(own, [share])
         guard = graph.all_guards()
         results = [graph.constant(0.0) if guard is None else guard, *outputs_in(self._plan)]
-        rows = [*row, share], for_each_sample(graph, results, share)
+        rows = [*own, share], for_each_sample(graph, results, share)
         self._program = program = Program(graph, [], dtype, batch=EVALUATION_BATCH, in_order=rows)
-        self._width = len(results)
-        numbers = [node for node in traced.inputs.numbers if node not in graph.per_sample]
-        arrays = [nodes for nodes in traced.inputs.arrays if graph.per_sample.isdisjoint(nodes)]
-        self._fill = input_filler(program, Inputs(numbers, arrays))
+        self._width, self._fill = len(results), input_filler(program, shared)
         everything = {node: node for node in range(len(traced.final))}
         self._reads = [
             x.copy_in for x in bindings(program, traced.values, traced.floats, everything)
         ]
         self._reads += [nest_reader(program, traced)] if traced.nests else []
+        self._values, self._state = traced.values, [*traced.floats, *traced.nests]
 
     def run(self, batch: _Batch) -> Any:
+        with np.errstate(over="ignore"):
+            table = np.ascontiguousarray(np.hstack(batch.columns, dtype=self._dtype))
         with values_lock:
             self._fill(batch.shared)
             if not all(read() for read in self._reads):
                 return MISSED
-            results = run_side_by_side(self._program, batch.table, self._width)
-        for i in np.flatnonzero(~np.isfinite(results[:, 0])).tolist():  # a guard has failed
-            numbers = list(_outputs(self._plan, batch.plain_row(i)))
-            if len(numbers) != self._width - 1:
-                return MISSED
-            results[i, 1:] = numbers
-        return _unpacked(self._plan, results, [1])
+            results = run_side_by_side(self._program, table, self._width)
+        if (holds := np.isfinite(results[:, 0])).all():
+            return _Computed(batch.rows, results, self)
+        return _Computed(batch.rows[holds], results[holds], self)
 
+    def outside_inputs(self, shared: list[Any]) -> object:
+        """All that it reads apart from its rows, in a form that can be compared."""
+        numbers = [(value.data, value.grad) for value in self._values]
+        parts = Parts((*shared, *(place.get() for place in self._state)))
+        arrays = [x.tobytes() for x in parts.arrays]
+        return self.watch.is_current(), numbers, parts.key, parts.numbers, arrays
 
-def _outputs(plan: Any, result: Any) -> Any:
-    """The numbers of one row's result, which must have the form of `plan`."""
-    if isinstance(plan, Output):
-        return leaves(result)
-    return chain.from_iterable(map(_outputs, _children(plan), _children(result)))
+    def unpacked(self, results: np.ndarray) -> Any:
+        column = 1  # after the guard's
 
+        def unpack(plan: Any) -> Any:
+            nonlocal column
+            if isinstance(plan, Output):
+                start, column = column, column + len(plan.nodes)
+                numbers = results[:, start:column].reshape(len(results), *plan.shape or ())
+                stays_whole = is_whole(plan.kind) and (numbers % 1 == 0).all()
+                return numbers.astype(plan.kind if stays_whole else results.dtype)
+            if isinstance(plan, dict):
+                return {key: unpack(part) for key, part in plan.items()}
+            if isinstance(plan, (tuple, list)):
+                return getattr(plan, "_make", type(plan))(map(unpack, plan))
+            return None if plan is None else stacked([plan]).repeat(len(results))
 
-def _unpacked(plan: Any, results: np.ndarray, column: list[int]) -> Any:
-    if isinstance(plan, Output):
-        start, column[0] = column[0], column[0] + len(plan.nodes)
-        numbers = results[:, start : column[0]].reshape(len(results), *plan.shape or ())
-        stays_whole = is_whole(plan.kind) and (numbers % 1 == 0).all()
-        return numbers.astype(plan.kind if stays_whole else results.dtype)
-    if isinstance(plan, (dict, tuple, list)):
-        return _like(plan, [_unpacked(part, results, column) for part in _children(plan)])
-    return None if plan is None else np.full(len(results), plan)
-
-
-def _stacked(results: list[Any]) -> Any:
-    first = results[0]
-    if isinstance(first, (dict, tuple)):
-        return _like(first, [_stacked(list(parts)) for parts in zip(*map(_children, results))])
-    if first is None:
-        return None
-    if len(shapes := {np.shape(np.asarray(x, dtype=object)) for x in results}) > 1:
-        raise ValueError(f"vmap cannot stack results of different shapes: {sorted(shapes)[:2]}.")
-    return array_of(list(leaves(results)), (len(results), *shapes.pop()))
-
-
-def _marked(argument: Any, axes: Any) -> Any:
-    """`argument` with `_Rows` round whatever is mapped. A list is rows; a tuple or dict is not."""
-    if axes is None:
-        return argument
-    if isinstance(argument, (tuple, dict)) or isinstance(axes, (tuple, dict)):
-        parts = _children(argument)
-        if isinstance(axes, dict) and isinstance(argument, dict) and axes.keys() == argument.keys():
-            return _like(argument, [_marked(argument[key], axes[key]) for key in argument])
-        if isinstance(axes, dict) or (isinstance(axes, tuple) and len(axes) != len(parts)):
-            raise ValueError(
-                f"in_axes has {axes!r} for {len(parts)} argument(s): give one for each."
-            )
-        each = axes if isinstance(axes, tuple) else [axes] * len(parts)
-        return _like(argument, list(map(_marked, parts, each)))
-    if (
-        not hasattr(axes, "__index__")
-        or isinstance(argument, (str, Value))
-        or not hasattr(argument, "__len__")
-    ):
-        raise ValueError(
-            f"vmap cannot go along axis {axes!r} of {argument!r:.40}. Give None in in_axes for an "
-            "argument that is shared, as in in_axes=(None, 0)."
-        )
-    is_list = axes == 0 and isinstance(argument, (list, range))
-    return _Rows(argument if is_list else np.moveaxis(np.asanyarray(argument), axes, 0))
-
-
-def _replaced(marked: Any, of_rows: Callable[[Any], Any], of_other: Any = None) -> Any:
-    if isinstance(marked, _Rows):
-        return of_rows(marked.items)
-    if isinstance(marked, (tuple, dict)):
-        return _like(marked, [_replaced(part, of_rows, of_other) for part in _children(marked)])
-    return of_other(marked) if of_other else marked
-
-
-def _merged(shape: Any, rows: Any, shared: Any) -> Any:
-    if isinstance(shape, _Rows):
-        return next(rows)[0]
-    if isinstance(shape, (tuple, dict)):
-        return _like(
-            shape, [_merged(a, rows, b) for a, b in zip(_children(shape), _children(shared))]
-        )
-    return shared
-
-
-def _children(nest: Any) -> list[Any]:
-    return list(
-        nest.values() if isinstance(nest, dict) else nest if isinstance(nest, (tuple, list)) else ()
-    )
-
-
-def _like(nest: Any, parts: list[Any]) -> Any:
-    return (
-        dict(zip(nest, parts))
-        if isinstance(nest, dict)
-        else getattr(nest, "_make", type(nest))(parts)
-    )
+        return unpack(self._plan)
