@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from math import nan
 from typing import Any, NamedTuple
 
@@ -26,10 +27,11 @@ from .runtime.threads import run_side_by_side
 from .trace.reach import Reach
 from .trace.recording import Refusal, being_traced
 from .trace.rehearsal import RaisesError
-from .trace.running import Job, compiling, values_lock
+from .trace.running import Job, compiling, undone, values_lock
 from .trace.symbol import Symbol, node_of
 from .trace.tracing import Trace, trace
 from .trace.updates import Optimiser, trace_step
+from .trace.watch import Watch
 
 MOST_KEPT = 12  # programs, each of which keeps its model alive
 EVALUATION_BATCH = 48  # a multiple of every vector width and most tile heights
@@ -65,18 +67,61 @@ class _Nodes(NamedTuple):
 class PlainBatches:
     """`sample`, run as it is, for a model that cannot be compiled."""
 
-    def __init__(self, sample: Sample, example: np.ndarray, training: Training | None) -> None:
-        self.sample, self.training = sample, training
+    def __init__(
+        self,
+        sample: Sample,
+        roots: Sequence[object],
+        example: np.ndarray,
+        training: Training | None,
+    ) -> None:
+        self.sample, self.roots, self.training = sample, roots, training
         self._example = example.tolist()
 
     @cached_property
     def model_outputs(self) -> int:
-        return self.sample(self._example).model_outputs
+        """From a call that is taken back, unless it makes weights: `fit` must get to see those."""
+        with values_lock:
+            with undone(watch := Watch(self.roots)) as changes:
+                count = self.sample(self._example).model_outputs
+                making = _holding_new_values(watch)
+                if making:
+                    with undone(Watch(self.roots)) as later:
+                        self.sample(self._example)
+                    making -= {x.place.identity for x in later}  # as a hidden state is renewed
+            for change in changes if making else ():
+                change.place.set(change.now)
+        return count
 
     def evaluate(self, table: np.ndarray) -> np.ndarray:
         with no_grad():
             rows = [[y.data for y in self.sample(row).results] for row in table.tolist()]
         return np.array(rows, dtype=table.dtype)
+
+
+def _holding_new_values(watch: Watch) -> set[object]:
+    known = set(watch.values)
+    changes = watch.own_changes()
+    return {x.place.identity for x in changes if not known.issuperset(Reach([x.now]).values)}
+
+
+@dataclass
+class _Job(Job):
+    optimizer: Optimiser | None = None
+
+    def refusal_to_change(self, name: str, watch: Watch) -> Refusal:
+        if self.optimizer:
+            step, model = Reach([self.optimizer.step]), Reach(self.roots[:1])
+            if _has_place(step, name) and not _has_place(model, name):
+                cause = (
+                    f"the optimiser changes `{name}`, but only Values last from one compiled step "
+                    "to the next. Keep each such number in the .data of a Value"
+                )
+                return step.refusal(cause, name)
+        return super().refusal_to_change(name, watch)
+
+
+def _has_place(reach: Reach, name: str) -> bool:
+    return any(place.name == name for place in (*reach.variables, *reach.containers))
 
 
 class Batches:
@@ -91,11 +136,12 @@ class Batches:
         strict: bool,
         rehearse: bool,
     ) -> None:
-        self.plain, self.training = PlainBatches(sample, example, training), training
+        self.plain, self.training = PlainBatches(sample, roots, example, training), training
         self.dtype, self.strict = example.dtype, strict
         entry_points = [training.optimizer.step, training.penalty] if training else []
         is_single = self.dtype.itemsize == 4
-        job = Job(sample, (example.tolist(),), [*roots, *entry_points], is_single, is_model=True)
+        job = _Job(sample, (example.tolist(),), [*roots, *entry_points], is_single, is_model=True)
+        job.optimizer = training.optimizer if training else None
         job.is_rehearsed, finish = rehearse, partial(_finish_batch, training)
         with setting(recording, True):
             try:
@@ -133,8 +179,11 @@ class Batches:
         return Binding(self.program, values, [self._node_of[value] for value in values])
 
     def evaluate(self, table: np.ndarray) -> np.ndarray:
+        if self._paths_are_drawn:  # to draw again for the rows that miss would favour one path
+            self.note_miss()
+            return self.plain.evaluate(table)
         with values_lock:
-            self.check_indices(table)
+            caught = self.caught_indices(table)
             self.reads.copy_in()
             run = partial(run_side_by_side, self.program, outputs=self.outputs)
             if self.draws:
@@ -142,10 +191,29 @@ class Batches:
                 results = np.concatenate([*map(run, self.with_draws(table, rng))])
             else:
                 results = run(table)
-        if self.has_guards and (missed := np.isnan(results).all(axis=1)).any():
+        missed = np.flatnonzero(np.isnan(results).all(axis=1)).tolist() if self.has_guards else []
+        if missed:
             self.note_miss()
-            results[missed] = self.plain.evaluate(table[missed])
+        if missed or caught:
+            self._run_plainly(sorted({*missed, *caught}), table, results)
         return results
+
+    def _run_plainly(self, rows: list[int], table: np.ndarray, results: np.ndarray) -> None:
+        """Those rows, and every row after one that changes what the compiled code has read."""
+        numbers = [value.data for value in self.values]
+        for row in rows:
+            results[row] = self.plain.evaluate(table[row : row + 1])
+            if not self.watch.is_current() or numbers != [value.data for value in self.values]:
+                if len(later := table[row + 1 :]):
+                    results[row + 1 :] = self.plain.evaluate(later)
+                break
+
+    @cached_property
+    def _paths_are_drawn(self) -> bool:
+        if not (self.has_paths and self.draws):
+            return False
+        uses = self.graph.count_uses(list(self.graph.guards))
+        return any(uses[node] for node in self.graph.draws.inputs.numbers)
 
     def with_draws(self, table: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """The table in pieces of whole batches, with fresh columns of random numbers."""
@@ -162,26 +230,53 @@ class Batches:
         """Some rows have failed a guard, and are about to run plainly."""
         if self.has_paths:
             refusal = Refusal(
-                "the samples take different paths through a `while`, a sort or a check, but those "
-                "of a batch run side by side. Use `if`, or a `for` loop with a fixed count"
+                "the samples take different paths, but those of a batch run side by side. Give "
+                "each loop a fixed count, and let each branch only compute numbers"
             )
             refusal.line = self.graph.first_decision
-            if self.strict:
-                raise refusal.as_error(NAME)
-            if not self._has_warned:
-                refusal.warn(NAME)
-                self._has_warned = True
+            self._report(refusal)
+
+    def _report(self, refusal: Refusal) -> None:
+        if self.strict:
+            raise refusal.as_error(NAME)
+        if not self._has_warned:
+            refusal.warn(NAME)
+            self._has_warned = True
 
     def check_indices(self, table: np.ndarray) -> None:
+        """For callers that cannot run the model plainly."""
+        for _, error in self._index_errors(table):
+            raise error
+
+    def caught_indices(self, table: np.ndarray) -> list[int]:
+        """The rows with an index out of range, if the model catches the error for all of them."""
+        errors, rows = self._index_errors(table), []
+        if first := next(errors, None):
+            with values_lock, undone(Watch(self.plain.roots)):
+                for row, error in chain([first], errors):
+                    try:
+                        self.plain.evaluate(table[row : row + 1])
+                    except Exception as raised:
+                        if IndexError in (type(raised), type(raised.__cause__)):
+                            raise error from None  # which names the row
+                        raise
+                    rows.append(row)
+            cause = "it catches the error from an index out of range. Test the index with `if`"
+            self._report(self.watch.reach.refusal(cause, "IndexError"))
+        return rows
+
+    def _index_errors(self, table: np.ndarray) -> Iterator[tuple[int, IndexError]]:
         if checks := self.graph.checks:
             table = np.pad(table, [(0, 0), (0, len(self.draws))]) if self.draws else table
             with values_lock:
                 checker, reads = self._checker
                 reads.copy_in()
                 results = run_side_by_side(checker, table, 2 * len(checks))
-            for row, which in np.argwhere(results[:, ::2] == 0)[:1]:
+            fails = results[:, ::2] == 0
+            for row in np.flatnonzero(fails.any(axis=1)).tolist() if fails.any() else ():
+                which = fails[row].argmax()
                 message = checks[which].message.format(results[row, 2 * which + 1])
-                raise IndexError(f"Row {row}: {message}")
+                yield row, IndexError(f"Row {row}: {message}")
 
     @cached_property
     def _checker(self) -> tuple[Program, Binding]:
@@ -230,7 +325,7 @@ def compiled(
             if (case := (id(roots[0]), refusal.cause, refusal.line)) not in _warned:
                 refusal.warn(NAME)
                 keep(_warned, case, None, MOST_KEPT)
-    return PlainBatches(sample, example, training)
+    return PlainBatches(sample, roots, example, training)
 
 
 def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import isfinite
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..compiler.batches import Batches, PlainBatches
 from ..compiler.runtime.threads import run_in_order
+from ..compiler.trace.draws import rewind, state_of
 from ..compiler.trace.reach import Reach
 from ..compiler.trace.running import values_lock
 from ..core.modes import recording, setting, warning_is_on
@@ -33,8 +33,8 @@ class Run:
         self._is_loaded = False
         self.metrics: list[float] = []  # the last epoch's means of what is only reported
         self._load()
-        if self._is_loaded:
-            self._batches.check_indices(table)
+        if self._is_loaded and self._batches.caught_indices(table):
+            self._go_plain()
 
     def close(self) -> None:
         self._store()
@@ -87,11 +87,14 @@ class Run:
             self._roll_back()
             if batches.has_guards and not np.isfinite(results[is_finite.argmin(), -1]):
                 batches.note_miss()
-                self._store()
-                self._plain = batches.plain
+                self._go_plain()
                 return None
             results[0] = np.nan
         return results[:, : batches.outputs - batches.has_guards]
+
+    def _go_plain(self) -> None:
+        self._store()
+        self._plain = self._batches.plain
 
     def _load(self) -> None:
         if self._plain:
@@ -135,10 +138,9 @@ def _plain_epoch(
     optimizer, penalty, size = plain.training
     values = Reach([optimizer, optimizer.step]).values
     saved = [(value, value.data, value.grad) for value in values]
-    stream, results = random.getstate(), list[list[Any]]()
-    random.seed(int(rng.integers(2**63)))
+    results = list[list[Any]]()
     try:
-        with setting(recording, True), setting(warning_is_on, False):
+        with setting(recording, True), setting(warning_is_on, False), _drawing_from(rng, plain):
             for start in range(0, len(order), size):
                 rows = [plain.sample(row).results for row in table[order[start:][:size]].tolist()]
                 extra = total([penalty()] if penalty else [])
@@ -155,7 +157,23 @@ def _plain_epoch(
                         value.data = data
                     return np.full((1, 1), np.nan)
     finally:
-        random.setstate(stream)
         for value, _, grad in saved:
             value.grad = grad
     return np.array(results, dtype=float)
+
+
+@contextmanager
+def _drawing_from(rng: np.random.Generator, plain: PlainBatches) -> Iterator[None]:
+    """Seed the model's generators from `rng` for a while, as compiled code draws from it."""
+    generators = Reach(plain.roots).generators
+    streams = list(map(state_of, generators))
+    try:
+        for generator, seed in zip(generators, rng.integers(2**32, size=len(generators)).tolist()):
+            if isinstance(generator, np.random.Generator):
+                rewind(generator, type(generator.bit_generator)(seed).state)
+            else:
+                generator.seed(seed)
+        yield
+    finally:
+        for generator, stream in zip(generators, streams):
+            rewind(generator, stream)

@@ -1,9 +1,11 @@
 """`fit` and `predict` on models and optimisers that users write."""
 
 import copy
+import random
 
 import numpy as np
 import pytest
+from twice import assert_same
 
 import micrograd_runst as mg
 from micrograd_runst import Value, optim
@@ -99,3 +101,125 @@ def test_predict_on_several_cores(monkeypatch):
         expected = activation(expected @ layer.weights.T + layer.biases)
     monkeypatch.setattr(rows, "cores", lambda: frozenset(range(3)))
     np.testing.assert_allclose(mg.predict(model, X), expected, atol=1e-12)
+
+
+class Line(mg.nn.Module):
+    """Its weight times what `feature` makes of the model and a row's numbers."""
+
+    def __init__(self, feature):
+        self.w, self.feature = Value(1.0), feature
+        self.mean, self.seen, self.hidden, self.table = 0.0, [], None, [1.0, 2.0]
+
+    def __call__(self, x):
+        return self.w * self.feature(self, *(item.data for item in x))
+
+
+def running_mean(model, a, b):
+    model.mean = 0.9 * model.mean + 0.1 * a
+    return b - model.mean
+
+
+def hidden_state(model, a, b):
+    model.hidden = (a + (model.hidden or 0) * Value(0.5)).tanh()
+    model.seen.append(a)
+    return model.hidden.data * b
+
+
+def rare_note(model, a, b):
+    if a < 0:
+        model.seen.append(a)
+    return b + len(model.seen)
+
+
+def caught_index(model, a, b):
+    try:
+        return model.table[int(4 * a)] * b
+    except IndexError:
+        return -b
+
+
+@pytest.mark.parametrize("feature", [running_mean, hidden_state, rare_note, caught_index])
+def test_a_model_that_must_run_plainly_does_what_a_written_loop_does(feature):
+    fitted, looped = Line(feature), Line(feature)
+    with pytest.warns(RuntimeWarning, match="Cannot compile"):
+        optimizer = optim.SGD([fitted.w], 0.1)
+        mg.fit(fitted, XS, YS, optimizer=optimizer, epochs=2, batch_size=1, shuffle=False)
+        found = mg.predict(fitted, XS)
+    for x, y in 2 * [*zip(XS, YS)]:
+        looped.w.grad = 0
+        ((looped([*map(Value, x)]) - y) ** 2).backward()
+        looped.w.data -= 0.1 * looped.w.grad
+    expected = [looped([*map(Value, x)]) for x in XS]
+    assert_same([found, fitted.mean, fitted.seen], [expected, looped.mean, looped.seen])
+
+
+def test_an_index_error_that_is_caught_for_only_some_rows_names_the_first_other():
+    def feature(model, a, b):
+        try:
+            first = model.table[int(a)]
+        except IndexError:
+            first = 0.0
+        return first + model.table[int(b)]
+
+    with pytest.raises(IndexError, match="Row 2"):
+        mg.predict(Line(feature), [[0, 0], [5, 0], [0, 5]])
+    with pytest.raises(mg.TraceError, match="catches the error"):
+        mg.predict(Line(feature), [[0, 0], [5, 0]], strict=True)
+
+
+def test_weights_made_in_a_plain_first_call_are_noticed():
+    class Late(mg.nn.Module):
+        def __init__(self):
+            self.w, self.layer = Value(1.0), None
+
+        def __call__(self, x):
+            print(end="")
+            self.layer = self.layer or MLP(2, [1])
+            return self.w * self.layer(x)
+
+    with pytest.warns(RuntimeWarning), pytest.raises(ValueError, match="when it was first called"):
+        mg.fit(Late(), XS, YS)
+
+
+def test_a_draw_that_picks_the_path_keeps_its_odds():
+    def tosses(x):
+        count = 0
+        while random.random() < 0.5:
+            count += 1
+        return count
+
+    random.seed(0)
+    with pytest.warns(RuntimeWarning, match="different paths"):
+        counts = mg.predict(tosses, np.zeros(2000))
+    assert (counts == 0).mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_the_seed_of_fit_fixes_the_draws_from_any_generator(is_plain):
+    def trained(seed):
+        pythons, numpys = random.Random(), np.random.default_rng()
+
+        def noisy(model, a, b):
+            if is_plain:
+                model.seen.append(a)
+            return random.random() + np.random.rand() + pythons.random() + numpys.random()
+
+        mg.fit(model := Line(noisy), XS, YS, epochs=3, seed=seed, shuffle=False)
+        return model.w.data
+
+    assert trained(0) == trained(0) != trained(1)
+
+
+def test_an_optimisers_plain_state_is_blamed_on_the_optimiser():
+    class Fading(optim.SGD):
+        t = 0
+
+        def step(self):
+            self.t += 1
+            super().step()
+
+    model = MLP(2, [1])
+    with pytest.raises(mg.TraceError, match=r"optimiser changes `t`.*\n +self.t \+= 1"):
+        optimizer = Fading(model.parameters(), 0.1)
+        mg.fit(model, XS, YS, loss=lambda y, t: (y - t) ** 2, optimizer=optimizer, strict=True)
