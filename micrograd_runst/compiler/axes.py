@@ -81,8 +81,8 @@ def _rows_along(argument: Any, axis: Any) -> Any:
         if -array.ndim <= axis < array.ndim:
             return np.moveaxis(array, axis, 0)
     raise ValueError(
-        f"vmap cannot go along axis {axis!r} of {argument!r:.40}. Give None in in_axes for an "
-        "argument that is shared, as in in_axes=(None, 0)."
+        f"vmap cannot go along axis {axis!r} of {argument!r:.40}. Rows come in a list or an array. "
+        "Pass what they share by position, with None in in_axes, as in in_axes=(None, 0)."
     )
 
 
@@ -159,6 +159,5 @@ def _parts(nest: Any) -> list[Any]:
 
 
 def _nest_of(kind: type, names: Iterable[Any], parts: list[Any]) -> Any:
-    return (
-        dict(zip(names, parts)) if issubclass(kind, dict) else getattr(kind, "_make", kind)(parts)
-    )
+    make: Any = getattr(kind, "_make", kind)
+    return dict(zip(names, parts)) if issubclass(kind, dict) else make(parts)

@@ -95,7 +95,16 @@ class PlainBatches:
     def evaluate(self, table: np.ndarray) -> np.ndarray:
         with no_grad():
             rows = [[y.data for y in self.sample(row).results] for row in table.tolist()]
+        _check_width({*map(len, rows)})
         return np.array(rows, dtype=table.dtype)
+
+
+def _check_width(widths: set[int]) -> None:
+    if len(widths) > 1:
+        raise ValueError(
+            f"The model gives {min(widths)} output(s) for one row and {max(widths)} for another. "
+            "Pad them to one length, or call the model on each row."
+        )
 
 
 def _holding_new_values(watch: Watch) -> set[object]:
@@ -200,12 +209,18 @@ class Batches:
 
     def _run_plainly(self, rows: list[int], table: np.ndarray, results: np.ndarray) -> None:
         """Those rows, and every row after one that changes what the compiled code has read."""
+
+        def run(row: int) -> None:
+            (found,) = self.plain.evaluate(table[row : row + 1])
+            _check_width({len(found), self.outputs})
+            results[row] = found
+
         numbers = [value.data for value in self.values]
         for row in rows:
-            results[row] = self.plain.evaluate(table[row : row + 1])
+            run(row)
             if not self.watch.is_current() or numbers != [value.data for value in self.values]:
-                if len(later := table[row + 1 :]):
-                    results[row + 1 :] = self.plain.evaluate(later)
+                for later in range(row + 1, len(table)):
+                    run(later)
                 break
 
     @cached_property

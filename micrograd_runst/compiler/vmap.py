@@ -38,6 +38,8 @@ MOST_TRACED_ROWS = 4096  # with more, the compiled function that calls vmap is q
 MOST_REMEMBERED = 16
 MOST_GROUPS = 4  # of alike rows in one call. Each is a program
 SMALLEST_GROUP = 16  # apart from the largest
+MOST_PATHS = 6  # for one group, as through a `while`. Each is a program too
+FEWEST_FOR_A_PATH = 2048  # fewer rows are quicker with a call each than with another program
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0) -> Mapped:
@@ -62,7 +64,7 @@ class _Batch(NamedTuple):
     """Rows that differ only in their numbers."""
 
     rows: np.ndarray  # their positions
-    example: tuple[Any, ...]  # for each mapped argument, something that holds just the first row
+    example: tuple[Any, ...]  # for each mapped argument, something that holds just one row
     columns: list[np.ndarray]  # side by side, each row's numbers in the order of `Parts(example)`
     shared: Parts
 
@@ -99,8 +101,7 @@ class Mapped:
         if outer is not None and split.count > MOST_TRACED_ROWS and not outer.draws.as_columns:
             raise BetterPlainError
         is_inlined = inside_derivative.get() or not (outer is None or outer.is_rehearsal)
-        attempts = (self._side_by_side(split.form, batch) for batch in _batches(split))
-        computed = [] if is_inlined else [x for x in attempts if x is not MISSED]
+        computed = [] if is_inlined else list(self._in_batches(split))
         others = self._other_rows(split, computed)
         pieces = [(np.array(list(others)), stacked(list(others.values())))] if others else []
         for rows, results, code in computed:
@@ -108,6 +109,22 @@ class Mapped:
             if len(rows := rows[is_kept]):
                 pieces.append((rows, code.unpacked(results[is_kept])))
         return in_order(sorted(pieces, key=lambda piece: piece[0][0]))
+
+    def _in_batches(self, split: Split) -> Iterator[_Computed]:
+        """Each program takes the rows that go its example's way. The rest go on to the next."""
+        if (shared := Parts(tuple(split.shared))).has_values:
+            return
+        for rows in _alike([x for x in split.mapped if not _is_numeric(x)], split.count):
+            for path in range(MOST_PATHS):
+                batch = _batch(split, rows, int(rows[len(rows) // 2 if path else 0]), shared)
+                if not batch or (done := self._side_by_side(split.form, batch, path)) is MISSED:
+                    break
+                yield done
+                if len(rows) - len(done.rows) < FEWEST_FOR_A_PATH:
+                    break
+                if path and len(done.rows) < len(rows) // 32:  # the paths are too many
+                    break
+                rows = np.setdiff1d(rows, done.rows, assume_unique=True)
 
     def _other_rows(self, split: Split, computed: list[_Computed]) -> dict[int, Any]:
         """The result of each row that needs a call of its own."""
@@ -130,7 +147,7 @@ class Mapped:
                 return results | {later: call(later) for later in range(i + 1, split.count)}
         return results
 
-    def _side_by_side(self, form: Any, batch: _Batch) -> Any:
+    def _side_by_side(self, form: Any, batch: _Batch, path: int) -> Any:
         each, mapped, dispatcher = self.each, len(batch.example), self.each.row_dispatcher
 
         def of_one_row(*given: Any) -> Any:
@@ -146,32 +163,35 @@ class Mapped:
                 raise BetterPlainError from None
 
         row = Parts(batch.example)
-        return dispatcher.call((row.key, batch.shared.key, form, recording.get()), batch, build)
+        key = row.key, batch.shared.key, form, recording.get(), path
+        return dispatcher.call(key, batch, build)
 
 
-def _batches(split: Split) -> Iterator[_Batch]:
-    """An array's rows are all alike. A list's may differ in length, in type, or in their text."""
-    if (shared := Parts(tuple(split.shared))).has_values:
-        return
-    for rows in _alike([x for x in split.mapped if not _is_numeric(x)], split.count):
-        first = int(rows[0])
-        example = tuple(x[first:][:1] if _is_numeric(x) else (x[first],) for x in split.mapped)
-        if (parts := Parts(example)).has_values or parts.objects:
-            continue
-        try:
-            numbers, arrays = zip(*(_columns(x, rows) for x in split.mapped))
-        except OverflowError:  # an int that no float holds
-            continue
-        yield _Batch(rows, example, [*numbers, *chain(*arrays)], shared)
+def _batch(split: Split, rows: np.ndarray, typical: int, shared: Parts) -> _Batch | None:
+    example = tuple(x[typical:][:1] if _is_numeric(x) else (x[typical],) for x in split.mapped)
+    if (parts := Parts(example)).has_values or parts.objects:
+        return None
+    try:
+        numbers, arrays = zip(*(_columns(x, rows) for x in split.mapped))
+    except OverflowError:  # an int that no float holds
+        return None
+    return _Batch(rows, example, [*numbers, *chain(*arrays)], shared)
 
 
 def _is_numeric(rows: Any) -> bool:
     return type(rows) is np.ndarray and rows.dtype.kind in "fiub"
 
 
+def _is_rectangle(items: Any) -> bool:
+    """Of numbers of one type. This usual case needs no look at each row."""
+    if (types := set(map(type, items))) == {list} and len(set(map(len, items))) == 1:
+        return _is_rectangle(list(chain.from_iterable(items)))
+    return len(types) == 1 and types <= PLAIN
+
+
 def _alike(lists: list[Any], count: int) -> list[np.ndarray]:
-    """The positions of the rows in each of the larger groups."""
-    if all(type(x[0]) in PLAIN and len(set(map(type, x))) == 1 for x in lists):
+    """The positions in each of the larger groups. A list's rows may differ in length or type."""
+    if all(map(_is_rectangle, lists)):
         return [np.arange(count)]
     groups = defaultdict(list)
     for i, row in enumerate(zip(*lists)):
@@ -186,7 +206,10 @@ def _columns(items: Any, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]
     if _is_numeric(items):
         chosen = items if count == len(items) else items[rows]
         return np.empty((count, 0)), [chosen.reshape(count, -1)]
-    parts = Parts(list(items) if count == len(items) else [items[i] for i in rows.tolist()])
+    chosen = list(items) if count == len(items) else [items[i] for i in rows.tolist()]
+    if _is_rectangle(chosen):
+        return np.array(chosen, dtype=float).reshape(count, -1), []
+    parts = Parts(chosen)
     each = len(parts.arrays) // count
     arrays = [np.reshape(parts.arrays[i::each], (count, -1)) for i in range(each)]
     return np.array(parts.numbers, dtype=float).reshape(count, -1), arrays
@@ -253,6 +276,8 @@ class _SideBySide:
                 return {key: unpack(part) for key, part in plan.items()}
             if isinstance(plan, (tuple, list)):
                 return getattr(plan, "_make", type(plan))(map(unpack, plan))
+            if isinstance(plan, float):
+                return np.full(len(results), plan, results.dtype)
             return None if plan is None else stacked([plan]).repeat(len(results))
 
         return unpack(self._plan)

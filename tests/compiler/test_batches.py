@@ -181,6 +181,13 @@ def test_weights_made_in_a_plain_first_call_are_noticed():
         mg.fit(Late(), XS, YS)
 
 
+@pytest.mark.parametrize("rows", [[1, -1], [-1, 1]])
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_every_row_must_give_as_many_outputs(rows):
+    with pytest.raises(ValueError, match=r"1 output.* 2 for another"):
+        mg.predict(lambda x: [x[0], x[0]] if x[0] > 0 else [x[0]], rows)
+
+
 def test_a_draw_that_picks_the_path_keeps_its_odds():
     def tosses(x):
         count = 0

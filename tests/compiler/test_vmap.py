@@ -191,3 +191,10 @@ def test_what_a_rare_row_changes_is_changed_once_and_seen_by_later_rows(where):
 def test_in_axes_may_go_into_a_list():
     found = mg.vmap(lambda p: p[0] @ p[1], [[None, -1]])([W, X.T])
     np.testing.assert_allclose(found, X @ W)
+
+
+def test_each_common_path_runs_side_by_side():
+    rows, f = np.random.default_rng(0).uniform(0, 8, 20_000), mg.vmap(lambda x: x * halved(x))
+    for xs in rows, rows[::-1].tolist():
+        np.testing.assert_allclose(f(xs), [x * halved(x) for x in xs])
+    assert f.each.dispatcher.budget.hits == 0
