@@ -15,6 +15,7 @@ BENCHMARKS = {
     "fit": "`fit` on a range of networks",
     "predict": "`predict` on a range of networks",
     "wide": "A training step of 784-128-10",
+    "embedding": "Look-ups in `fit`",
     "moons": "micrograd's moons step under `jit`",
     "gradients": "A call of `jit(value_and_grad(f))`",
     "transformer": "A training step of a small transformer",

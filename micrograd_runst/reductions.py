@@ -59,7 +59,7 @@ DOT = Rule("dot", _dot_slopes)
 def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
     """start + x0*y0 + x1*y1 + ...: with a bias for `start`, the whole sum of a neuron."""
     if type(xs) is not list or type(ys) is not list:
-        xs, ys = list(xs), list(ys)
+        xs, ys = (z.tolist() if hasattr(z, "tolist") else list(z) for z in (xs, ys))
     if len(xs) != len(ys):
         raise ValueError(f"dot needs lists of the same length, but got {len(xs)} and {len(ys)}.")
     operands = (*xs, *ys) if start is None else (*xs, *ys, start)

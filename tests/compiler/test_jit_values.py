@@ -1,9 +1,11 @@
 """Training steps: Values outside the function, their gradients, and branches."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
+from twice import check
 
 import micrograd_runst as mg
 from micrograd_runst import Value, optim
@@ -118,3 +120,15 @@ def test_nested_branches_may_be_chosen_by_plain_numbers():
 
     slope = mg.jit(mg.grad(f))
     assert [slope(2.0, *flags) for flags in [(1, 2), (5, 0), (0, 1)]] == [4, 3, -1]
+
+
+def test_no_nan_leaks_from_a_branch_not_taken_when_the_arguments_are_arrays():
+    def bent(v):
+        return mg.where(v > 0.02, mg.sqrt(v + 0.1), v * 3)
+
+    def curvature(x, p):
+        return mg.hessian(lambda x: mg.tanh(bent(x[0] * p[0]) * x[1]))(x)
+
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        check(curvature, *[(np.array([x, 1.0]), np.ones(1)) for x in (0.3, -0.2)])

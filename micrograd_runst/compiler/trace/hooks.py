@@ -121,13 +121,13 @@ def _take(table: Any, index: Any) -> Any:
     return look_up(table, index.of_kind(int)) if is_listed else take(table, index)
 
 
-def _counted(function: Callable[..., Any]) -> Callable[..., Any]:
+def _counted(function: Callable[..., Any], operands: float) -> Callable[..., Any]:
     """So that the rehearsal of a job far past the compiler's limit does not go on for minutes."""
 
     def twin(*lists: Any, **options: Any) -> Any:
         if lists and (graph := being_traced.get()) is not None:
-            graph.terms += length_hint(lists[0])
-            if graph.terms > 2 * MAX_OPERANDS:
+            graph.terms += operands * length_hint(lists[0])
+            if graph.terms > MAX_OPERANDS:
                 graph.refuse(
                     f"its sums of products have more than {MAX_OPERANDS:,} operands, which is the "
                     "compiler's limit. Compile a smaller piece, and call it often"
@@ -142,8 +142,8 @@ TWINS.update(
         id(setattr): set_attribute,
         id(getattr): lambda thing, name, *default: load(getattr(real(thing), name, *default), name),
         id(take): _take,
-        id(zip): _counted(zip),
-        id(reductions.dot): _counted(reductions.dot),
+        id(zip): _counted(zip, 0.5),  # it may be for something else
+        id(reductions.dot): _counted(reductions.dot, 2),
         id(hasattr): lambda thing, name: hasattr(real(thing), name),
         id(id): lambda thing: id(real(thing)),
         id(set): lambda items=(): new(set(map(real, items))),

@@ -112,7 +112,7 @@ class Recording(Graph):
         self.stand_ins: dict[int, Any] = {}  # for arrays that are state, by id
         self.written_to: list[int | None] = []  # ids, in order; None for an optimiser's step
         self.calls: Counter[object] = Counter()  # of compiled functions
-        self.terms = 0  # how many have gone into `zip` and `dot`
+        self.terms = 0.0  # about how many operands have gone into `zip` and `dot`
         self.given: dict[int, int] = {}  # by id, the argument that each copy stands for
         self.harmless: dict[int, Any] = {}
         self.powers: dict[object, Any] = {}

@@ -70,7 +70,7 @@ def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Cal
             result, node = symbol_class(bool) if is_test else Symbol, other.node
         elif other_type is int and other == identity and self.kind is float:
             return self  # where every sum starts, and every slope of +
-        elif not _is_number(other_type):
+        elif not _is_number(other_type) or (op == "mul" and issubclass(other_type, Gate)):
             return NotImplemented
         else:
             result = results[type(self), other_type]
