@@ -65,7 +65,7 @@ class _Nodes(NamedTuple):
 
 
 class PlainBatches:
-    """`sample`, run as it is, for a model that cannot be compiled."""
+    """`sample`, run as it is. `roots` lead to all that it depends on."""
 
     def __init__(
         self,
@@ -74,19 +74,18 @@ class PlainBatches:
         example: np.ndarray,
         training: Training | None,
     ) -> None:
-        self.sample, self.roots, self.training = sample, roots, training
-        self._example = example.tolist()
+        self.sample, self.roots, self.example, self.training = sample, roots, example, training
 
     @cached_property
     def model_outputs(self) -> int:
         """From a call that is taken back, unless it makes weights: `fit` must get to see those."""
         with values_lock:
             with undone(watch := Watch(self.roots)) as changes:
-                count = self.sample(self._example).model_outputs
+                count = self.sample(self.example.tolist()).model_outputs
                 making = _holding_new_values(watch)
                 if making:
                     with undone(Watch(self.roots)) as later:
-                        self.sample(self._example)
+                        self.sample(self.example.tolist())
                     making -= {x.place.identity for x in later}  # as a hidden state is renewed
             for change in changes if making else ():
                 change.place.set(change.now)
@@ -134,19 +133,11 @@ def _has_place(reach: Reach, name: str) -> bool:
 
 
 class Batches:
-    """`sample`, compiled for rows like `example`. `roots` lead to all that it depends on."""
+    """PlainBatches, compiled for rows like their example."""
 
-    def __init__(
-        self,
-        sample: Sample,
-        roots: Sequence[object],
-        example: np.ndarray,
-        training: Training | None,
-        strict: bool,
-        rehearse: bool,
-    ) -> None:
-        self.plain, self.training = PlainBatches(sample, roots, example, training), training
-        self.dtype, self.strict = example.dtype, strict
+    def __init__(self, plain: PlainBatches, strict: bool, rehearse: bool) -> None:
+        sample, roots, example, training = plain.sample, plain.roots, plain.example, plain.training
+        self.plain, self.training, self.dtype, self.strict = plain, training, example.dtype, strict
         entry_points = [training.optimizer.step, training.penalty] if training else []
         is_single = self.dtype.itemsize == 4
         job = _Job(sample, (example.tolist(),), [*roots, *entry_points], is_single, is_model=True)
@@ -325,13 +316,14 @@ def compiled(
     if (graph := being_traced.get()) is not None:
         graph.refuse("it calls fit or predict, which compile by themselves. Call model(x) there")
     example = np.zeros(width, dtype) if example is None else example
+    plain = PlainBatches(sample, roots, example, training)
     key = key, *map(id, roots), width, dtype, training and training.batch, strict
     with values_lock:
         batches = _kept.pop(key, None)
         try:
             if batches is None or not batches.watch.is_current():
                 with compiling(NAME):
-                    batches = Batches(sample, roots, example, training, strict, rehearse)
+                    batches = Batches(plain, strict, rehearse)
             return keep(_kept, key, batches, MOST_KEPT)
         except Refusal as refusal:
             Reach(roots).complete(refusal)
@@ -340,7 +332,7 @@ def compiled(
             if (case := (id(roots[0]), refusal.cause, refusal.line)) not in _warned:
                 refusal.warn(NAME)
                 keep(_warned, case, None, MOST_KEPT)
-    return PlainBatches(sample, roots, example, training)
+    return plain
 
 
 def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:
