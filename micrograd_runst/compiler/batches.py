@@ -6,7 +6,6 @@ optimiser's rule is traced for one parameter only. So tracing takes the same tim
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -24,6 +23,7 @@ from .program import Program
 from .runtime.binding import Binding
 from .runtime.recent import keep
 from .runtime.threads import run_side_by_side
+from .trace.draws import seed_from
 from .trace.reach import Reach
 from .trace.recording import Refusal, being_traced
 from .trace.rehearsal import RaisesError
@@ -187,7 +187,7 @@ class Batches:
             self.reads.copy_in()
             run = partial(run_side_by_side, self.program, outputs=self.outputs)
             if self.draws:
-                rng = np.random.default_rng(random.getrandbits(64))
+                rng = np.random.default_rng([*map(seed_from, self.graph.draws.generators.values())])
                 results = np.concatenate([*map(run, self.with_draws(table, rng))])
             else:
                 results = run(table)

@@ -230,3 +230,22 @@ def test_an_optimisers_plain_state_is_blamed_on_the_optimiser():
     with pytest.raises(mg.TraceError, match=r"optimiser changes `t`.*\n +self.t \+= 1"):
         optimizer = Fading(model.parameters(), 0.1)
         mg.fit(model, XS, YS, loss=lambda y, t: (y - t) ** 2, optimizer=optimizer, strict=True)
+
+
+@pytest.mark.parametrize(
+    "seeded",
+    [
+        lambda: random.seed(0) or random,
+        lambda: np.random.seed(0) or np.random,
+        lambda: random.Random(0),
+        lambda: np.random.default_rng(0),
+    ],
+)
+def test_predict_follows_the_generator_that_the_model_draws_from(seeded):
+    def twice():
+        generator = seeded()
+        model = Line(lambda *_: generator.random())
+        return [mg.predict(model, XS, strict=True).tolist() for _ in range(2)]
+
+    first, second = twice()
+    assert twice() == [first, second] and first != second

@@ -19,7 +19,10 @@ def with_inner_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def lines_naming(name: str, code: CodeType) -> Iterator[int]:
-    offsets = [step.offset for step in dis.get_instructions(code) if step.argval == name]
+    """Those that assign to it, if any do. A local variable of that name is another thing."""
+    steps = [x for x in dis.get_instructions(code) if x.argval == name and "FAST" not in x.opname]
+    stores = [step for step in steps if step.opname.startswith("STORE")]
+    offsets = [step.offset for step in stores or steps]
     for start, stop, line in code.co_lines():
         if line and any(start <= offset < stop for offset in offsets):
             yield line

@@ -55,6 +55,11 @@ def rewind(generator: Any, state: Any) -> None:
         generator.bit_generator.state = state
 
 
+def seed_from(generator: Any) -> int:
+    is_pythons = isinstance(generator, random.Random)
+    return generator.getrandbits(64) if is_pythons else int.from_bytes(generator.bytes(8), "big")
+
+
 class Draws:
     """Those of one trace, from the generators that outlast it. Any other gives constants."""
 
@@ -122,6 +127,7 @@ class Draws:
             )
             arguments = (size,) if size is not None else (0.0, 1.0) if name else ()
             return self._repeat(generator, partial(method, *arguments))
+        self.generators[id(generator)] = generator
         shape = () if size is None else np.empty(size).shape
         nodes = self.graph.new_inputs([0.5] * math.prod(shape))
         self.graph.per_sample.update(nodes)

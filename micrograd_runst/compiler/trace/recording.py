@@ -157,8 +157,8 @@ class Recording(Graph):
         """The example's number, for code that will go on in a way that depends on it."""
         if not self.can_decide:
             self.refuse(
-                "it loops or makes a list in a way that depends on a gradient. Use `if` and "
-                "arithmetic, or write the training step out under mg.jit"
+                "a gradient decides what the optimiser calls, or how long it loops. Let each "
+                "branch only compute numbers, or write the training step out under mg.jit"
             )
         self.first_decision = self.first_decision or users_line() or ("", 0)
         return self.number_at(node)
