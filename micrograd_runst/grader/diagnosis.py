@@ -120,6 +120,19 @@ def misses_the_step(bench: Bench) -> str | None:
     return None
 
 
+def takes_order_from_a_set(bench: Bench) -> str | None:
+    """A set's order follows addresses in memory, so equal sums then reach different terms."""
+    sums = [[bench.cls(1.5 + k) for k in range(6)] for _ in range(20)]
+    for total in [sum(rest, first) for first, *rest in sums]:
+        total.backward()
+    if bench.op == "+" and len({tuple(x.grad != 0 for x in terms) for terms in sums}) > 1:
+        return (
+            "backward() runs its steps in an order that varies. A set has no order: append each "
+            "node to a list after its operands, and walk that list in reverse."
+        )
+    return None
+
+
 EXPERIMENTS = (
     starts_above_zero,
     changes_data,
@@ -127,6 +140,7 @@ EXPERIMENTS = (
     reads_operands_grad,
     has_no_seed,
     misses_the_step,
+    takes_order_from_a_set,
 )
 
 

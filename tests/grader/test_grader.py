@@ -188,3 +188,8 @@ def test_things_that_are_not_homework():
     with pytest.raises(TypeError, match="the class itself"):
         mg.grade(mg.Value(1.0))
     assert not mg.grade(object) and not mg.grade(float)
+
+
+def test_an_order_that_comes_from_a_set():
+    cls = homework((WALK, "for node in set(self.sort([], set())): node.step()"))
+    assert "A set has no order" in mg.grade(cls).failures[0].mistake
