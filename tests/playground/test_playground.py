@@ -383,3 +383,12 @@ def test_the_commands_default_page_learns_the_logarithm(reader, page, tmp_path, 
 def test_the_command_refuses_a_bad_path(tmp_path, capsys, out, words):
     assert main(["playground", "xor", "-o", str(tmp_path / out)]) == 2
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("ends", [[645_310, 645_360], [1.7e9, 1.7e9 + 4], [1e-6, 1.002e-6]])
+def test_close_ticks_read_as_the_numbers_that_they_stand_at(node, ends):
+    ticks = node(f"{script('plot')}; console.log(JSON.stringify(new Scale({ends}).ticks(5)))")
+    assert len(ticks) > 1
+    assert [float(text.replace("−", "-")) for _, text in ticks] == pytest.approx(
+        [x for x, _ in ticks], rel=1e-12, abs=0
+    )

@@ -49,12 +49,12 @@ function roundNumbers(from, to, most) {
   return range(0, count).map((k) => (first + k) * step);
 }
 
+/** A round number's text. It keeps all its digits, or close ticks would read the same. */
 function brief(x) {
-  const [digits, power] = x.toExponential(2).split("e");
-  return (Math.abs(power) > 4 ? `${+digits}e${+power}` : `${+x.toPrecision(6)}`).replaceAll(
-    "-",
-    "−",
-  );
+  const [digits, power] = x.toExponential(12).split("e");
+  const [plain, scientific] = [`${+x.toPrecision(13)}`, `${+digits}e${+power}`];
+  const isShorter = Math.abs(power) > 4 && scientific.length < plain.length;
+  return (isShorter ? scientific : plain).replaceAll("-", "−");
 }
 
 class Scale {
@@ -162,8 +162,11 @@ class Sheet {
 class Plot {
   constructor(sheet, across, up, { top = 0, bottom = 1, footer = true, isMap = false } = {}) {
     const { em } = sheet;
-    const [left, y] = [(isMap ? 3.8 : 4.8) * em, top * sheet.height + 0.6 * em];
+    const y = top * sheet.height + 0.6 * em;
     const height = bottom * sheet.height - y - (footer ? 2.7 : 0.3) * em;
+    const widest = (ticks) => largest(ticks.map(([, text]) => sheet.pen.measureText(text).width));
+    const upTicks = up.ticks(Math.max(4.5, height / (2.4 * em)));
+    const left = Math.max((isMap ? 3.8 : 4.8) * em, widest(upTicks) + 1.5 * em);
     const room = sheet.width - left - 1.4 * em;
     const width = isMap ? Math.min(room, 1.15 * height) : room; // so that a circle looks round
     const x = left + (room - width) / 2;
@@ -173,12 +176,14 @@ class Plot {
       sheet.pen.fillStyle = paint("rule");
       sheet.pen.fillRect(...rectangle.map(Math.round));
     };
-    for (const [tick, text] of across.ticks(Math.max(5, width / (4.5 * em)))) {
+    const acrossTicks = across.ticks(Math.max(5, width / (4.5 * em)));
+    const stride = Math.ceil((acrossTicks.length * widest(acrossTicks)) / width); // of the labels
+    for (const [k, [tick, text]] of acrossTicks.entries()) {
       const [at] = this.at(tick, 1);
       rule(at, y, 1, height);
-      if (footer) sheet.text(text, at, y + height + 0.9 * em);
+      if (footer && !(k % stride)) sheet.text(text, at, y + height + 0.9 * em);
     }
-    for (const [tick, text] of up.ticks(Math.max(4.5, height / (2.4 * em)))) {
+    for (const [tick, text] of upTicks) {
       const [, at] = this.at(1, tick);
       rule(x, at, width, 1);
       sheet.text(text, x - 0.4 * em, at, { align: "right" });
