@@ -132,3 +132,8 @@ def test_mistakes_are_named():
         mg.explain(x, x.data)
     with pytest.raises(ValueError, match="paths must be from 1"):
         mg.explain(x, x, paths=0)
+
+
+def test_a_slope_too_large_to_square():
+    x = Value(1.0)
+    assert mg.explain(x * 1e200, x).causes[0].startswith("Steep")

@@ -153,7 +153,7 @@ def _exploding(graph: Graph, routes: Routes, steps: list[Edge]) -> list[str]:
         product, 2
     ):  # their number counts for more
         return [f"Many paths: none adds more than {number(product)} in size, but they pile up."]
-    if abs(real(slope)) ** 2 > product * 1.001:  # it counts for more than all the others
+    if abs(real(slope)) > math.sqrt(product * 1.001):  # it counts for more than all the others
         return [f"Steep: in {graph.mention(node)}, {_call(node)} has slope {number(slope)}."]
     return [
         f"Exploding: the strongest path multiplies {count(growing, 'slope')} above 1 in size. "
