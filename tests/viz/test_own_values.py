@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from own_values import Closures, ForgetsUpstream, Overwrites, Slopes, WrongTanh, ordered
 
@@ -71,11 +72,15 @@ def test_a_wrong_edge_is_told_in_the_picture_and_the_explanation():
 
 
 def test_right_steps_in_a_wrong_order_are_marked_where_it_first_shows():
-    variables = example(Closures)
+    class Unreversed(Closures):
+        def backward(self):
+            self.grad = 1.0
+            for node in ordered(self, "_prev", {}):
+                node._backward()
+
+    variables = example(Unreversed)
     y = variables["y"]
-    y.grad = 1.0
-    for node in ordered(y, "_prev", {}):  # not reversed
-        node._backward()
+    y.backward()
     assert len(wrong_edges(variables)) == 1
     assert "ends at 0, but should end at" in str(mg.explain(y, variables["a"]))
 
@@ -86,6 +91,33 @@ def test_a_part_of_a_right_graph_is_not_blamed_for_its_gradients():
     assert "should" not in mg.draw_dot(variables["h"]).source
     variables["a"].data -= 0.1  # as after a step of training
     assert "should" not in mg.draw_dot(variables["y"]).source
+
+
+@pytest.mark.parametrize("kind", [Closures, Slopes])
+def test_a_right_class_is_not_blamed_for_what_an_earlier_pass_left(kind):
+    a = kind(0.5)
+    (a * 3).backward()
+    y = a * a
+    y.backward()
+    assert "should" not in mg.draw_dot(y).source
+    assert "now holds 4: each backward() adds to it" in str(mg.explain(y, a))
+    assert (a.grad, y.grad) == (4, 1)
+
+
+@pytest.mark.parametrize(("slope", "is_wrong"), [(4, False), (2, True)])
+def test_a_power_whose_name_lacks_its_exponent(slope, is_wrong):
+    a, exponent = Closures(2.0), 2
+    y = Closures(4.0, [a], "**")
+    y._backward = lambda: a.give(slope * exponent / 2, y.grad)
+    assert mg.explain(y, a).gradient == 4
+    assert ("wrong" in mg.draw_dot(y).source) == is_wrong
+
+
+def test_arrays_as_data_are_named():
+    a = Closures(np.ones(2))
+    a.grad = np.ones(2)
+    with pytest.raises(TypeError, match="must be a plain number"):
+        mg.draw_dot(a)
 
 
 def test_a_step_that_is_missing_or_raises():

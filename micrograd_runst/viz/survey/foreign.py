@@ -59,14 +59,14 @@ class Mirror:
         self.copies: dict[Any, Value] = {}
         self._known: set[Value] = set()
         nodes = in_order(roots)
-        has_run = any(getattr(node, "grad", 0) for node in nodes)
+        has_run = any(as_number(getattr(node, "grad", 0)) for node in nodes)
         with setting(recording, True), setting(warning_is_on, False):
             for node in nodes:
                 self.copies[node] = copy = self._copy(node)
                 copy.label = getattr(node, "label", "") or ""
                 if has_run:  # for us, the int 0 means that no pass has come
                     copy.grad = as_number(getattr(node, "grad", 0)) or 0.0
-        self._roots = [self.copies[root] for root in roots]
+        self._roots = roots
 
     def _copy(self, node: Any) -> Value:
         if (data := as_number(node.data)) is None:
@@ -109,7 +109,19 @@ class Mirror:
         """Where their `backward()` left a wrong gradient, if it ran from here, on known ops."""
         wrong = {x for x in self.copies.values() if not _close(x.grad, gradients[x])}
         knows_all = all(x in self._known for x in self.copies.values() if operands(x))
-        return wrong if knows_all and wrong.isdisjoint(self._roots) else set()
+        ran_from_here = wrong.isdisjoint(self.copies[root] for root in self._roots)
+        is_to_blame = wrong and knows_all and ran_from_here and not self._is_right_afresh(gradients)
+        return wrong if is_to_blame else set()
+
+    def _is_right_afresh(self, gradients: dict[Value, Number]) -> bool:
+        """A right class also holds other numbers, once a second pass has added to the first."""
+        with suppress(Exception), _borrowed(list(self.copies)):
+            for node in self.copies:
+                node.grad = 0.0
+            for root in self._roots:
+                root.backward()
+            return all(_close(node.grad, gradients[copy]) for node, copy in self.copies.items())
+        return False
 
     def _wrong_pass(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
         """The steps are right, but were run wrongly: find where the gradients first differ."""
@@ -185,18 +197,21 @@ def _captured(node: Any) -> dict[str, Any]:
 def _readings(name: str, node: Any, inputs: list[Value], slopes: list[Number]) -> Iterator[Value]:
     """Our results for all that their op could be."""
     name, orders = name.strip().lower(), [inputs]
+    is_power = name.startswith(("**", "^", "pow"))  # x**2 at 2 must not be taken for x**x
     if len(inputs) == 2:
         orders.append(inputs[::-1])
-    elif len(inputs) == 1 and as_number(_captured(node).get("other")) is None:
+    elif len(inputs) == 1 and not is_power and as_number(_captured(node).get("other")) is None:
         orders.append(inputs * 2)  # a set holds the operands of `x * x` once
     for order in orders:
         if not name:
             yield from (KNOWN_OPS[key](*order) for key in GUESSES if key[1] == len(order))
         elif op := KNOWN_OPS.get((name, len(order))):
             yield op(*order)
-    if len(inputs) == 1 and name.startswith(("**", "^", "pow")):
-        with suppress(ValueError):
-            yield inputs[0] ** _tidy(float(name.lstrip("*^pow").strip("( )")))
+    if len(inputs) == 1 and is_power:
+        written = name.lstrip("*^pow").strip("( )")
+        for exponent in [written] if written else map(as_number, _captured(node).values()):
+            with suppress(TypeError, ValueError):
+                yield inputs[0] ** _tidy(float(exponent))  # type: ignore[arg-type]
     elif len(inputs) == 1 and not name and node.data:
         yield inputs[0] ** _tidy(round(real(slopes[0] * inputs[0].data / node.data), 6))
 
