@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .branches import checked_index, take, where
-from .core.arguments import as_flat_list, as_list, look_up
+from .core.arguments import as_flat_list, as_list, has_items, look_up
 from .core.floats import Number, Traced, largest, select
 from .core.nodes import data_of, to_value
 from .engine import Value
@@ -85,7 +85,7 @@ def cross_entropy(prediction: Any, target: Any, ignore_index: int = IGNORED) -> 
 
     The label `ignore_index` has a loss of 0, and no gradient.
     """
-    logits, targets = list(map(to_value, as_list(prediction))), as_list(target)
+    logits, targets = _one_row(prediction), as_list(target)
     _check_classes(len(logits))
     if len(targets) == 1:
         is_ignored = data_of(targets[0]) == ignore_index
@@ -161,6 +161,19 @@ def _unwrapped(loss: str | Loss) -> tuple[Loss, int]:
     if isinstance(loss, partial):
         return loss.func, loss.keywords.get("ignore_index", IGNORED)
     return get(loss), IGNORED
+
+
+def _one_row(prediction: Any) -> list[Value]:
+    """The logits, also from `[logits]`, which is what an Embedding makes of one index."""
+    logits = as_list(prediction)
+    if not (logits and has_items(logits[0])):
+        return list(map(to_value, logits))
+    if len(logits) > 1:
+        raise ValueError(
+            f"cross_entropy takes one row of logits, not {len(logits)}. For a label at each "
+            "position, use a loss such as lambda rows, y: mg.sum(map(cross_entropy, rows, y))."
+        )
+    return _one_row(logits[0])
 
 
 def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:

@@ -45,6 +45,7 @@ ACTIVATIONS: dict[str, Activation] = {
     **JOINT_ACTIVATIONS,
 }  # fmt: skip
 _NAMES = {id(function): name for name, function in ACTIVATIONS.items()}
+_OF_ONE_VALUE = {*_NAMES, *map(id, [abs, *ops.FUNCTIONS.values()])}
 
 
 class Module:
@@ -243,11 +244,16 @@ class Sequential(Module):
                 _check_rivals(len(x := as_flat_list(x)))
                 x = part(x)
             else:
-                x = _for_each(part, x) if activation_name(part) else part(x)
+                x = _for_each(part, x) if id(part) in _OF_ONE_VALUE else part(x)
         return x
 
     def __getitem__(self, index: int | slice) -> Any:
-        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+        if not isinstance(index, slice):
+            return self.layers[index]
+        part = Sequential(*self.layers[index])
+        if hasattr(self, "_column_names") and 0 in range(len(self))[index][:1]:
+            vars(part)["_column_names"] = self._column_names[0], None  # it takes the same inputs
+        return part
 
     def __len__(self) -> int:
         return len(self.layers)

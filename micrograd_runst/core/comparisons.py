@@ -57,7 +57,8 @@ def _refuse_float(value: Value) -> NoReturn:
     raise TypeError(
         "Turning a Value into a float would lose its gradient. Use this library's functions "
         "(mg.sin(x), not math.sin(x)), or x.data for the plain number. To collect Values in an "
-        "array, make it with np.zeros_like(argument) or np.stack, and give no dtype."
+        "array, make it with np.zeros_like(argument) or np.stack, and give no dtype. For plain "
+        "numbers from mg.grad of a function that uses weights, call it under mg.no_grad()."
     )
 
 

@@ -98,7 +98,11 @@ def open_model(model: Any) -> Contents:
 def _open_function(function: FunctionType) -> Contents:
     variables = {}
     if _package(function) not in _LIBRARIES:
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        code = function.__code__
+        last_first = reversed(code.co_varnames[: code.co_argcount])  # for `lambda x, w=w: w * x`
+        defaults = list(zip(last_first, reversed(function.__defaults__ or ())))
+        variables = dict(reversed(defaults)) | (function.__kwdefaults__ or {})
+        for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             with suppress(ValueError):  # it has yet to be assigned
                 variables[name] = cell.cell_contents
     return _open_attributes(variables)

@@ -41,7 +41,8 @@ def as_number(x: object) -> Number | None:
     if type(x) is float or (type(x) is int and x.bit_length() < 1024) or isinstance(x, Traced):
         return x
     if getattr(x, "shape", None) == ():  # NumPy's scalars are slow and wrap around
-        x = x.item()  # type: ignore[attr-defined]
+        # A masked number is missing, though its item is 0.
+        x = math.nan if getattr(x, "mask", False) else x.item()  # type: ignore[attr-defined]
     if not isinstance(x, (float, int, Real)):
         return None
     # Whole numbers and fractions stay exact, as far as a float reaches: they must mix with floats.

@@ -21,6 +21,7 @@ from ..engine import Value
 _WITHOUT_HOOKS = re.compile(
     r"which has no callable|ufunc '\w+' not supported|no attribute '(arctan2|hypot|fmod)'"
 )
+_FROM_PANDAS = re.compile(r"(?s)(Could not|Cannot) convert .*Value.* to numeric")
 
 
 class NotFollowedError(TypeError):
@@ -48,6 +49,11 @@ def explaining_mixed_arrays(f: Callable[..., Any], args: Any, kwargs: Any) -> An
     try:
         return f(*args, **kwargs)
     except (TypeError, AttributeError) as error:
+        if _FROM_PANDAS.search(str(error)):
+            raise NotFollowedError(
+                "This pandas method wants plain numbers. Use NumPy's on the column's Values, as "
+                "in np.mean(np.stack(list(column)))."
+            ) from error
         if isinstance(error, NotFollowedError) or not _WITHOUT_HOOKS.search(str(error)):
             raise
         raise NotFollowedError(

@@ -87,6 +87,10 @@ class Network(Keywords):
                     stratify=rows.targets if is_binary else None,
                 )  # fmt: skip
                 rows, held_out = map(rows.only, parts)
+                if len(held_out.X) < 2:
+                    raise ValueError(
+                        "The validation set is too small to score: raise validation_fraction."
+                    )
             return Run(self, bench, rows, held_out, rng).train(is_partial)
 
     def _checked_rows(self, X: Any, y: Any, weights: Any, is_new: bool, classes: Any) -> Rows:

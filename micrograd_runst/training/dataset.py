@@ -20,7 +20,7 @@ from ..core.variables import standing_for_floats
 from ..engine import Value
 from .checks import check_not_stale, kept_results
 from .evaluation import evaluated, modes
-from .frames import ColumnNames, check_rows_match, column_names, columns_of, in_order
+from .frames import ColumnNames, check_rows_match, columns_of, in_order, names_for
 from .tables import as_table
 
 Model = Any  # called on a list of Values, and with a `parameters()` method
@@ -45,7 +45,7 @@ class Samples:
     ) -> None:
         self.model, self.loss, self.strict = model, loss, strict
         self.prefix: str = "the validation " if validating else ""
-        known = validating.names if validating else column_names(model)
+        known = validating.names if validating else names_for(model, X)
         inputs, input_names = read_columns(X, f"{self.prefix}X", dtype, known.inputs)
         has_choice = len(columns_of(y) or ()) > 1  # a lone target may go by any name
         wanted = known.outputs if has_choice else None

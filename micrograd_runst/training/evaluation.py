@@ -84,11 +84,15 @@ def _switched_off(modules: list[Module]) -> Iterator[None]:
 
 
 def _modules_of(model: Any) -> list[Module]:
+    parts = parts_of(model)
+    return [part for part in parts if isinstance(part, Module) and type(part) not in _HAVE_NO_MODE]
+
+
+def parts_of(model: Any) -> list[Any]:
     """Its parts, and the global models that it calls, as in `lambda x: softmax(network(x))`."""
     if unaltered_weights(model):
         return []
     function = model if hasattr(model, "__code__") else type(model).__call__
     names = function.__code__.co_names if hasattr(function, "__code__") else ()
     called = filter(is_model, (function.__globals__.get(name) for name in names))
-    parts = models_in([model, *called], ask=unaltered_weights)
-    return [part for part in parts if isinstance(part, Module) and type(part) not in _HAVE_NO_MODE]
+    return models_in([model, *called], ask=unaltered_weights)

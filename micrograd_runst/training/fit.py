@@ -21,7 +21,7 @@ from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
 from .checks import check_functions, check_none_made, check_ownership, check_size
 from .dataset import Model, Samples, Table, read_columns, row_outputs
 from .evaluation import evaluated
-from .frames import column_names, remembering
+from .frames import names_for, remembering
 from .patience import Patience
 from .progress import progress_bar
 from .session import Run
@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 def predict(model: Model, X: Any, *, dtype: str = "float64", strict: bool = False) -> Table:
     """The model's outputs for each row of `X`, with no dropout: an array (samples, outputs)."""
-    samples, _ = read_columns(X, "X", float_type(dtype), column_names(model).inputs)
+    samples, _ = read_columns(X, "X", float_type(dtype), names_for(model, X).inputs)
     table, shape = samples.reshape(len(samples), -1), samples.shape[1:]
     outputs = partial(row_outputs, model, shape)
     compile = partial(
@@ -99,6 +99,8 @@ def fit(
             with run.paused():
                 stopper.resume(span.start)
         for epoch in span:
+            if stopper and stopper.has_run_out:
+                break
             with before_epoch():
                 rate, order = schedule(epoch) if schedule else np.nan, next_order()
             if schedule:
@@ -110,10 +112,11 @@ def fit(
             with after_epoch():
                 if held_out:
                     _record(history.val_loss, history.val_accuracy, *held_out.measure())
-                is_over = stopper and stopper.has_run_out((history.val_loss or history.loss)[-1])
+                if stopper:
+                    stopper.note((history.val_loss or history.loss)[-1])
                 is_stopped = callback and as_number(callback(history)) is True
             advance()
-            if is_over or is_stopped:
+            if is_stopped:
                 break
     if stopper and span:
         stopper.restore_best()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ..nn import Sequential
+from .evaluation import parts_of
 
 Names = list[str] | None
 
@@ -25,6 +26,20 @@ def column_names(model: Any) -> ColumnNames:
     if isinstance(model, Sequential) and len(model) and not hasattr(model, "_column_names"):
         return ColumnNames(column_names(model[0]).inputs)
     return ColumnNames(*getattr(model, "_column_names", ()))
+
+
+def names_for(model: Any, X: Any) -> ColumnNames:
+    """The model's names. What it hands on to a fitted part is unknown, so that is only checked."""
+    names = column_names(model)
+    if names.inputs is None and (given := columns_of(X)):
+        for fitted in (column_names(part).inputs for part in parts_of(model)):
+            if fitted and fitted != given and sorted(fitted) == sorted(given):
+                raise ValueError(
+                    f"A part of this model was fitted on the columns {fitted!r:.300}, and X has "
+                    "them in another order. Put them in that order, or pass frame.to_numpy() to "
+                    "take columns by position."
+                )
+    return names
 
 
 def remember_columns(model: Any, names: ColumnNames) -> None:

@@ -18,19 +18,23 @@ class Patience:
         self.best_epoch: int | None = None
 
     def resume(self, epoch: int) -> None:
-        """Go back to the last weights of a run that ended at `epoch`, if nothing changed since."""
+        """Go back to the last weights of a run that ended by `epoch`, if nothing changed since."""
         self._epoch, left = epoch, getattr(self._optimizer, "_patience", None)
-        if left and left["epoch"] == epoch and left["best_weights"] == self._weights():
+        if left and left["epoch"] <= epoch and left["best_weights"] == self._weights():
             self._best_loss, self.best_epoch = left["best_loss"], left["best_epoch"]
+            self._epoch = left["epoch"] if self._is_out_at(left["epoch"]) else epoch
             self._assign(left["last_weights"])
 
-    def has_run_out(self, loss: float) -> bool:
+    @property
+    def has_run_out(self) -> bool:
+        return self._is_out_at(self._epoch)
+
+    def note(self, loss: float) -> None:
         """Call this after each epoch, with the Values up to date."""
         self._epoch += 1
         if loss < self._best_loss or self.best_epoch is None:
             self._best_loss = loss if loss == loss else inf
             self._best_weights, self.best_epoch = self._weights(), self._epoch
-        return self._epoch - self.best_epoch >= self._limit
 
     def restore_best(self) -> None:
         if isinstance(self._optimizer, Optimizer):
@@ -39,6 +43,9 @@ class Patience:
                 "best_epoch": self.best_epoch, "best_weights": self._best_weights,
             }  # fmt: skip
         self._assign(self._best_weights)
+
+    def _is_out_at(self, epoch: int) -> bool:
+        return self.best_epoch is not None and epoch - self.best_epoch >= self._limit
 
     def _weights(self) -> list[float]:
         return [value.data for value in self._values]

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from array_style import BRANCHING, POINT, STRAIGHT
 
@@ -90,3 +91,17 @@ def test_the_norm_is_flat_at_zero():
 def test_what_cannot_be_followed_is_named(f, message):
     with pytest.raises(NotFollowedError, match=message):
         mg.jacobian(f)(POINT)
+
+
+def test_a_pandas_method_that_wants_floats_is_given_a_way_round():
+    column = pd.Series([1.0, 3.0])
+    with pytest.raises(NotFollowedError, match=r"np.stack\(list\(column"):
+        mg.grad(lambda frame: frame.mean().sum())(column.to_frame())
+    assert mg.grad(lambda column: np.mean(np.stack(list(column))))(column).tolist() == [0.5, 0.5]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_masked_number_is_not_taken_for_zero():
+    row = np.ma.masked_equal([1.0, 2.0], 2)
+    assert math.isnan(mg.nn.Neuron(2, nonlin=False)(row).data)
+    assert math.isnan(mg.losses.mse([Value(1), Value(1)], row).data)

@@ -240,3 +240,8 @@ def test_dropout_keeps_the_mean_and_rests_after_eval():
     assert model.eval() is model and not dropout.training and model(x) == x
     assert model.train()(np.ones((2, 3))).shape == (2, 3) and dropout.training
     assert nn.Dropout(1)([1.0, 2.0]) == [0, 0]
+
+
+def test_a_sequence_applies_any_of_our_operations_to_each_value():
+    outputs = nn.Sequential(mg.sin, abs, Value.exp)([Value(-1.0), Value(2.0)])
+    assert [y.data for y in outputs] == pytest.approx(np.exp(abs(np.sin([-1, 2]))))

@@ -37,6 +37,8 @@ HOMES = {
     "deque": (lambda w: deque([w]), lambda kept: kept[0]),
     "mapping": (lambda w: UserDict({(1, 2): w}), lambda kept: kept[1, 2]),
     "closure": (lambda w: lambda: w, lambda kept: kept()),
+    "default": (lambda w: lambda x, w=w: w, lambda kept: kept(0)),
+    "keyword default": (lambda w: lambda *, w=w: w, lambda kept: kept()),
     "method": (lambda w: Box(w).get, lambda kept: kept()),
     "partial": (lambda w: partial(mg.maximum, w), lambda kept: kept(-9.0)),
     "class attribute": (lambda w: type("Holder", (), {"w": w})(), lambda kept: kept.w),

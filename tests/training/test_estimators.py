@@ -127,3 +127,8 @@ def test_the_network_as_values():
 def test_what_is_not_supported_is_an_error(keyword):
     with pytest.raises(ValueError, match=next(iter(keyword))):
         MLPRegressor(**keyword).fit(X, X[:, 0])
+
+
+def test_early_stopping_refuses_to_score_one_row():
+    with pytest.raises(ValueError, match="raise validation_fraction"):
+        MLPRegressor((2,), early_stopping=True).fit(X[:10], X[:10, 0])

@@ -47,6 +47,22 @@ def test_columns_go_by_name_also_after_a_pickle_or_a_file(tmp_path):
         mg.predict(model, FRAME.rename(columns={"b": "B"}))
 
 
+def test_a_slice_or_a_wrapper_of_a_fitted_model_never_mixes_up_columns():
+    model, swapped = nn.Sequential(network(), "tanh", network()), FRAME[["b", "a"]]
+    mg.fit(model, FRAME, TARGETS, epochs=1)
+    assert_close(mg.predict(model[:2], swapped), mg.predict(model[:2], X))
+    assert_close(mg.predict(model[2:], swapped), mg.predict(model[2:], X[:, ::-1]))
+
+    def probabilities(x):
+        return mg.softmax(model(x))
+
+    assert_close(mg.predict(probabilities, FRAME), special.softmax(mg.predict(model, X), axis=1))
+    with pytest.raises(ValueError, match="in another order"):
+        mg.predict(probabilities, swapped)
+    with pytest.raises(ValueError, match="in another order"):
+        mg.fit(nn.Sequential(nn.Dropout(0.1), model), swapped, Y)
+
+
 def test_a_fit_that_is_refused_teaches_no_names():
     model = network()
     with pytest.raises(ValueError, match="takes 2"):
@@ -84,6 +100,15 @@ def test_a_model_compares_its_inputs_as_numbers():
         return mg.where(x[0] + x[1] == 2 * x[2], 1.0, 0.0)
 
     assert mg.predict(model, [[1, 3, 2], [1, 3, 3]]).tolist() == [[1], [0]]
+
+
+def test_an_embedding_alone_is_a_bigram_model():
+    model = nn.Embedding(3, 3, init="zeros")
+    history = mg.fit(model, [0, 1, 2], [1, 2, 0], loss="cross_entropy", epochs=2, strict=True)
+    assert_close(history.loss[0], np.log(3))
+    assert mg.predict(model, [0, 1, 2]).argmax(axis=1).tolist() == [1, 2, 0]
+    with pytest.raises(ValueError, match="one row of logits, not 2"):
+        mg.fit(model, [[0, 1]], [[1, 2]], loss="cross_entropy")
 
 
 def test_a_weight_of_two_is_a_row_given_twice():
@@ -135,6 +160,18 @@ def test_a_run_that_is_pickled_and_resumed_equals_one_never_stopped(p):
     assert weights(second[0]) == weights(first[0]) and rest.best_epoch == whole.best_epoch
     assert (start.loss + rest.loss, start.lr + rest.lr) == (whole.loss, whole.lr)
     assert rest.plot().axes[0].lines[0].get_xdata()[0] == pause + 1
+
+
+def test_a_run_in_stages_keeps_its_best_weights_once_patience_has_run_out():
+    model, staged = network(), network()
+    whole = overfit(model, optim.Adam(model.parameters()), patience=5)
+    optimizer, curve = optim.Adam(staged.parameters()), []
+    for start in range(0, len(whole.loss) + 14, 7):
+        stage = overfit(staged, optimizer, patience=5, initial_epoch=start, epochs=start + 7)
+        curve += stage.loss
+    assert (curve, stage.best_epoch) == (whole.loss, whole.best_epoch)
+    assert weights(staged) == weights(model)
+    assert overfit(staged, optimizer, patience=8, initial_epoch=len(curve)).loss
 
 
 @pytest.mark.parametrize("name", ["schedule", "shuffle"])
