@@ -5,6 +5,7 @@ import functools
 import heapq
 import itertools
 import random
+import runpy
 import sys
 from dataclasses import dataclass, field
 
@@ -285,3 +286,21 @@ def test_a_result_that_another_is_made_from_gets_its_whole_gradient():
     y, z = f(x := Value(2.0))
     z.backward()
     assert (y.grad, x.grad) == (3, 12)
+
+
+def test_two_statements_on_one_line_each_have_their_own_lambda(tmp_path):
+    (file := tmp_path / "line.py").write_text("f = lambda x: x + 1; g = lambda x: x * 10\n")
+    scope = runpy.run_path(str(file))
+    assert (strict(scope["f"])(2.0), strict(scope["g"])(2.0)) == (3, 20)
+
+
+def test_a_missing_key_is_named():
+    class Model(mg.nn.Module):
+        def __init__(self):
+            self.table = {0: Value(1.0), 2: Value(3.0)}
+
+        def __call__(self, x):
+            return self.table[int(x[0])]
+
+    with pytest.raises(KeyError, match="1"):
+        mg.predict(Model(), [[1]])

@@ -34,7 +34,11 @@ def test_scikit_learns_checks(kind):
     ("name", "y", "keywords"),
     [
         ("MLPClassifier", NAMES, {}),
-        ("MLPClassifier", NAMES, {"early_stopping": True, "validation_fraction": 0.2}),
+        (
+            "MLPClassifier",
+            np.unique(NAMES, return_inverse=True)[1],  # scikit-learn 1.6 cannot stop early on text
+            {"early_stopping": True, "validation_fraction": 0.2},
+        ),
         ("MLPClassifier", NAMES == "virginica", {"activation": "logistic", "tol": 0.01}),
         ("MLPClassifier", (X[:, :3] > 0).astype(int), {"solver": "sgd", "shuffle": False}),
         (

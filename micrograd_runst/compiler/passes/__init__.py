@@ -1,1 +1,1 @@
-"""From a `Graph` to loops and a layout in memory. `program.py` runs the passes in order."""
+"""From a `Graph` to loops and a layout in memory. `plan.py` runs the passes in order."""

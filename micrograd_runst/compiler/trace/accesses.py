@@ -72,7 +72,9 @@ def dtype_of(thing: Any) -> Any:
 
 def item(container: Any, key: Any) -> Any:
     """`container[key]`"""
-    if isinstance(key, Symbol) and key.may_be_whole and _is_numbered(container):
+    if isinstance(key, Symbol) and key.may_be_whole and isinstance(container, dict):
+        if not _is_numbered(container):
+            return load(container[key.__index__()])
         key.graph.guard((key >= 0).node)
         container = list(container.values())
     if type(key) is not int and isinstance(container, (list, tuple, range, np.ndarray)):

@@ -26,7 +26,7 @@ class Place(NamedTuple):
         """What it holds, or MISSING. Of a WHOLE, a copy."""
         holder, key, _ = self
         if key is WHOLE:
-            return copy(holder)
+            return dict(holder.items()) if isinstance(holder, dict) else copy(holder)
         if isinstance(holder, dict):
             return dict.get(holder, key, MISSING)
         if type(holder) is CellType:
@@ -43,7 +43,10 @@ class Place(NamedTuple):
         if key is WHOLE:
             _refill(holder, content)
         elif isinstance(holder, dict):
-            holder.pop(key, None) if content is MISSING else holder.__setitem__(key, content)
+            if content is MISSING:
+                holder.pop(key, None)
+            else:
+                holder[key] = content
         elif not isinstance(key, str):
             holder[key] = content
         elif content is not MISSING:

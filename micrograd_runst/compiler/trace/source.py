@@ -78,20 +78,22 @@ def _rewritten(code: CodeType, filename: str, text: str) -> CodeType | None:
 def _definition(code: CodeType, text: str) -> tuple[Any, str] | None:
     """The `def` or `lambda` that compiles to just this code: the file may have been edited."""
     tree = _parse(text)
-    for statement in tree.body if tree else ():
-        if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
-            continue
-        candidates = [
-            (node, class_name)
-            for node, class_name in _functions(statement)
-            if _first_line(node) == code.co_firstlineno
-            and getattr(node, "name", "<lambda>") == code.co_name
-        ]
-        # A file is compiled whole, and a notebook's cell one statement at a time.
-        for unit in tree, statement:
-            compiled = _codes(unit, code.co_flags & _FUTURE, code.co_firstlineno, code.co_name)
-            if code in compiled:
-                return _matching(code, candidates)
+    statements = [
+        statement
+        for statement in (tree.body if tree else ())
+        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0)
+    ]
+    candidates = [
+        (node, class_name)
+        for statement in statements
+        for node, class_name in _functions(statement)
+        if _first_line(node) == code.co_firstlineno
+        and getattr(node, "name", "<lambda>") == code.co_name
+    ]
+    # A file is compiled whole, and a notebook's cell one statement at a time.
+    for unit in (tree, *statements) if candidates else ():
+        if code in _codes(unit, code.co_flags & _FUTURE, code.co_firstlineno, code.co_name):
+            return _matching(code, candidates)
     return None
 
 

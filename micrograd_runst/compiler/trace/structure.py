@@ -194,6 +194,9 @@ class Frame:
     def __getattr__(self, name: str) -> Any:
         raise Refusal("it uses a data frame's or Series' own methods. Pass its .to_numpy() instead")
 
+    __getitem__ = __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __matmul__ = __getattr__
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __lt__ = __gt__ = __getattr__
+
 
 def stand_in(nest: Any, graph: Recording, inputs: Inputs, kind: type | None = None) -> Any:
     """`nest` with a new input of `graph` in the place of each number, in the order of `Parts`."""
