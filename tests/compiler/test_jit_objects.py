@@ -1,6 +1,7 @@
 """Which object is which: shared arguments, aliases, views, and code that is found late."""
 
 import argparse
+import enum
 import functools
 import heapq
 import itertools
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from twice import check, check_program, strict
+from twice import check, check_program, programs, strict
 
 import micrograd_runst as mg
 from micrograd_runst import Value
@@ -304,3 +305,74 @@ def test_a_missing_key_is_named():
 
     with pytest.raises(KeyError, match="1"):
         mg.predict(Model(), [[1]])
+
+
+def test_a_result_that_is_looked_up_or_chosen_is_the_value_itself():
+    table, a = [[Value(1.0), Value(2.0)], [Value(3.0), Value(4.0)]], Value(5.0)
+    row, larger = strict(lambda i: table[i]), strict(lambda x, i: max(x, table[i][1], 2 * x - 6))
+    assert all(x is y for i in (0, 1, -2) for x, y in zip(row(i), table[i], strict=True))
+    assert larger(a, 0) is a
+    assert larger(Value(0.0), 1) is table[1][1]
+    assert larger(Value(7.0), 1).data == 8
+    assert programs(row) == programs(larger) == 1
+
+
+@as_plain
+def test_enum_members_and_keys_of_arguments_are_watched(jit):
+    planet, w = enum.Enum("Planet", "A B C D E F G H I", module=__name__), Value(1.0)
+    given, named = jit(lambda p, x: p.mass * x), jit(lambda x: planet.B.mass * x)
+    keyed = jit(lambda rates: sum(key.data * rate for key, rate in rates.items()))
+    seen = []
+    for mass in 1.0, 2.0:
+        for member in planet:
+            member.mass = w.data = mass * member.value
+        seen += [*(given(p, 1.0) for p in planet), named(1.0), keyed({w: 2.0})]
+    return seen
+
+
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_undoing_a_rehearsal_does_not_run_the_users_setters():
+    class Doubling(dict):
+        def __setitem__(self, key, x):
+            super().__setitem__(key, 2 * x)
+
+    class Halving:
+        __slots__ = ("x",)
+
+        def __setattr__(self, name, x):
+            super().__setattr__(name, x / 2)
+
+    def program(jit):
+        a, b = Doubling(x=1.0), Halving()
+        b.x = 1.0
+
+        @jit
+        def step(x):
+            a["x"] += x
+            b.x += x
+
+        for x in XS:
+            step(x)
+        return a, b.x
+
+    check_program(program, mg.jit)
+
+
+def test_float32_state_is_not_widened():
+    state = {"a": np.ones(2, np.float32)}
+
+    def step(x):
+        state["a"] = state["a"] * x
+
+    with pytest.warns(RuntimeWarning, match="less precision") as seen:
+        mg.jit(step)(2.0)
+    assert "state[" not in str(seen[0].message)  # `warnings` shows the line
+    mg.jit(step, strict=True, dtype="float32")(2.0)
+    assert (state["a"].dtype, state["a"].tolist()) == (np.float32, [4, 4])
+
+
+def test_a_view_of_a_record_is_not_taken_for_a_constant():
+    records = np.zeros(1, [("rate", float)])
+    first = records[0]
+    with pytest.raises(mg.TraceError, match="`first`"):
+        strict(lambda x: x * first["rate"])(1.0)

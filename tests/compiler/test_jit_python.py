@@ -275,3 +275,43 @@ def test_fit_and_predict_follow_branches_and_look_ups():
         (sum((eager([*map(Value, x)]) - t) ** 2 for x, t in zip(X, y)) / len(X)).backward()
         optimizer.step()
     assert_same(mg.predict(fitted, X, strict=True), [eager([*map(Value, x)]) for x in X])
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda a: np.where((a > 0) & (a < 2), a, a * a).sum(),
+        lambda a: np.maximum(a, 0).sum() + np.minimum(0.5, a).sum(),
+        lambda a: np.clip(a, -1, 1).sum() + a.clip(0).sum(),
+        lambda a: a.max() * np.min(list(a)) + np.argmax(a),
+    ],
+)
+def test_numpy_chooses_in_a_bare_array_of_values_without_more_paths(choose):
+    def f(x):
+        return choose(np.array([x, 1.0, -x]))
+
+    check(mg.value_and_grad(f), *POINTS)
+    w = Value(1.0)
+    found = mg.predict(lambda row: f(w * row[0]), [[x] for x in POINTS], strict=True)
+    assert_same(found, list(map(f, POINTS)))
+
+
+def test_a_list_of_computed_indices_picks_rows():
+    table = np.arange(6.0).reshape(3, 2)
+    check(lambda i, j: table[[i, j]], (0, 1), (2, 2), (-1, 0))
+
+
+def test_fsum_loses_nothing_and_modf_compiles():
+    check(lambda x: (math.fsum([x * 1e16, 1.0, -x * 1e16]), math.modf(x)), 0.0, *POINTS)
+
+
+def test_an_error_state_that_raises_runs_plainly():
+    @mg.jit
+    def f(a):
+        with np.errstate(divide="raise"):
+            return 1 / a
+
+    with pytest.warns(RuntimeWarning, match="asks NumPy to raise"):
+        f(np.ones(2))
+    with pytest.raises(FloatingPointError):
+        f(np.zeros(2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from math import isfinite
 from numbers import Real
 from typing import Any, Protocol
@@ -68,6 +69,7 @@ class Dispatcher:
 
     def _compile(self, key: object, build: Callable[[], Code], objects: list[Any]) -> Code | None:
         variants = self.variants.get(key, [])
+        objects = [x for x in objects if not isinstance(x, Enum)]  # those are few, and come again
         try:
             has_failed = self.budget.has_failed(key)
             if not self.budget.allows(key, bool(objects)) and not (has_failed and self.strict):

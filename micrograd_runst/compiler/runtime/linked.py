@@ -31,6 +31,7 @@ from ..trace.symbol import Gate, Symbol, node_of
 from ..trace.tracing import Trace
 from .call_node import CALL, Call, ToOperand
 from .caller import MISSED, CallerWriter
+from .origins import Origins
 from .variant import Outcome, Variant
 
 
@@ -42,7 +43,7 @@ class Links(NamedTuple):
     operands: list[int]  # positions among the outside Values, and then the arguments that are
     shares: list[int]  # what each of those gains
     gates: dict[int, int]  # for an operand that only some branches use: when they are taken
-    as_given: dict[int, int]  # for a result that is an outside Value, or ~ an argument: which
+    origins: Origins
     totals: dict[int, int]  # for a result that others are made from: its whole gradient
     uses_outside_values: bool
 
@@ -54,7 +55,6 @@ def trace_backward(traced: Trace) -> Links:
     grads = list(graph.new_inputs([1.0] * len(results)))
     nodes = [node_of(graph, x.data) for x in results]
     held = {x: i if i < len(outside) else ~(i - len(outside)) for i, x in enumerate(candidates)}
-    as_given = {i: held[x] for i, x in enumerate(results) if x in held}
     for value in candidates:
         value.grad = 0
     if results and recording.get():
@@ -79,7 +79,7 @@ def trace_backward(traced: Trace) -> Links:
         used,
         [node_of(graph, x) for x in shares],
         gates,
-        as_given,
+        Origins(graph, results, held),
         totals,
         uses_outside,
     )
@@ -110,6 +110,7 @@ class Linked:
         self._guard = graph.all_guards()
         graph.checks = []  # they are among the guards now
         self._outputs = [*links.results, *links.gates.values(), *template.nodes]
+        self._outputs += links.origins.nodes
         grads = set(links.grads)
         self._pulled = [*links.shares, *links.totals.values()]
         uses = graph.count_uses([*self._outputs, *self._pulled, *graph.guards])
@@ -148,7 +149,7 @@ class Linked:
             values = call.results(self._rule, outputs[:count])
         else:
             values = list(map(Value, outputs[:count]))
-        for i, position in links.as_given.items():
+        for i, position in links.origins.find(outputs):
             values[i] = self.traced.values[position] if position >= 0 else given[~position]
         return self._fill(values, outputs[count + len(links.gates) :])
 

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from ...core.ndarrays import object_array
+from ...core.nodes import data_of
+from ...core.ufuncs import ObjectArray
 from ...engine import Value
 from .kinds import TRUTHS
 from .libraries import is_impure
 from .merging import Either, look_up, original
 from .places import MISSING
 from .recording import SharedArgument, being_traced, uses_opaque
+from .structure import leaves
 from .symbol import Symbol, kind_of
 
 CODE = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type, np.ufunc)
@@ -64,6 +67,17 @@ def real(thing: Any) -> Any:
     return thing
 
 
+def followed(thing: Any) -> Any:
+    """On a bare array of objects, NumPy compares and chooses by `bool`: a path for each outcome."""
+    if type(thing) is np.ndarray and thing.dtype == object and holds_symbols(thing):
+        return thing.view(ObjectArray)
+    return thing
+
+
+def holds_symbols(nest: Any) -> bool:
+    return any(isinstance(data_of(x), Symbol) for x in leaves(nest))
+
+
 def dtype_of(thing: Any) -> Any:
     items = thing.flat if isinstance(thing, np.ndarray) and thing.dtype == object else [thing]
     first = next((x for x in items if isinstance(x, Symbol)), None)
@@ -83,7 +97,7 @@ def item(container: Any, key: Any) -> Any:
         if isinstance(key, Symbol) and key.may_be_whole:
             return look_up(container, key)
         if isinstance(container, np.ndarray):
-            key = plain_key(key)
+            key = plain_key(np.array(key) if type(key) is list and holds_symbols(key) else key)
             parts = key if type(key) is tuple else (key,)
             if any(map(_is_traced, parts)):
                 return _array_item(container, parts)

@@ -13,7 +13,7 @@ import numpy as np
 from ...core.variables import stands_for_a_float
 from ...engine import Value
 from . import forks
-from .accesses import real
+from .accesses import followed, real
 from .forks import Side
 from .kinds import TRUTHS
 from .symbol import Symbol
@@ -57,7 +57,9 @@ def negate(thing: Any) -> Any:
 
 def compare(names: tuple[str, ...], left: Any, *rights: Side) -> Any:
     """`left < right == ...`"""
-    outcome = _COMPARISONS[names[0]](left, right := rights[0]())
+    right = rights[0]()
+    operands = (left, right) if names[0] in _OF_OBJECTS else (followed(left), followed(right))
+    outcome = _COMPARISONS[names[0]](*operands)
     return both(outcome, lambda: compare(names[1:], right, *rights[1:])) if rights[1:] else outcome
 
 
@@ -82,6 +84,7 @@ def _is_in(thing: Any, container: Any) -> Any:
     return real(thing) in container
 
 
+_OF_OBJECTS = ("Is", "IsNot", "In", "NotIn")
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge,
     "Eq": _equal, "NotEq": operator.ne,

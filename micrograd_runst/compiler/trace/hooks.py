@@ -18,7 +18,7 @@ from ... import reductions
 from ...branches import take
 from ...core.nodes import data_of
 from ..graph import MAX_OPERANDS
-from .accesses import CODE, dtype_of, item, load, new, real
+from .accesses import CODE, dtype_of, followed, holds_symbols, item, load, new, real
 from .conditions import Turns, all_of, any_of, both, branch, compare, either, is_over, negate, truth
 from .dots import sum_of_products
 from .draws import generator_of
@@ -31,8 +31,8 @@ from .twins import TWINS
 
 __all__ = [
     "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
-    "importing", "in_place", "is_over", "item", "load", "may_assign", "negate", "new", "no_result",
-    "no_term", "real", "sum_of_products",
+    "followed", "importing", "in_place", "is_over", "item", "load", "may_assign", "negate", "new",
+    "no_result", "no_term", "real", "sum_of_products",
 ]  # fmt: skip
 
 # The methods of a container that only read it; and the functions and other methods that write.
@@ -43,6 +43,12 @@ _WRITERS = frozenset(
     """__next__ __setattr__ __setitem__ _backward at backward begin_step copyto delattr delitem
     eval fill fill_diagonal iadd imul isub itruediv next partition place put put_along_axis putmask
     resize send setitem sort step train update zero_grad""".split()
+)
+# NumPy's functions and methods that compare or choose.
+_CHOOSERS = frozenset(
+    """all amax amin any argmax argmin clip count_nonzero equal fmax fmin greater greater_equal less
+    less_equal logical_and logical_not logical_or max maximum min minimum not_equal ptp sign
+    where""".split()
 )
 
 
@@ -73,9 +79,12 @@ def callee(function: Any, writes_to_argument: bool = False) -> Any:
     if writes_to_argument or name in _WRITERS or is_of_a_container or isinstance(owner, UserList):
         graph.commit()
         graph.written_to += [None] * (name in ("step", "update"))
+    if name in _CHOOSERS and type(owner) is np.ndarray:
+        return getattr(followed(owner), name)
+    is_chooser = name in _CHOOSERS and function is getattr(np, name)
     if graph.forks and isinstance(function, (type, np.ufunc)):
-        return partial(_call_in_a_branch, function)
-    return function
+        function = partial(_call_in_a_branch, function)
+    return partial(_call_on_arrays, function) if is_chooser else function
 
 
 def importing(name: str) -> None:
@@ -98,6 +107,14 @@ def _call_in_a_branch(function: Any, *args: Any, **kwargs: Any) -> Any:
         in_place(out, appends=False)
     result = function(*args, **kwargs)
     return new(result) if isinstance(function, type) else result
+
+
+def _call_on_arrays(function: Any, *args: Any, **kwargs: Any) -> Any:
+    def as_array(x: Any) -> Any:
+        is_listed = type(x) in (list, tuple) and holds_symbols(x)
+        return followed(TWINS[id(np.array)](x) if is_listed else x)
+
+    return function(*map(as_array, args[:2]), *args[2:], **kwargs)  # a third may be `out`
 
 
 def no_term(function: Any) -> int:

@@ -38,9 +38,9 @@ _IMPURE_MODULES = (
 _OUR_IMPURE_NAMES = ("draw_dot", "draw_network", "export", "grade", "load", "playground", "save")
 _IMPURE_NAMES = frozenset(
     """__import__ breakpoint chdir datetime64 dump eval exec fromfile genfromtxt globals hist
-    info input load loadtxt locals memmap open print save savetxt savez savez_compressed
-    set_printoptions seterr SystemRandom to_csv to_excel to_json to_parquet to_pickle
-    tofile""".split()
+    geterr get_printoptions info input load loadtxt locals memmap open print save savetxt savez
+    savez_compressed set_printoptions seterr SystemRandom to_csv to_excel to_json to_parquet
+    to_pickle tofile""".split()
 )
 
 

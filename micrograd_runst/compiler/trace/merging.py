@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial, reduce
 from itertools import chain
 from operator import getitem
@@ -37,6 +37,7 @@ class Either:
         self.resolve, self.is_outdated = resolve, is_outdated
         self.home: tuple[Any, Symbol] | None = None  # of a row that was looked up: table and index
         self.sides: tuple[Any, ...] = ()  # of a merge
+        self.choice: tuple[Symbol, Callable[[], Iterable[Any]]]  # of an alias: which, among what
 
     @property
     def is_of_one_type(self) -> bool:
@@ -90,7 +91,7 @@ def merge(condition: Symbol, a: Any, b: Any) -> Any:
         (has_a, a), (has_b, b) = _if_assigned(a), _if_assigned(b)
         return Maybe(merge(condition, has_a, has_b), merge(condition, a, b))
     either = Either(partial(_pick, condition, a, b), _Sources(condition.graph, (a, b)))
-    either.sides = a, b
+    either.sides, either.choice = (a, b), (condition, lambda: (b, a))
     merged = _merge_objects(condition, a, b)
     if merged is MISSING:
         return either
@@ -152,6 +153,7 @@ def look_up(table: Any, index: Symbol) -> Any:
                 found = getattr(first, "_make", tuple)(found)
         either = Either(lambda: reduce(getitem, path, table[index.__index__()]), is_outdated)
         either.home = None if path else (home, index)
+        either.choice = index, lambda: (reduce(getitem, path, row) for row in table)
         graph.aliases[id(found)] = found, either
         return found
 

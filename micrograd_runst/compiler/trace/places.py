@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from copy import copy
+from functools import cache
 from types import CellType
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .libraries import USERS, module_of
 
 MISSING: Any = object()
 WHOLE: Any = object()  # as a key: all that a container or an array holds
@@ -40,19 +43,24 @@ class Place(NamedTuple):
 
     def set(self, content: Any) -> None:
         holder, key, _ = self
+        base = _library_base(type(holder))
         if key is WHOLE:
             _refill(holder, content)
-        elif isinstance(holder, dict):
-            if content is MISSING:
-                holder.pop(key, None)
-            else:
-                holder[key] = content
-        elif not isinstance(key, str):
-            holder[key] = content
+        elif isinstance(holder, dict) and content is MISSING:
+            base.pop(holder, key, None)
+        elif isinstance(holder, dict) or not isinstance(key, str):
+            base.__setitem__(holder, key, content)
         elif content is not MISSING:
-            setattr(holder, key, content)
+            base.__setattr__(holder, key, content)
         elif self.get() is not MISSING:
-            delattr(holder, key)
+            base.__delattr__(holder, key)
+
+
+@cache
+def _library_base(kind: type) -> Any:
+    """To put something back must not run the user's own `__setattr__` or `__setitem__` again."""
+    bases = [base for base in kind.__mro__ if module_of(base) != USERS]
+    return next((base for base in bases if "__setitem__" in vars(base)), bases[0])
 
 
 def in_cell(cell: CellType, name: str = "") -> Place:

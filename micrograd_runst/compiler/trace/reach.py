@@ -173,7 +173,7 @@ class Reach:
         elif isinstance(thing, (*CONTAINERS, tuple, frozenset)):
             self._enter_container(name, thing)
         elif isinstance(thing, (*CONSTANTS, *DESCRIPTORS)) or thing is MISSING:
-            pass
+            self.opaque |= {id(thing): name} if type(thing) is np.void else {}  # a view of a record
         elif type(thing) in GENERATORS:
             self.generators.append(thing)
         elif isinstance(
@@ -219,13 +219,17 @@ class Reach:
             self._enter_object(name, thing)
 
     def _enter_class(self, cls: type) -> None:
-        if _is_followed(cls) and not issubclass(cls, Enum):
+        if _is_followed(cls) and issubclass(cls, Enum):
+            self._find(cls.__name__, cls)
+        elif _is_followed(cls):
             self._find("", [base for base in cls.__bases__ if _is_followed(base)])
             self._unfollowed.append((cls, set(vars(cls)) - BOOKKEEPING))
             self.namespaces += [cls] if module_of(cls) == USERS else []
 
     def _enter_object(self, name: str, thing: Any) -> None:
         if isinstance(thing, Enum):
+            self._find(name, [thing.value])
+            self._enter_namespace(vars(thing))
             return self._unfollowed.append((type(thing), set(vars(type(thing))) - BOOKKEEPING))
         if hasattr(type(thing), "plain_function"):  # compiled
             self._enter_namespace(vars(thing))

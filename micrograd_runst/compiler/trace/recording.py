@@ -41,7 +41,8 @@ class Refusal(BaseException):
         self.cause, self.line = cause, users_line(frames)
 
     def as_error(self, name: str) -> TraceError:
-        return TraceError(self._message(f"Cannot compile {name}"))
+        code = linecache.getline(*self.line).strip() if self.line else ""  # a warning shows it too
+        return TraceError(f"{self._message(f'Cannot compile {name}')}\n    {code}".rstrip())
 
     def warn(self, name: str) -> None:
         message = self._message(f"Cannot compile {name}, so it runs as plain Python")
@@ -51,9 +52,8 @@ class Refusal(BaseException):
         if self.line is None:
             return f"{headline}: {self.cause}."
         file, number = self.line
-        code = f"\n    {text}" if (text := linecache.getline(file, number).strip()) else ""
         file = "a cell" if "ipykernel_" in file or file.startswith("<ipython-") else file
-        return f"{headline}. In {file}, line {number}: {self.cause}.{code}"
+        return f"{headline}. In {file}, line {number}: {self.cause}."
 
 
 class SharedArgument(Refusal):

@@ -137,6 +137,11 @@ class _Rewriter(ast.NodeTransformer):
         is_simple = len(node.ops) == 1 and isinstance(
             node.ops[0], (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
         )
+        if is_simple:
+            node.left, *node.comparators = (
+                x if isinstance(x, ast.Constant) else hook("followed", x)
+                for x in (node.left, *node.comparators)
+            )
         if is_simple or not is_movable:
             return node
         names = ast.Tuple([ast.Constant(type(op).__name__) for op in node.ops], ast.Load())

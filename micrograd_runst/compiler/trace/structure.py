@@ -15,6 +15,7 @@ from ...core.ndarrays import object_array
 from ...core.ufuncs import ObjectArray
 from ...engine import Value
 from .kinds import IntOrFloat, is_whole
+from .libraries import USERS, module_of
 from .recording import Recording, Refusal
 from .symbol import Symbol, symbol_class
 
@@ -72,6 +73,7 @@ class Parts:
             self.numbers.append(x)
             return None if in_list else kind_of_all([x])
         if kind is dict:
+            self.objects += [key for key in x if _is_an_object(key)]
             return dict, *[(key, self._add(item, depth + 1, in_list)) for key, item in x.items()]
         if (is_an_array := is_array(x)) and x.dtype.kind == "O":
             return np.ndarray, x.shape, self._add(x.ravel().tolist(), depth + 1)
@@ -79,9 +81,15 @@ class Parts:
             self.arrays.append(array := np.asarray(x))
             return kind, array.shape, array.dtype
         if isinstance(x, FIXED):
+            self.objects += [x] if _is_an_object(x) else []
             return kind, x
         self.objects.append(x)
         return object, id(x)
+
+
+def _is_an_object(x: Any) -> bool:
+    """Whether this key or constant may hold something that changes, as an Enum's member may."""
+    return type(x) is not str and (isinstance(x, Value) or module_of(type(x)) == USERS)
 
 
 def is_sequence(x: Any) -> bool:

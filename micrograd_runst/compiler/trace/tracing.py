@@ -65,6 +65,7 @@ def _trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
         watch = Watch(job.roots) if rehearsal.set_up else watch
         drop_outdated(job.state, watch, rehearsal.changes)
         _note_state(job, rehearsal.changes)
+        _check_precision(job, watch, rehearsal.changes)
         known = -1
         while known < len(job.state):  # a branch that the example does not take may change more
             known = len(job.state)
@@ -95,6 +96,16 @@ def _note_state(job: Job, changes: list[Change]) -> None:
         job.state |= {x.place.identity: x.place for x in filter(is_scratch, changes)}
     else:
         add_state(job.state, changes)
+
+
+def _check_precision(job: Job, watch: Watch, changes: list[Change]) -> None:
+    for place, _, now in () if job.is_single or job.is_model else changes:
+        if any(type(x) in (np.float32, np.float16) for x in leaves(now)):
+            raise watch.reach.refusal(
+                f"it keeps `{place.name}` in less precision than compiled code has. Make that "
+                'float64, or give jit dtype="float32"',
+                place.name,
+            )
 
 
 class Trace:

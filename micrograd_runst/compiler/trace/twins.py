@@ -155,6 +155,25 @@ def _when_traced(function: Callable[..., Any], traced: Callable[..., Any]) -> Ca
     return twin
 
 
+def _compensated_sum(numbers: list[Any]) -> Any:
+    """Knuth's two-sum finds what each addition rounds off, which `math.fsum` does not lose."""
+    total: Any = 0.0
+    lost: Any = 0.0
+    for x in map(data_of, numbers):
+        before, total = total, total + x
+        added = total - before
+        lost += (before - (total - added)) + (x - added)
+    total = (total + lost).of_kind(float)
+    total.graph.guard_finite(total.node)
+    return total
+
+
+def _error_state(**settings: Any) -> Any:
+    if "raise" in settings.values() and (graph := being_traced.get()) is not None:
+        graph.refuse("it asks NumPy to raise on a NaN or an overflow. Use np.isfinite instead")
+    return np.errstate(**settings)
+
+
 def _seeded(constructor: Callable[..., Any], *seed: Any, **named: Any) -> Any:
     graph = being_traced.get()
     if graph is not None and all(x is None for x in (*seed, *named.values())):
@@ -189,6 +208,7 @@ for _name, _function in _MATH.items():
 _twin_of(math.isnan, lambda x: (x != x).of_kind(bool))
 _twin_of(math.isinf, lambda x: (abs(x) == math.inf).of_kind(bool))
 _twin_of(math.isfinite, lambda x: (abs(x) < math.inf).of_kind(bool))
+_twin_of(math.modf, lambda x: (x - (whole := math.trunc(x).of_kind(float)), whole))
 _twin_of(float, lambda x: x.of_kind(float))
 _twin_of(np.float64, lambda x: x.of_kind(np.float64))
 _twin_of(math.isclose, _is_close)
@@ -196,10 +216,11 @@ TWINS |= {
     id(max): partial(_extreme, 1),
     id(min): partial(_extreme, -1),
     id(isinstance): _is_instance,
-    id(math.fsum): _when_traced(math.fsum, sum),
+    id(math.fsum): _when_traced(math.fsum, _compensated_sum),
     id(math.dist): _when_traced(math.dist, lambda p, q: reduce(ops.hypot, map(sub, p, q), 0.0)),
     **{id(maker): partial(_blank_array, maker) for maker in (np.zeros, np.ones, np.empty, np.full)},
     id(np.zeros_like): _zeros_like,
+    id(np.errstate): _error_state,
     id(int): _int,
     id(type): _type,
     id(np.array): partial(_array, np.array),
