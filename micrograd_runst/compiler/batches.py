@@ -151,7 +151,7 @@ class Batches:
         self.graph, self.values, self.nodes = traced.graph, traced.values, traced.finished
         self.watch, self.outputs = traced.watch, len(self.nodes.outputs)
         self.model_outputs = self.nodes.model_outputs
-        self.draws = self.graph.draws.columns  # "uniform" or "normal", after the row's own columns
+        self.draws = self.graph.draws.columns  # the kind of each, after the row's own columns
         self.has_guards = self.nodes.has_guards
         self.has_paths = self.graph.first_decision is not None
         self._has_warned = False
@@ -230,6 +230,7 @@ class Batches:
             rows = table[start : start + length]
             piece = np.hstack([rows, rng.random((len(rows), len(self.draws)), table.dtype)])
             piece[:, normal] = rng.standard_normal((len(rows), len(normal)))
+            self.graph.draws.fill_others(piece[:, width:], rng)
             yield piece
 
     def note_miss(self) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import random
 
 import numpy as np
 import pytest
@@ -301,6 +302,14 @@ def test_a_list_of_computed_indices_picks_rows():
     check(lambda i, j: table[[i, j]], (0, 1), (2, 2), (-1, 0))
 
 
+def test_a_dict_is_a_table_wherever_its_keys_start():
+    table = {1: 10.0, 2: 20.0, 3: 40.0}
+    check(lambda i: table[i], 1, 3, 2)
+    (fast := strict(lambda i: table[i]))(1)
+    with pytest.raises(KeyError):
+        fast(0)
+
+
 def test_fsum_loses_nothing_and_modf_compiles():
     check(lambda x: (math.fsum([x * 1e16, 1.0, -x * 1e16]), math.modf(x)), 0.0, *POINTS)
 
@@ -315,3 +324,45 @@ def test_an_error_state_that_raises_runs_plainly():
         f(np.ones(2))
     with pytest.raises(FloatingPointError):
         f(np.zeros(2))
+
+
+def test_a_column_of_x_may_be_tested_with_in():
+    found = mg.predict(lambda row: 1.0 * (row[0] in (0, 2)), [[0], [1], [2]], strict=True)
+    assert found.ravel().tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean", "variance"),
+    [
+        (lambda rng: rng.poisson(2), 2, 2),
+        (lambda rng: rng.choice([-1.0, 1.0], size=2).sum() + rng.normal(), 0, 3),
+        (lambda rng: np.random.exponential(), 1, 1),
+        (lambda rng: sum(random.sample([1, 2, 3], 2)), 4, 2 / 3),
+    ],
+)
+def test_any_draw_is_fresh_for_each_sample_and_fixed_by_the_seed(draw, mean, variance):
+    random.seed(0)
+    np.random.seed(0)
+    rng, w, X = np.random.default_rng(0), Value(1.0), np.zeros((4000, 1))
+
+    def model(row):
+        return w * draw(rng)
+
+    model.parameters = lambda: [w]
+    found = mg.predict(model, X, strict=True)
+    assert (found.mean(), found.var()) == pytest.approx((mean, variance), abs=0.2)
+
+    def trained(seed):
+        w.data = 1.0
+        mg.fit(model, X[:50], X[:50], optimizer=mg.optim.SGD([w], 0.01), seed=seed, strict=True)
+        return w.data
+
+    assert trained(1) == trained(1) != trained(2)
+
+
+def test_a_rate_that_is_computed_draws_the_plain_stream():
+    def program(jit):
+        random.seed(0)
+        return list(map(jit(lambda x: random.expovariate(1 + x * x)), POINTS))
+
+    check_program(program)

@@ -89,6 +89,7 @@ def item(container: Any, key: Any) -> Any:
     if isinstance(key, Symbol) and key.may_be_whole and isinstance(container, dict):
         if not _is_numbered(container):
             return load(container[key.__index__()])
+        key = key - next(iter(container))
         key.graph.guard((key >= 0).node)
         container = list(container.values())
     if type(key) is not int and isinstance(container, (list, tuple, range, np.ndarray)):
@@ -105,7 +106,9 @@ def item(container: Any, key: Any) -> Any:
 
 
 def _is_numbered(container: Any) -> bool:
-    return type(container) is dict and list(container) == list(range(len(container)))
+    """Whether it is a dict whose keys count up, from any start."""
+    first = next(iter(container), None) if type(container) is dict else None
+    return type(first) is int and list(container) == list(range(first, first + len(container)))
 
 
 def _is_traced(key: Any) -> bool:

@@ -16,6 +16,7 @@ from . import forks
 from .accesses import followed, real
 from .forks import Side
 from .kinds import TRUTHS
+from .structure import PLAIN
 from .symbol import Symbol
 
 LONGEST_MERGED_LOOP = 64  # turns that are traced after a `break` or `return` that may have come
@@ -79,6 +80,8 @@ def _equal(a: Any, b: Any) -> Any:
 
 def _is_in(thing: Any, container: Any) -> Any:
     is_listed = isinstance(container, (list, tuple, set, frozenset, range, dict))
+    if isinstance(thing, Value) and isinstance(container, (list, tuple, range)):
+        thing = thing.data if PLAIN.issuperset(map(type, container)) else thing  # as its == does
     if isinstance(thing, Symbol) and is_listed and len(container) <= LONGEST_MERGED_SEARCH:
         return reduce(operator.or_, (thing == x for x in container), False)
     return real(thing) in container

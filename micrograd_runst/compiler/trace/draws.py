@@ -14,6 +14,7 @@ from copy import deepcopy
 from functools import partial
 from itertools import accumulate
 from numbers import Real
+from operator import methodcaller
 from types import NoneType
 from typing import Any
 
@@ -25,7 +26,7 @@ from ...engine import Value
 from .accesses import item
 from .recording import Recording
 from .stores import Target
-from .structure import Inputs, leaves, stand_in
+from .structure import Inputs, kind_of_all, leaves, stand_in
 from .symbol import Symbol
 
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
@@ -69,7 +70,8 @@ class Draws:
         self.calls: list[Draw] = []
         self.generators: dict[int, Any] = {}
         self.inputs = Inputs([], [])
-        self.columns: list[str] = []  # "uniform" or "normal", for each of `inputs.numbers`
+        self.columns: list[str] = []  # "uniform", "normal" or "other", for each of `inputs.numbers`
+        self._others: list[tuple[slice, type, Callable[[Any], Any]]] = []
 
     def recorder(self, generator: Any, method: Any) -> Any:
         if self.graph.is_rehearsal or id(generator) not in self._outside:
@@ -92,6 +94,9 @@ class Draws:
         if formula and (self.as_columns or name in _SCALED or is_weighted):
             with suppress(TypeError):  # for an argument that the formula lacks
                 return formula(*args, **kwargs)
+        if is_fixed and name not in _NOT_NUMBERS:
+            args, kwargs = deepcopy((args, kwargs))
+            return self._for_each_sample(generator, methodcaller(name, *args, **kwargs))
         self.graph.refuse(
             f"compiled code cannot draw with `{name}` and these arguments. Draw uniform or normal "
             "numbers and compute from those, or draw outside and pass the numbers in"
@@ -116,8 +121,34 @@ class Draws:
         self.generators[id(generator)] = generator
         drawn = call()
         if not all(isinstance(x, (Real, NoneType)) for x in leaves(drawn)):
-            self.graph.refuse("it draws something other than numbers. Draw a position in a list")
+            self.graph.refuse(_NO_NUMBERS)
         return stand_in((drawn,), self.graph, self.inputs)[0]
+
+    def _for_each_sample(self, generator: Any, draw: Callable[[Any], Any]) -> Any:
+        """Columns for a draw that has no formula here, and which `fill_others` will make."""
+        drawn = draw(deepcopy(generator))
+        if not all(isinstance(x, Real) for x in leaves(drawn)):
+            self.graph.refuse(_NO_NUMBERS)
+        start, numbers = len(self.columns), list(leaves(drawn))
+        symbols = self._new_columns(generator, "other", list(map(float, numbers)))
+        symbols = [symbol.of_kind(kind_of_all([x])) for symbol, x in zip(symbols, numbers)]
+        self._others.append((slice(start, len(self.columns)), type(generator), draw))
+        if isinstance(drawn, np.ndarray):
+            return object_array(symbols, drawn.shape)
+        return symbols if type(drawn) is list else symbols[0]
+
+    def fill_others(self, columns: np.ndarray, rng: np.random.Generator) -> None:
+        for span, kind, draw in self._others:
+            generator = rng if kind is type(rng) else kind(int(rng.integers(2**32)))
+            columns[:, span] = np.reshape([draw(generator) for _ in columns], (len(columns), -1))
+
+    def _new_columns(self, generator: Any, column: str, examples: list[float]) -> list[Symbol]:
+        self.generators[id(generator)] = generator
+        nodes = self.graph.new_inputs(examples)
+        self.graph.per_sample.update(nodes)
+        self.inputs.numbers.extend(nodes)
+        self.columns += [column] * len(nodes)
+        return [Symbol(self.graph, node) for node in nodes]
 
     def _standard(self, generator: Any, column: str, size: Any = None, name: str = "") -> Any:
         """Uniform from 0 to 1, or normal with mean 0 and variance 1."""
@@ -127,13 +158,8 @@ class Draws:
             )
             arguments = (size,) if size is not None else (0.0, 1.0) if name else ()
             return self._repeat(generator, partial(method, *arguments))
-        self.generators[id(generator)] = generator
         shape = () if size is None else np.empty(size).shape
-        nodes = self.graph.new_inputs([0.5] * math.prod(shape))
-        self.graph.per_sample.update(nodes)
-        self.inputs.numbers.extend(nodes)
-        self.columns += [column] * len(nodes)
-        symbols = [Symbol(self.graph, node) for node in nodes]
+        symbols = self._new_columns(generator, column, [0.5] * math.prod(shape))
         return symbols[0] if size is None else object_array(symbols, shape)
 
 
@@ -156,7 +182,8 @@ def _position(weights: Any, uniform: Any) -> Any:
 
 _PICKS = ("choice", "choices", "sample", "shuffle", "permutation")
 _NOT_NUMBERS = ("getstate", "get_state", "shuffle", "permuted")
-_SCALED = ("uniform", "gauss", "normalvariate", "normal")  # by the library's own formula
+_SCALED = ("uniform", "gauss", "normalvariate", "normal", "expovariate")  # as the library does it
+_NO_NUMBERS = "it draws something other than numbers. Draw a position in a list"
 
 
 class _Python:
