@@ -137,7 +137,9 @@ def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value
             stack.append(OPERANDS_ARE_DONE)
             # This is `reversed(operands(node))` without the leaves, written out to save a call.
             for operand in reversed(node._wide.operands) if node._a is None else (node._b, node._a):
-                if operand is not None and (operand._a is not None or operand._wide is not None):
+                if operand is None or (operand._a is None and operand._wide is None):
+                    continue
+                if operand not in seen:
                     stack.append(operand)
     return order
 

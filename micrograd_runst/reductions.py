@@ -68,9 +68,9 @@ def dot(xs: Iterable[Any], ys: Iterable[Any], start: Any = None) -> Any:
         if type(xs[0].data) is type(ys[0].data) is float:
             total, slopes, y_slopes = 0.0 if start is None else start.data, [], []
             for x, y in zip(xs, ys):
-                total += x.data * y.data
-                slopes.append(y.data)
-                y_slopes.append(x.data)
+                slopes.append(b := y.data)
+                y_slopes.append(a := x.data)
+                total += a * b
             slopes += y_slopes
             if start is not None:
                 slopes.append(1)
