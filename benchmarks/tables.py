@@ -29,4 +29,4 @@ def summary(speed_ups: Sequence[float]) -> None:
 
 
 def _three_digits(number: float) -> str:
-    return f"{number:,.{(number < 10) + (number < 100)}f}"
+    return f"{number:,.{2 * (number < 0.1) + (number < 10) + (number < 100)}f}"
