@@ -43,7 +43,8 @@ class Place(NamedTuple):
 
     def set(self, content: Any) -> None:
         holder, key, _ = self
-        base = _library_base(type(holder))
+        kind: type = type(holder)
+        base = _library_base(kind)
         if key is WHOLE:
             _refill(holder, content)
         elif isinstance(holder, dict) and content is MISSING:

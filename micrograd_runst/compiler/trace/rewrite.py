@@ -138,9 +138,9 @@ class _Rewriter(ast.NodeTransformer):
             node.ops[0], (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
         )
         if is_simple:
-            node.left, *node.comparators = (
+            node.left, node.comparators[0] = (
                 x if isinstance(x, ast.Constant) else hook("followed", x)
-                for x in (node.left, *node.comparators)
+                for x in (node.left, node.comparators[0])
             )
         if is_simple or not is_movable:
             return node
