@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     """What kind of operation made a node."""
 
     name: str
-    slopes: Callable[..., Any] | None = None  # a formula, only for second derivatives
+    slopes: Callable[..., Any] | None = None  # for second derivatives; `backward` needs no formula
 
 
 LEAF = Rule("")  # an input or a weight
@@ -44,7 +44,7 @@ class Value(AddedElsewhere):
 
     __slots__ = (  # noqa: RUF023
         "data", "grad", "_rule",
-        # A leaf has neither `_a` nor `_wide`. Any other node has one of them:
+        # In a leaf, both `_a` and `_wide` are None. Any other node has one of them:
         "_a", "_slope_a", "_b", "_slope_b",  # one operand or two, each with its local slope
         "_wide",  # any number of them, as in a long sum: see core/wide.py
         "__dict__", "__weakref__",
@@ -80,13 +80,13 @@ class Value(AddedElsewhere):
     __rmul__ = __mul__
 
     def backward(self) -> None:
-        """Add d(self)/d(leaf) to the `grad` of every leaf, and set it in every inner node."""
+        """Add d(self)/d(leaf) to the `grad` of every leaf, and overwrite that of inner nodes."""
         order = topological_order(self)
         zero = 0.0 if isinstance(self.data, float) else 0  # data may also be an exact Fraction
-        for node in order:  # what an earlier pass left in these has already reached the leaves
-            if node._a is not None or node._wide.operands:  # not a leaf given a `_backward` by hand
+        for node in order:  # reset these, or a second call would count their gradients twice
+            if node._a is not None or node._wide.operands:  # a leaf with a step of its own adds up
                 node.grad = zero
-        self.grad += zero + 1  # d(self)/d(self) is 1
+        self.grad += zero + 1  # d(self)/d(self) is 1. It is added, as self may be a leaf
         # A node that is used twice gets gradient from both users. In reverse order they both
         # come before it, so its gradient is complete when its own turn comes.
         chain_rule(reversed(order))
@@ -135,10 +135,10 @@ def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value
             seen.add(node)
             stack.append(node)  # to come back to, after its operands
             stack.append(OPERANDS_ARE_DONE)
-            # This is `reversed(operands(node))` without the leaves, written out to save a call.
+            # This is `reversed(operands(node))`, written out to save a call.
             for operand in reversed(node._wide.operands) if node._a is None else (node._b, node._a):
                 if operand is None or (operand._a is None and operand._wide is None):
-                    continue
+                    continue  # a leaf
                 if operand not in seen:
                     stack.append(operand)
     return order
@@ -148,7 +148,7 @@ def chain_rule(nodes: Iterable[Value]) -> None:
     """For each node in turn, each operand gains its local slope times the node's own gradient."""
     for node in nodes:
         if node._a is None:
-            node._wide.pass_back(node.grad)  # the same, in a loop
+            node._wide.pass_back(node.grad)  # the updates below, for many operands
             continue
         node._a.grad += node._slope_a * node.grad
         if node._b is not None:
