@@ -376,3 +376,22 @@ def test_a_view_of_a_record_is_not_taken_for_a_constant():
     first = records[0]
     with pytest.raises(mg.TraceError, match="`first`"):
         strict(lambda x: x * first["rate"])(1.0)
+
+
+def test_a_ragged_table_compiles_once_for_each_length():
+    words = [[(i * 7 + k) % 5 for k in range(1 + i % 3)] for i in range(60)]
+    weights = [0.5, 1.5, -2.0, 3.0, 0.25]
+    check(lambda t: sum(weights[k] for k in words[t % 60]), *range(70), most=3)
+    check(lambda t: len(words[t]) * words[t][-1], *range(-60, 60), most=3)
+
+
+@as_plain
+def test_a_row_of_a_ragged_table_can_be_changed(jit):
+    rows = [[float(i)] * (1 + i % 2) for i in range(6)]
+
+    @jit
+    def add(i, x):
+        rows[i][0] += x
+        return sum(rows[i])
+
+    return [add(i % 6, x) for i, x in enumerate(XS * 3)], rows

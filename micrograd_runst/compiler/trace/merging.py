@@ -137,7 +137,11 @@ def look_up(table: Any, index: Symbol) -> Any:
     """`table[index]` for any index, if the entries are numbers, Values or equal rows of them."""
     graph, known = index.graph, Table.of(index.graph, table)
     if not (kinds := known.kinds):
-        return table[index.__index__()]
+        return (
+            look_up(_as_long(table, index), index)
+            if _is_ragged(table)
+            else table[index.__index__()]
+        )
     home, table = table, known.rows if type(table) is list else table
     is_outdated = _Sources(graph, table)
 
@@ -158,6 +162,18 @@ def look_up(table: Any, index: Symbol) -> Any:
         return found
 
     return as_entry(take(known, index), ())
+
+
+def _is_ragged(table: Any) -> bool:
+    are_rows = type(table) is list and all(type(row) in (list, tuple) for row in table)
+    return are_rows and 1 < len(set(map(len, table))) < len(table)
+
+
+def _as_long(table: list[Any], index: Symbol) -> list[Any]:
+    """A guard fixes the row's length. Rows of other lengths cannot come up, so any will do."""
+    size = look_up([len(row) for row in table], index).__index__()
+    filler = next(row for row in table if len(row) == size)
+    return [row if len(row) == size else filler for row in table]
 
 
 def original(graph: Recording, thing: Any) -> Any:
