@@ -58,7 +58,7 @@ def _choose(name: str, condition: Number, a: Any, b: Any) -> Any:
         chosen = to_value(a if condition else b)
         return record_wide(chosen.data, Choice(name), (chosen,), (1,))
     a, b = to_value(a), to_value(b)
-    gates = (_gate(condition), _gate(condition.apply("not", condition)))
+    gates = (gate(condition), gate(condition.apply("not", condition)))
     return record_wide(select(condition, a.data, b.data), Choice(name), (a, b), gates)
 
 
@@ -89,5 +89,6 @@ def checked_index(index: Number, size: int, *, allow_negative: bool, what: str =
     return int(index)
 
 
-def _gate(condition: Number) -> Number:
+def gate(condition: Number) -> Number:
+    """A slope that is 1 where a traced condition holds, and elsewhere lets nothing through."""
     return condition.apply("gate", condition)

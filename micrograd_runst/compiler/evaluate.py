@@ -10,8 +10,6 @@ from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from ..core import floats
 from .graph import Callee, Graph, Op, Scatter
 
@@ -43,8 +41,6 @@ MEANINGS: dict[Any, Callable[..., Any]] = {
     "neg": operator.neg,
     "abs": abs,
     "pow": floats.power,
-    "floor": lambda x: x // 1 if math.isfinite(x) else x,
-    "fmod": lambda a, b: floats.with_ieee_rules(np.fmod, a, b),
     "less": operator.lt,
     "at_most": operator.le,
     "equal": operator.eq,

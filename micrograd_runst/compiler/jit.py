@@ -158,10 +158,9 @@ class Compiled:
     def _finish(self, keeps_form: bool, is_joined: bool, traced: Trace) -> Callable[[], Any]:
         """A `Variant` gives numbers and arrays. `Linked` gives Values, with a way back."""
         outcome, decision = outcome_of(traced), traced.graph.first_decision
-        has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
         is_a_step = any(node < 2 * len(traced.values) for node in outcome.changed)
         gives_values = any(isinstance(x, Value) for x in leaves(traced.result))
-        if is_joined and (has_effects or decision):
+        if is_joined and (outcome.has_effects or decision):
             raise BetterPlainError  # the outer trace follows those by itself
         if is_a_step and keeps_form and gives_values:
             raise BetterPlainError

@@ -18,13 +18,12 @@ from .axes import Split, filled, in_order, stacked
 from .batches import EVALUATION_BATCH, for_each_sample
 from .jit import Compiled
 from .program import Program
-from .runtime.binding import bindings
 from .runtime.caller import MISSED
 from .runtime.dispatch import compile_call
 from .runtime.linked import trace_backward
 from .runtime.recent import keep
 from .runtime.threads import run_side_by_side
-from .runtime.variant import Outcome, input_filler, nest_reader, outcome_of
+from .runtime.variant import Outcome, input_filler, outcome_of, outside_readers
 from .trace.hooks import callee
 from .trace.kinds import is_whole
 from .trace.recording import SharedArgument, being_traced
@@ -217,8 +216,7 @@ def _columns(items: Any, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]
 
 def _finish(row: Parts, dtype: np.dtype[Any], traced: Trace) -> Callable[[], _SideBySide]:
     outcome = outcome_of(traced)
-    has_effects = outcome.changed or outcome.nests or traced.graph.draws.calls
-    if has_effects or trace_backward(traced).uses_outside_values:
+    if outcome.has_effects or trace_backward(traced).uses_outside_values:
         raise BetterPlainError
     return partial(_SideBySide, traced, outcome, row, dtype)
 
@@ -236,11 +234,7 @@ class _SideBySide:
         rows = [*own, share], for_each_sample(graph, results, share)
         self._program = program = Program(graph, [], dtype, batch=EVALUATION_BATCH, in_order=rows)
         self._width, self._fill = len(results), input_filler(program, shared)
-        everything = {node: node for node in range(len(traced.final))}
-        self._reads = [
-            x.copy_in for x in bindings(program, traced.values, traced.floats, everything)
-        ]
-        self._reads += [nest_reader(program, traced)] if traced.nests else []
+        self._reads = outside_readers(program, traced)
         self._values, self._state = traced.values, [*traced.floats, *traced.nests]
 
     def run(self, batch: _Batch) -> Any:

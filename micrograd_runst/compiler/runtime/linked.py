@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...branches import gate
 from ...core.folded import Folded
 from ...core.modes import recording, setting, warning_is_on
 from ...core.wide import record_wide
@@ -105,7 +106,6 @@ class Linked:
     ) -> None:
         self.traced, self.links, self.dtype = traced, links, dtype
         self.watch, self.first_decision = traced.watch, traced.graph.first_decision
-        self.has_effects = bool(outcome.changed or outcome.nests or traced.graph.draws.calls)
         self._rule, self._outcome, graph = Folded(name), outcome, traced.graph
         self._guard = graph.all_guards()
         graph.checks = []  # they are among the guards now
@@ -125,7 +125,7 @@ class Linked:
         given = [x for x in numbers if type(x) is Value]
         if given:
             numbers = [x.data if type(x) is Value else x for x in numbers]
-        state = self._state_now() if self.has_effects or self.traced.nests else None
+        state = self._state_now() if self._outcome.has_effects or self.traced.nests else None
         if outer is None or outer.is_rehearsal:
             self.forward.check_apart(parts)
             if (found := self.forward.run_on(numbers, parts.arrays)) is MISSED:
@@ -221,10 +221,10 @@ class Linked:
         nodes = outer.call(self._callees[1], [node_of(outer, x) for x in (*inputs, *grads)])
         shares: list[Any] = [Symbol(outer, node) for node in nodes[: len(self._pulled)]]
         for i, node in zip(self.links.gates, nodes[len(shares) :]):
-            shares[i] = _gated(Symbol(outer, node), shares[i])
+            shares[i] = gate(Symbol(outer, node)) * shares[i]
         gates = {x.condition.node: x.condition != 0 for x in grads if isinstance(x, Gate)}
         if gates and all(isinstance(x, Gate) or (type(x) is float and x == 0) for x in grads):
-            shares = [_gated(reduce(or_, gates.values()), x) for x in shares]  # a branch not taken
+            shares = [gate(reduce(or_, gates.values())) * x for x in shares]  # a branch not taken
             is_partial |= len(gates) > 1
         elif gates:
             is_partial = True
@@ -281,10 +281,6 @@ class Linked:
             place.set(copied(nest))
         for generator, stream in zip(traced.graph.draws.generators.values(), streams):
             rewind(generator, stream)
-
-
-def _gated(condition: Symbol, number: Any) -> Any:
-    return condition.apply("gate", condition) * number
 
 
 def _quietly(function: Any, arguments: tuple[Any, ...]) -> Any:

@@ -27,6 +27,11 @@ class Outcome(NamedTuple):
     result: Any
     changed: dict[int, int]  # the final node for some of the graph's first inputs
     nests: list[Any]
+    makes_draws: bool
+
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.changed or self.nests or self.makes_draws)
 
 
 def outcome_of(traced: Trace) -> Outcome:
@@ -36,6 +41,7 @@ def outcome_of(traced: Trace) -> Outcome:
         outline(traced.result, graph, stack_lists=True),
         {initial: node for initial, node in enumerate(final) if node != initial},
         [outline(content, graph, stack_lists=False) for _, content in traced.changed_nests],
+        bool(graph.draws.calls),
     )
 
 
@@ -48,14 +54,11 @@ class Variant:
         self.program = program = Program(
             graph, roots, dtype, in_order=[inputs.numbers, *inputs.arrays]
         )
-        everything = {node: node for node in range(len(traced.final))}
-        before = [x.copy_in for x in bindings(program, traced.values, traced.floats, everything)]
+        before = outside_readers(program, traced)
         after: list[Callable[[], Any]] = [
             x.copy_out for x in bindings(program, traced.values, traced.floats, outcome.changed)
         ]
         undo = None
-        if traced.nests:
-            before.append(nest_reader(program, traced))
         if graph.draws.calls:
             draw, undo = _drawer(program, traced, can_miss=guard is not None)
             before.append(draw)
@@ -108,7 +111,16 @@ def input_filler(program: Program, inputs: Any) -> Callable[[Parts], None]:
     return fill
 
 
-def nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
+def outside_readers(program: Program, traced: Trace) -> list[Callable[[], object]]:
+    """The steps that copy in Values and state. One gives False if what it finds does not fit."""
+    everything = {node: node for node in range(len(traced.final))}
+    readers: list[Callable[[], object]] = [
+        x.copy_in for x in bindings(program, traced.values, traced.floats, everything)
+    ]
+    return [*readers, _nest_reader(program, traced)] if traced.nests else readers
+
+
+def _nest_reader(program: Program, traced: Trace) -> Callable[[], bool]:
     fill, places, key = input_filler(program, traced.nest_inputs), traced.nests, traced.nests_key
 
     def read() -> bool:

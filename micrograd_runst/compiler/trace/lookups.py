@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ...branches import Choice
+from ...branches import Choice, gate
 from ...core.floats import Number
 from ...core.ndarrays import object_array
 from ...core.nodes import data_of
@@ -82,15 +82,15 @@ class _Pile:
     def share(self, position: int, size: int, goes_on: bool) -> Any:
         """What one entry gets. If it `goes_on` to other nodes, it has to be a gate."""
         if self._has_values:  # a higher derivative: the shares have to be Values too
-            shares = [_gate(i == position) * grad for i, grad in zip(self.indices, self.grads)]
+            shares = [gate(i == position) * grad for i, grad in zip(self.indices, self.grads)]
             return sum(shares[1:], shares[0])
         if len(self.indices) == 1 and (goes_on or size <= SMALL_TABLE):
-            share = _gate(self.indices[0] == position) * self.grads[0]
+            share = gate(self.indices[0] == position) * self.grads[0]
         else:
             share = self._total(size, position, counting=False)
             if not goes_on:
                 return share
-            share = _gate(self._total(size, position, counting=True) != 0) * share
+            share = gate(self._total(size, position, counting=True) != 0) * share
         if self._certain is None:
             return share
         return _Picked.of(share, (self._certain.node, size), position, position + 1)
@@ -134,10 +134,6 @@ class _Entry:
         return pile.share(self.position, self.size, bool(operands(self.value)))
 
 
-def _gate(condition: Number) -> Number:
-    return condition.apply("gate", condition)
-
-
 class _Picked(Gate):
     """A gate that is open at least when a look-up's index is in `range(start, stop)`.
 
@@ -151,12 +147,12 @@ class _Picked(Gate):
     stop: int
 
     @classmethod
-    def of(cls, gate: Any, look_up: tuple[int, int], start: int, stop: int) -> Any:
-        if not isinstance(gate, Gate):
-            return gate
+    def of(cls, grad: Any, look_up: tuple[int, int], start: int, stop: int) -> Any:
+        if not isinstance(grad, Gate):
+            return grad
         if stop - start == look_up[1]:
-            return Symbol(gate.graph, gate.node)
-        picked = cls(gate.condition, gate.number, gate)
+            return Symbol(grad.graph, grad.node)
+        picked = cls(grad.condition, grad.number, grad)
         picked.look_up, picked.start, picked.stop = look_up, start, stop
         return picked
 

@@ -285,14 +285,13 @@ class Reach:
         is_users = module == USERS or "random" in global_names  # as Dropout is
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             self._add_variable(in_cell(cell, name), can_change=is_users, is_named=is_users)
-        if not (is_users and rewritten_code(code)):
+        is_hooked = is_users and rewritten_code(code) is not None
+        if not is_hooked:
             self._unhooked_names |= {*names, *code.co_freevars}
         if not is_users:
             return None
         self.functions.append(function)
-        if not rewritten_code(code) and not (
-            code.co_filename == "<string>" and _is_generated(code)
-        ):
+        if not is_hooked and not (code.co_filename == "<string>" and _is_generated(code)):
             self.without_source.append(function)
         self._follows_every_name |= not names.isdisjoint(FINDS_ANY_ATTRIBUTE)
         self._unfollowed.append((vars(function), set(vars(function))))
