@@ -62,3 +62,16 @@ class Frozen(nn.Module):
 
 def cubed(x):
     return x**3
+
+
+class Compiled(nn.Module):
+    """It holds compiled functions: one of a plain function, and one of its own network."""
+
+    def __init__(self, seed):
+        self.inner = nn.MLP(2, [3, 1], activation="tanh", seed=seed)
+        self.network = mg.jit(self.inner)
+        self.cube = mg.jit(cubed, strict=True, dtype="float32")
+        self.cubes = mg.vmap(cubed)
+
+    def __call__(self, x):
+        return self.network(x)
