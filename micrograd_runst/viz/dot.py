@@ -16,13 +16,12 @@ from .drawing.style import (
     FAINT,
     INK,
     LINE,
-    NEGATIVE,
-    POSITIVE,
     SHARED,
     WRONG,
     arrow_label,
     colour_of,
     largest,
+    legend,
     line_style,
     markup,
     new_picture,
@@ -152,7 +151,7 @@ def _one_edge(graph: Graph, edge: Edge, scale: float) -> dict[str, str]:
     node, operand, slope = edge
     if not graph.graded([operand]):  # nobody asks for a constant's gradient
         return {}
-    lines, style = [markup("slope ", FAINT, 10) + markup(number(slope), INK, 12)], {}
+    lines, style = [markup(f"slope {number(slope)}", INK, 11)], {}
     if fault := graph.faults.get((node, operand)):
         words = [f"wrong: {fault.theirs}", fault.right]
         lines += [markup(line, WRONG, 12, bold=True) for line in words]
@@ -196,15 +195,13 @@ def _check_size(size: int, limit: int, what: str) -> None:
 
 
 def _legend(graph: Graph, boxes: list[Item]) -> str:
-    key = markup("No gradients yet: call backward().", FAINT, 11)
+    key = "No gradients yet: call backward()."
     if graph.has_gradients:
         key = (
-            markup("An arrow sends back its slope × the grad at its head: ", FAINT, 11)
-            + markup("solid if positive, ", POSITIVE, 11)
-            + markup("dashed if negative, ", NEGATIVE, 11)
-            + markup("dotted if 0.", FAINT, 11)
+            "An arrow sends back its slope × the grad at its head: "
+            "solid if positive, dashed if negative, dotted if 0."
         )
-    lines = [markup(" "), key]
+    lines = [markup(key, FAINT, 11)]
     if graph.faults:
         lines.append(markup("Red marks where this class's backward pass goes wrong.", WRONG, 11))
     if folds := [box for box in boxes if isinstance(box, Fold)]:
@@ -212,4 +209,4 @@ def _legend(graph: Graph, boxes: list[Item]) -> str:
         example = max(folds, key=lambda fold: len(fold.nodes)).title
         note = f'{hidden:,} of {len(graph.drawn):,} nodes are folded. Look inside: open="{example}"'
         lines.append(markup(note, FAINT, 11))
-    return f"<{'<br/>'.join(lines)}>"
+    return legend(*lines)

@@ -11,12 +11,11 @@ from .drawing.style import (
     FAINT,
     FILLS,
     INK,
-    NEGATIVE,
     PAPER,
-    POSITIVE,
     WRONG,
     colour_of,
     largest,
+    legend,
     line_style,
     markup,
     new_picture,
@@ -69,17 +68,14 @@ def draw_network(
             picture.node(f"more{i}", more, pos=_at(i, -(len(rows) % 2) / 2))
 
     scale = _add_weights(picture, columns, heights, readings)
-    legend = [
-        markup("Weights: ", FAINT, 12),
-        markup("solid is positive, ", POSITIVE, 12),
-        markup("dashed is negative, ", NEGATIVE, 12),
-        markup(f"thicker is larger (up to {scale:.3g}). b is a neuron's bias.", FAINT, 12),
+    key = [
+        "Weights: solid is positive, dashed is negative, "
+        f"thicker is larger (up to {scale:.3g}). b is a neuron's bias."
     ]
     if x is not None:
         output = "the output" if widths[-1] == 1 else f"output {chosen}, the largest,"
-        key = f"A circle holds its activation, and under it how fast {output} moves with that."
-        legend += ["<br/>", markup(key, FAINT, 12)]
-    picture.graph_attr["label"] = f"<{markup(' ')}<br/>{''.join(legend)}>"
+        key += [f"A circle holds its activation, and under it how fast {output} moves with that."]
+    picture.graph_attr["label"] = legend(*(markup(line, FAINT, 12) for line in key))
     return picture
 
 

@@ -49,7 +49,7 @@ def test_boxes_hold_data_and_grad_and_arrows_hold_slopes():
     assert box(picture, "y") == ["+", "y", "data", "1", "grad", "▲ 1"]
     assert box(picture, "constant") == ["7", "constant"]
     assert sorted(shown(picture, "edge")) == [
-        [], *(["slope", x, f"sends back {x}"] for x in ("-3", "1", "2"))
+        [], *([f"slope {x}", f"sends back {x}"] for x in ("-3", "1", "2"))
     ]  # fmt: skip
 
 
@@ -57,7 +57,7 @@ def test_an_arrows_coloured_number_has_the_sign_of_its_colour():
     a, b, c, f = Value(2.0), Value(-3.0), Value(10.0), Value(-2.0)
     y = (a * b + c) * f
     y.backward()
-    (arrow,) = (line for line in mg.draw_dot(y).body if ">-3<" in line and "->" in line)
+    (arrow,) = (line for line in mg.draw_dot(y).body if ">slope -3<" in line and "->" in line)
     assert re.search(r'color="(#\w+)"[^>]*><b>sends back 6<.* color="\1" .*solid', arrow)
 
 
@@ -102,7 +102,7 @@ def test_users_ops_and_unusual_numbers():
     y = Value(1.0, (half(closure_cube(x)), x.detach(), Value(10**400)), (4, 0, float("nan")))
     picture = mg.draw_dot(y)
     assert {"cube", "half", "op", "detached"} <= {words[0] for words in shown(picture)}
-    assert {"1/3", "1/2", "4", "nan"} <= {words[1] for words in shown(picture, "edge")}
+    assert {"1/3", "1/2", "4", "nan"} <= {words[0][6:] for words in shown(picture, "edge")}
 
 
 def test_every_format_renders_quietly_with_no_dot_program(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Collection
 from functools import cache
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import graphviz
+
+from .in_browser import as_html
 
 PNG_SETTINGS = {"dpi": "144", "size": "60,60"}  # sharp on a slide, and at most 60 inches
 
@@ -82,6 +85,8 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> dict[str, str]:
         """IPython's hook. A stored SVG does not show in an untrusted notebook, and a PNG does."""
+        if _is_in_a_browser():
+            return {"text/html": as_html(self.source, self.engine)}
         plain = self.copy()
         plain.graph_attr = {"dpi": "96", "size": "30,30"} | self.graph_attr
         forms: dict[str, Callable[[], str]] = {
@@ -92,7 +97,16 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         return {kind: make() for kind, make in forms.items() if kind in wanted}
 
 
+def _is_in_a_browser() -> bool:
+    return sys.platform == "emscripten"
+
+
 def _draw(picture: Picture, options: dict[str, Any]) -> bytes:
+    if _is_in_a_browser():
+        raise ImportError(
+            "Python in a browser has no Graphviz to write a file with. To see the picture, make it "
+            "the last line of a cell. To keep it, write its DOT source: picture.save('graph.dot')."
+        )
     try:
         pygraphviz = _bundled_graphviz()
     except ImportError as error:  # it has no wheel here, or the system lacks what that links to

@@ -21,7 +21,7 @@ FILLS = {
     "result": "#e8edf4",
     "fold": "#eeeafb",
 }
-FONT = "Helvetica,Arial,sans-serif"
+FONT = "Helvetica"  # one name: a Graphviz with no fonts knows its widths, but not those of a list
 
 
 def new_picture(format: str, engine: str = "dot", **settings: str) -> Picture:
@@ -40,6 +40,15 @@ def markup(text: str, colour: str = INK, size: int = 13, *, bold: bool = False) 
     safe = html.escape(text).replace("\\", "\\\\") or " "
     inner = f"<b>{safe}</b>" if bold else safe
     return f'<font color="{colour}" point-size="{size}">{inner}</font>'
+
+
+def legend(*lines: str) -> str:
+    """The label under a picture, from lines of `markup`.
+
+    Give each line one colour and one size. Graphviz places every change of font by its own
+    measure of the text, so the pieces of a line can collide in a browser with another font.
+    """
+    return f"<{'<br/>'.join([markup(' '), *lines])}>"
 
 
 def arrow_label(*lines: str) -> str:
