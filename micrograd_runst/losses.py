@@ -14,7 +14,7 @@ from .branches import checked_index, take, where
 from .core.arguments import as_flat_list, as_list, has_items, look_up
 from .core.floats import Number, Traced, largest, select
 from .core.nodes import data_of, to_value
-from .engine import Value
+from .engine import Value, operands
 from .ops import relu, softplus
 from .reductions import centred, dot, log_softmax, logsumexp, sum
 
@@ -71,12 +71,15 @@ def huber(prediction: Any, target: Any, delta: float = 1.0) -> Value:
 
 def hinge(prediction: Any, target: Any) -> Value:
     """max(0, 1 - prediction * target), for targets of -1 and +1."""
-    return _mean([relu(1 - p * SIGNS.check(t)) for p, t in _pairs(prediction, target)])
+    pairs = _pairs(prediction, target)
+    _check_not_squashed([score for score, _ in pairs], "hinge")
+    return _mean([relu(1 - score * SIGNS.check(t)) for score, t in pairs])
 
 
 def binary_cross_entropy(prediction: Any, target: Any) -> Value:
     """For a logit (no sigmoid on the output) and a target from 0 to 1."""
     pairs = [(logit, PROBABILITIES.check(t)) for logit, t in _pairs(prediction, target)]
+    _check_not_squashed([logit for logit, _ in pairs], "binary_cross_entropy")
     return _mean([_expected([softplus(-x), softplus(x)], [t, 1 - t]) for x, t in pairs])
 
 
@@ -87,6 +90,7 @@ def cross_entropy(prediction: Any, target: Any, ignore_index: int = IGNORED) -> 
     """
     logits, targets = _one_row(prediction), as_list(target)
     _check_classes(len(logits))
+    _check_not_squashed(logits, "cross_entropy")
     if len(targets) == 1:
         is_ignored = data_of(targets[0]) == ignore_index
         label = select(is_ignored, 0, data_of(targets[0]))
@@ -198,6 +202,34 @@ def _check_lengths(n_outputs: int, n_targets: int) -> None:
             f"The prediction has {n_outputs} output(s), but the target (a row of y) has "
             f"{n_targets} number(s). Give one for each output."
         )
+
+
+def _check_not_squashed(outputs: list[Value], loss: str) -> None:
+    """Refuse probabilities where a loss needs raw scores. The graph shows how they were made."""
+    for name, made in ("sigmoid", _is_sigmoid), ("softmax", _is_softmax):
+        if all(map(made, outputs)):
+            raise ValueError(
+                f"{loss} takes raw scores (logits), but this prediction has been through a {name}. "
+                f'Take the {name} off the model\'s output, as output_activation="linear" does. To '
+                f"get probabilities after training, apply mg.{name} to the output."
+            )
+
+
+def _is_sigmoid(output: Value) -> bool:
+    return output._rule.name == "sigmoid"
+
+
+def _is_softmax(output: Value) -> bool:
+    """Whether `output` is exp(z) divided by a sum that has that same exp(z) among its terms."""
+    if output._rule.name != "/" or len(operands(output)) != 2:
+        return False
+    share, *sums = operands(output)
+    seen = set()
+    while sums and share._rule.name == "exp":
+        if (node := sums.pop()) not in seen and node._rule.name in ("+", "sum"):
+            sums += operands(node)
+        seen.add(node)
+    return share in seen
 
 
 def _check_classes(n_outputs: int) -> None:
