@@ -20,7 +20,15 @@ from ..core.variables import standing_for_floats
 from ..engine import Value
 from .checks import check_not_stale, kept_results
 from .evaluation import evaluated, modes
-from .frames import ColumnNames, check_rows_match, columns_of, in_order, names_for
+from .frames import (
+    ColumnNames,
+    are_placeholders,
+    as_rows,
+    check_rows_match,
+    columns_of,
+    in_order,
+    names_for,
+)
 from .tables import as_table
 
 Model = Any  # called on a list of Values, and with a `parameters()` method
@@ -45,6 +53,7 @@ class Samples:
     ) -> None:
         self.model, self.loss, self.strict = model, loss, strict
         self.prefix: str = "the validation " if validating else ""
+        X, y = as_rows(X), as_rows(y)
         known = validating.names if validating else names_for(model, X)
         inputs, input_names = read_columns(X, f"{self.prefix}X", dtype, known.inputs)
         has_choice = len(columns_of(y) or ()) > 1  # a lone target may go by any name
@@ -166,7 +175,8 @@ def read_columns(
 ) -> tuple[Table, list[str] | None]:
     """The table, with a frame's columns in the order `wanted`; and their names, if known."""
     table, given = as_table(data, name, dtype), columns_of(data)
-    return in_order(table, given, wanted, name), wanted or given
+    names = wanted or (None if are_placeholders(given) else given)
+    return in_order(table, given, wanted, name), names
 
 
 def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:

@@ -21,7 +21,7 @@ from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
 from .checks import check_functions, check_none_made, check_ownership, check_size
 from .dataset import Model, Samples, Table, read_columns, row_outputs
 from .evaluation import evaluated
-from .frames import names_for, remembering
+from .frames import as_rows, names_for, remembering
 from .patience import Patience
 from .progress import progress_bar
 from .session import Run
@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 def predict(model: Model, X: Any, *, dtype: str = "float64", strict: bool = False) -> Table:
     """The model's outputs for each row of `X`, with no dropout: an array (samples, outputs)."""
+    X = as_rows(X)
     samples, _ = read_columns(X, "X", float_type(dtype), names_for(model, X).inputs)
     table, shape = samples.reshape(len(samples), -1), samples.shape[1:]
     outputs = partial(row_outputs, model, shape)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque, namedtuple
+from collections.abc import Iterator, ValuesView
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from ..nn import Sequential
 from .evaluation import parts_of
 
 Names = list[str] | None
+
+_INDEX = ("Index",)  # the first field of a row from `frame.itertuples()`
 
 
 class ColumnNames(NamedTuple):
@@ -66,13 +68,13 @@ def remembering(model: Any, names: ColumnNames) -> Iterator[None]:
 
 
 def columns_of(data: Any) -> Names:
-    """The names of a frame's columns, or the labels in a list of its rows."""
+    """The names of a frame's columns, or the labels in a list of Series or of named tuples."""
     labels = None
     if hasattr(type(data), "columns"):
         labels = data.column_names if hasattr(type(data), "column_names") else data.columns  # Arrow
-    elif isinstance(data, (list, tuple)) and data and (labels := _index(data[0])) is not None:
+    elif isinstance(data, (list, tuple)) and data and (labels := _labels(data[0])) is not None:
         for number, row in enumerate(data):
-            if not labels.equals(_index(row)):
+            if _labels(row) != labels:
                 raise ValueError(
                     f"Row {number} has other labels than row 0, or another order. "
                     "Make one frame of the rows: pandas.DataFrame(rows)."
@@ -80,10 +82,38 @@ def columns_of(data: Any) -> Names:
     return None if labels is None else list(map(str, labels))
 
 
+def _labels(row: Any) -> list[Any] | None:
+    index = _index(row)
+    labels = getattr(row, "_fields", None) if index is None else index
+    return None if labels is None else list(labels)
+
+
+def as_rows(data: Any) -> Any:
+    """`data` in a form that can be read twice, and without the index that `itertuples` adds."""
+    if isinstance(data, (Iterator, ValuesView, deque)):
+        data = list(data)
+    if isinstance(data, (list, tuple)) and data and getattr(data[0], "_fields", ())[:1] == _INDEX:
+        names = (columns_of(data) or [])[1:]
+        row = namedtuple("row", names, rename=True)  # type: ignore[misc]
+        return [row._make(fields) for _, *fields in data]
+    return data
+
+
+def are_placeholders(names: Names) -> bool:
+    """Whether a named tuple has lost a name that is no identifier, and has `_1` in its place."""
+    return any(name == f"_{position}" for position, name in enumerate(names or ()))
+
+
 def in_order(table: NDArray[Any], given: Names, wanted: Names, name: str) -> NDArray[Any]:
     """The table whose columns are `given`, with them in the order `wanted`."""
     if given is None or wanted is None or given == wanted:
         return table
+    if are_placeholders(given):
+        raise ValueError(
+            f"The rows of {name} have the fields {given!r:.300}, as itertuples drops a name that "
+            f"is no Python identifier. The model was fitted on {wanted!r:.300}. Pass the frame "
+            "itself, or frame.to_numpy() to take columns by position."
+        )
     missing, unknown = Counter(wanted) - Counter(given), Counter(given) - Counter(wanted)
     faults = [f"lacks the column {column!r}" for column in missing][:5]
     faults += [f"has a further column {column!r}" for column in unknown][:5]

@@ -47,6 +47,66 @@ def test_columns_go_by_name_also_after_a_pickle_or_a_file(tmp_path):
         mg.predict(model, FRAME.rename(columns={"b": "B"}))
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda frame: frame.itertuples(),
+        lambda frame: list(frame.itertuples(index=False)),
+        lambda frame: frame.rename(index=str).itertuples(),
+        lambda frame: (row for _, row in frame.iterrows()),
+        lambda frame: dict(frame.iterrows()).values(),
+    ],
+)
+def test_the_rows_of_a_frame_go_by_name_too(rows):
+    model, reference = network(), network()
+    mg.fit(reference, FRAME, TARGETS, epochs=2, seed=0)
+    held_out = rows(FRAME[["b", "a"]]), rows(TARGETS[["q", "p"]])
+    history = mg.fit(model, rows(FRAME), rows(TARGETS), epochs=2, seed=0, validation=held_out)
+    assert weights(model) == weights(reference)
+    expected = mg.predict(model, X)
+    assert_close(history.val_loss[-1], np.mean((expected - Y) ** 2))
+    assert (mg.predict(model, rows(FRAME[["b", "a"]])) == expected).all()
+
+
+def test_rows_that_have_lost_their_names_are_not_guessed_at():
+    frame, model = FRAME.rename(columns={"a": "age (years)"}), network()
+    mg.fit(model, frame.itertuples(), Y, epochs=1)  # so it learns no names
+    assert (mg.predict(model, frame) == mg.predict(model, X)).all()
+    mg.fit(model, frame, Y, epochs=1)
+    with pytest.raises(ValueError, match="no Python identifier"):
+        mg.predict(model, frame.itertuples())
+
+
+def own_softmax(logits):
+    shares = [z.exp() for z in logits]
+    return [share / sum(shares) for share in shares]
+
+
+@pytest.mark.parametrize(
+    ("squash", "loss", "y", "name"),
+    [
+        ("sigmoid", "binary_cross_entropy", Y > 0, "sigmoid"),
+        ("sigmoid", "hinge", np.sign(Y), "sigmoid"),
+        ("softmax", "binary_cross_entropy", Y > 0, "softmax"),
+        ("softmax", "cross_entropy", LABELS > 0, "softmax"),
+        (own_softmax, "cross_entropy", LABELS > 0, "softmax"),
+    ],
+)
+def test_probabilities_are_refused_where_a_loss_needs_logits(squash, loss, y, name):
+    model = nn.Sequential(network(), squash)
+    with pytest.raises(ValueError, match=f"Take the {name} off"):
+        mg.fit(model, X, y, loss=loss)
+    assert weights(model) == weights(network())
+    with pytest.raises(ValueError, match=f"Take the {name} off"):
+        losses.get(loss)(model(X[0]), y[0])
+
+
+@pytest.mark.parametrize("last", ["log_softmax", "silu", lambda zs: [z.exp() / 2 for z in zs]])
+def test_other_outputs_pass_for_logits(last):
+    history = mg.fit(nn.Sequential(network(), last), X, LABELS > 0, loss="cross_entropy", epochs=9)
+    assert history.loss[-1] < history.loss[0]
+
+
 def test_a_slice_or_a_wrapper_of_a_fitted_model_never_mixes_up_columns():
     model, swapped = nn.Sequential(network(), "tanh", network()), FRAME[["b", "a"]]
     mg.fit(model, FRAME, TARGETS, epochs=1)
