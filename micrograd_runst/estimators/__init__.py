@@ -73,8 +73,14 @@ class MLPClassifier(ClassifierMixin, Network):  # type: ignore[misc]
         binarizer = LabelBinarizer() if is_new else self._binarizer
         if is_new:
             binarizer.fit(y if classes is None or y.ndim > 1 else classes)
-        if unknown := set(unique_labels(y).tolist()).difference(binarizer.classes_.tolist()):
+        given, known = set(unique_labels(y).tolist()), set(binarizer.classes_.tolist())
+        if unknown := given - known:
             raise ValueError(f"y has {unknown}, which the classes {binarizer.classes_} lack.")
+        if self.warm_start and not is_new and (missing := known - given):
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as before, but it "
+                f"lacks {missing}. To train on some of them, use partial_fit without warm_start."
+            )
         self._binarizer: Any = binarizer
         self.classes_: Table = binarizer.classes_
         self.out_activation_ = "softmax" if binarizer.y_type_ == "multiclass" else "logistic"

@@ -43,15 +43,17 @@ class Run:
         """Whether it stopped because it no longer improved."""
         estimator, bench, (X, _, targets, weights) = self.estimator, self.bench, self.rows
         state, design = None, tuple(bench.design)
-        if is_partial and estimator._paused and estimator._paused[0] == design:
-            _, state, rate, self.stalled = estimator._paused
-            self.rate = rate if self.policy == "adaptive" else self.rate
+        if estimator._paused:  # the count of stalled epochs lasts as long as the weights do
+            earlier_design, earlier_state, rate, self.stalled = estimator._paused
+            if is_partial and earlier_design == design:  # `fit` always starts a new optimiser
+                state, self.rate = earlier_state, rate if self.policy == "adaptive" else self.rate
+        self.is_continued = state is not None
         bench.write(estimator.coefs_, estimator.intercepts_, state)
         batch_size = 200 if estimator.batch_size == "auto" else estimator.batch_size
         batch_weight = min(batch_size, len(X)) * (1 if weights is None else float(weights.mean()))
         bench.strength.data = float(estimator.alpha) / 2 / batch_weight
         estimator.n_iter_ = 0
-        if self.held_out:
+        if self.held_out and estimator.validation_scores_ is None:
             estimator.validation_scores_, estimator.best_validation_score_ = [], -np.inf
         try:
             fit(
@@ -76,7 +78,9 @@ class Run:
         return self.order
 
     def _rate(self, epoch: int) -> float:
-        power = self.estimator.power_t if self.policy == "invscaling" else 0
+        """A new optimiser starts at the full rate, however many samples came before."""
+        is_scaled = self.policy == "invscaling" and (epoch > 0 or self.is_continued)
+        power = self.estimator.power_t if is_scaled else 0
         return self.rate / (self.estimator.t_ + 1) ** power
 
     def _review(self, history: History) -> bool:
@@ -95,7 +99,8 @@ class Run:
         self.stalled = 0 if gain >= estimator.tol else self.stalled + 1
         if self.stalled > estimator.n_iter_no_change:
             self.has_converged = self.policy != "adaptive" or self.rate <= LOWEST_RATE
-            self.rate, self.stalled = self.rate / (1 if self.has_converged else 5), 0
+            if not self.has_converged:
+                self.rate, self.stalled = self.rate / 5, 0
         return self.has_converged
 
     def _gain_in_loss(self) -> float:

@@ -74,6 +74,37 @@ def test_a_seed_gives_scikit_learns_run(name, y, keywords):
         assert ours.loss_curve_ == pytest.approx(theirs.loss_curve_)
 
 
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"tol": 10, "max_iter": 3},
+        {"early_stopping": True, "validation_fraction": 0.2},
+        {"solver": "sgd", "momentum": 0, "learning_rate": "invscaling"},
+        {"solver": "sgd", "momentum": 0, "learning_rate": "adaptive", "tol": 0.05},
+    ],
+)
+def test_a_warm_start_goes_on_as_in_scikit_learn(keywords):
+    shared = {"warm_start": True, "max_iter": 7, "batch_size": 30, "learning_rate_init": 0.01}
+    shared |= {"random_state": 1, "n_iter_no_change": 4, "epsilon": 1e-14, **keywords}
+    ours, theirs = (
+        module.MLPRegressor(hidden_layer_sizes=(5,), **shared)
+        for module in (estimators, neural_network)
+    )
+    for method in ["fit"] * 4 + ["partial_fit"] * ("early_stopping" not in keywords):
+        for model in ours, theirs:
+            getattr(model, method)(X, X[:, 0] * X[:, 1])
+        assert ours.loss_curve_ == pytest.approx(theirs.loss_curve_)
+        assert ours.validation_scores_ == pytest.approx(theirs.validation_scores_)
+        assert ours.best_validation_score_ == pytest.approx(theirs.best_validation_score_)
+        np.testing.assert_allclose(ours.coefs_[0], theirs.coefs_[0], atol=1e-7)
+
+
+def test_a_warm_start_needs_the_same_classes():
+    model = MLPClassifier((5,), warm_start=True, max_iter=2).fit(X, NAMES)
+    with pytest.raises(ValueError, match=r"same classes.*virginica"):
+        model.fit(X[:100], NAMES[:100])
+
+
 def test_partial_fit_carries_on_through_a_pickle():
     whole = MLPClassifier((5,), max_iter=3, shuffle=False, random_state=0)
     with pytest.warns(ConvergenceWarning):
