@@ -10,6 +10,7 @@ from .branches import where as where
 from .calculus import grad as grad
 from .calculus import hessian as hessian
 from .calculus import jacobian as jacobian
+from .calculus import jvp as jvp
 from .calculus import value_and_grad as value_and_grad
 from .compiler.graph import TraceError as TraceError
 from .compiler.jit import jit as jit

@@ -17,6 +17,7 @@ from types import MemberDescriptorType
 from typing import Any
 
 from .core.folded import unfold
+from .core.modes import outermost_derivative
 from .core.nodes import local_slopes
 from .core.variables import stands_for_a_float
 from .core.wide import Wide, relink
@@ -129,7 +130,9 @@ def _added_slots(cls: type) -> list[str]:
 
 
 def _blank(cls: type[Value] = Value) -> Value:
-    return object.__new__(cls)
+    node = object.__new__(cls)
+    node._made_in = outermost_derivative.get()
+    return node
 
 
 def _fill(node: Value, *fields: Any) -> None:

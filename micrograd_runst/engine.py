@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from .core.declarations import AddedElsewhere
 from .core.floats import Number, as_number, to_number
-from .core.modes import recording
+from .core.modes import outermost_derivative, recording
 from .core.nonfinite import vetted
 
 
@@ -47,6 +47,7 @@ class Value(AddedElsewhere):
         # In a leaf, both `_a` and `_wide` are None. Any other node has one of them:
         "_a", "_slope_a", "_b", "_slope_b",  # one operand or two, each with its local slope
         "_wide",  # any number of them, as in a long sum: see core/wide.py
+        "_made_in",
         "__dict__", "__weakref__",
     )  # fmt: skip
     label = ""
@@ -59,6 +60,7 @@ class Value(AddedElsewhere):
         self.grad: Number = 0
         self._rule = LEAF
         self._a = self._wide = None
+        self._made_in = outermost_derivative.get()  # lets mg.grad(f) tell f's Values from weights
         if _children or _op:
             self._link(_children, _op)
         if label:

@@ -1,4 +1,4 @@
-"""Local slopes as Values, so that a backward pass builds a graph that has a gradient of its own."""
+"""Local slopes as Values, so that a sweep builds a graph that can be differentiated in its turn."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from ..branches import Choice
 from ..engine import Rule, Value, operands
 from .define import one_for_each
 from .floats import Number
+from .forward import push_forward
 from .nodes import local_slopes
-from .wide import Wide, relink
+from .wide import Wide, relink, sum_of_products
 
 _PLAIN = {int, float}
 
@@ -34,8 +35,17 @@ def slopes_as_values(
     return [_Slope(slope, matters) for slope in slopes]
 
 
+def tangent_as_value(
+    slopes_of: Callable[[Value], Sequence[Any]], node: Value, tangents: Sequence[Any]
+) -> Any:
+    """A node's step in a forward sweep, where `slopes_of` gives its slopes as Values."""
+    if isinstance(node._rule, Choice):  # its slopes are constants anyway
+        return push_forward(node, tangents)
+    return sum_of_products(slopes_of(node), tangents)
+
+
 class _Slope:
-    """Multiplies a gradient, but makes no node for a product by 1."""
+    """Multiplies a gradient or a tangent, but makes no node for a product by 1."""
 
     __slots__ = ("matters", "slope")
 

@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 recording = ContextVar("recording", default=True)
 inside_derivative = ContextVar("inside_derivative", default=False)
+outermost_derivative: ContextVar[object] = ContextVar("outermost_derivative", default=None)
 warning_is_on = ContextVar("warning_is_on", default=True)
 
 

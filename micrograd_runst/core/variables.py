@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import chain
 from typing import Any
 
 from ..engine import CONSTANT, Rule, Value, operands, topological_order
+from .modes import outermost_derivative
 from .ndarrays import explaining_mixed_arrays
 from .nests import refill
 from .wide import Wide, relink
@@ -78,35 +76,21 @@ def stands_for_a_float(node: Value) -> bool:
     return (moving := _moving.get()) is not None and (node._rule is CONSTANT or node in moving)
 
 
-def outsiders(order: Sequence[Value], roots: Sequence[Value], variables: set[Value]) -> set[Value]:
-    """The nodes in or under `order` that do not move, and whose gradient somebody could ask for.
+def weights_under(order: Sequence[Value], roots: Sequence[Value]) -> set[Value]:
+    """The leaves of this graph whose gradients somebody could ask for after the derivative.
 
     A Value that the function made for itself, like the start of `sum(terms, Value(0))`, is not one
-    of them. What tells it from a weight is that nothing but the graph refers to it any more.
+    of them. Neither is a constant, or the result of `detach`.
     """
-    if not any(map(_takes_gradient, {*roots}.union(*map(operands, order)) - {*order} - variables)):
-        return set()
-    held = _held_elsewhere(order, roots)
-    moving = Descendants(variables)
-    return {x for x in held if _takes_gradient(x) and x not in moving}
-
-
-def _takes_gradient(node: Value) -> bool:
-    return node._rule is not CONSTANT and node._rule.name != "detach"
-
-
-def _held_elsewhere(order: Sequence[Value], roots: Sequence[Value]) -> list[Value]:
-    references = Counter({Value(0): 0})  # to show the count for a node that nobody holds
-    references.update(order)
-    references.update(chain.from_iterable(map(_links_of, order)))
-    spare = [sys.getrefcount(x) - count for x, count in references.items()]
-    held = [x for x, count in zip(references, spare) if count > spare[0]]
-    return [*held, *roots, *(x for node in order if not _links_of(node) for x in operands(node))]
-
-
-def _links_of(node: Value) -> tuple[Value, ...]:
-    """Its operands, unless their tuple is the user's own, which then holds them all."""
-    return () if node._a is None and sys.getrefcount(node._wide.operands) > 2 else operands(node)
+    this_call = outermost_derivative.get()
+    return {
+        node
+        for node in {*roots}.union(*map(operands, order))
+        if not operands(node)
+        and node._rule is not CONSTANT
+        and node._rule.name != "detach"
+        and getattr(node, "_made_in", None) is not this_call
+    }
 
 
 def retire(variable: Value, original: Value | None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..engine import Rule, Value
 from .floats import Number
@@ -18,11 +19,29 @@ class Wide:
         self.operands, self.slopes = operands, slopes
 
     def pass_back(self, grad: Number) -> None:
+        """The node's step in a backward sweep: give each operand its share of `grad`."""
         for operand, slope in zip(self.operands, self.slopes):
             operand.grad += slope * grad
 
+    def push_forward(self, node: Value, tangents: Sequence[Any]) -> Any:
+        """The node's step in a forward sweep: its tangent, given one for each operand.
+
+        The tangent of an operand that does not move is None. A subclass may return any object
+        that the nodes which use this one understand.
+        """
+        return sum_of_products(self.local_slopes(node), tangents)
+
     def local_slopes(self, node: Value) -> tuple[Number, ...]:
         return tuple(self.slopes) or (0,) * len(self.operands)  # made by hand, with no step yet
+
+
+def sum_of_products(slopes: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    """The sum of each slope times its tangent, leaving out the tangents that are None."""
+    total = None
+    for slope, tangent in zip(slopes, tangents):
+        if tangent is not None:
+            total = slope * tangent if total is None else total + slope * tangent
+    return total
 
 
 def record_wide(

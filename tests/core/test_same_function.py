@@ -1,6 +1,7 @@
 """The rule: `grad` differentiates the very function that runs on plain numbers."""
 
 import copy
+import gc
 import math
 import pickle
 from collections import OrderedDict, namedtuple
@@ -127,8 +128,8 @@ def test_a_derivative_keeps_its_link_to_outside_values():
     derivative = grad(lambda x: mg.sum(row) * x)(2.0)  # nothing but the tuple holds these
     assert slope_for(row[0], derivative) == 1
     made = []
-    derivative = grad(lambda x: made.append(Value(1.0)) or made[0] * x * x)(2.0)
-    assert slope_for(made[0], derivative) == 4
+    grad(lambda x: made.append(Value(1.0)) or x)(2.0)  # from now on, it is an outside Value
+    assert slope_for(made[0], grad(lambda x: made[0] * x * x)(2.0)) == 4
 
 
 def test_what_depends_on_no_outside_value_is_a_number():
@@ -142,6 +143,24 @@ def test_what_depends_on_no_outside_value_is_a_number():
         lambda x: mg.dot([Value(1.0) + 2], [x]),
     ):
         assert repr(value_and_grad(f)(2.0)) == "(6.0, 3.0)"
+
+
+@pytest.mark.parametrize("collects", [False, True])
+def test_a_value_made_during_the_call_is_no_weight_whatever_the_cycle_collector_does(collects):
+    def f(x):
+        start = Value(0.0)
+
+        def total(n):  # it refers to itself, so only the cycle collector can free `start`
+            return total(n - 1) + x * x if n else start
+
+        result = total(3)
+        if collects:
+            gc.collect()
+        with mg.no_grad():
+            frozen = x * 1
+        return result + copy.deepcopy(Value(0.0)) * frozen + grad(lambda y: Value(0.0) * y)(x)
+
+    assert repr(value_and_grad(f)(2.0)) == "(12.0, 12.0)"
 
 
 def test_a_physics_informed_step_learns_under_jit():

@@ -120,6 +120,7 @@ def test_a_paused_run_with_dropout_patience_and_named_columns_goes_on():
     assert mg.predict(model, FRAME).ravel() == pytest.approx(expected["outputs"], rel=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")  # scikit-learn's, in any other version
 def test_fitted_estimators_predict_and_go_on_training():
     pytest.importorskip("sklearn")
     pytest.importorskip("numpy", "2")  # NumPy 1 cannot read the arrays that NumPy 2 pickles
