@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
+from random import SystemRandom
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import losses
 from ..compiler.batches import Training, compiled
@@ -25,6 +25,7 @@ from .frames import as_rows, names_for, remembering
 from .patience import Patience
 from .progress import progress_bar
 from .session import Run
+from .shuffling import shuffler
 
 T = TypeVar("T")
 
@@ -91,32 +92,34 @@ def fit(
             check_none_made(model, parameters, data.first_loss)
 
     history = History(initial_epoch=span.start)
-    next_order = _shuffler(shuffle, seed, len(data.table), span.start)
-    seed_of_draws = int(np.random.default_rng().integers(2**32)) if seed is None else seed
+    next_orders = shuffler(shuffle, seed, len(data.table), span.start)
+    seed_of_draws = SystemRandom().getrandbits(32) if seed is None else seed
     before_epoch = _pause_for(run, schedule, shuffle if callable(shuffle) else None)
     after_epoch = _pause_for(run, held_out, stopper, callback)
+    # If nothing has to happen between short epochs, many of them run in one native call.
+    is_watched = schedule or callback or held_out or stopper or before_epoch is not nullcontext
+    at_once = 1 if is_watched else run.epochs_at_once
     with closing(run), progress_bar(progress, history, span.stop) as advance:
         if stopper and span.start:
             with run.paused():
                 stopper.resume(span.start)
-        for epoch in span:
+        for epoch in span[::at_once]:
             if stopper and stopper.has_run_out:
                 break
+            some = range(epoch, min(epoch + at_once, span.stop))
             with before_epoch():
-                rate, order = schedule(epoch) if schedule else np.nan, next_order()
+                rate, orders = schedule(epoch) if schedule else np.nan, next_orders(len(some))
             if schedule:
                 run.set_rate(optimizer, rate)
-            draws = np.random.default_rng([seed_of_draws, epoch + 1])
-            mean_loss = run.epoch(order, epoch + 1, draws)
-            _record(history.loss, history.accuracy, mean_loss, *run.metrics)
-            history.lr.append(getattr(optimizer, "lr", np.nan))
+            _record(history.loss, history.accuracy, run.train(some, orders, seed_of_draws))
+            history.lr += [getattr(optimizer, "lr", np.nan)] * len(some)
             with after_epoch():
                 if held_out:
-                    _record(history.val_loss, history.val_accuracy, *held_out.measure())
+                    _record(history.val_loss, history.val_accuracy, np.array([held_out.measure()]))
                 if stopper:
                     stopper.note((history.val_loss or history.loss)[-1])
                 is_stopped = callback and as_number(callback(history)) is True
-            advance()
+            advance(len(some))
             if is_stopped:
                 break
     if stopper and span:
@@ -136,11 +139,11 @@ def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[
     return nullcontext if kinds <= blind else run.paused
 
 
-def _record(curve: list[float], accuracies: list[float], loss: float, *marks: float) -> None:
-    curve.append(loss)
-    if marks:
-        right, counted = marks
-        accuracies.append(right / counted if counted else np.nan)
+def _record(curve: list[float], accuracies: list[float], means: Table) -> None:
+    """`means` has a row for each epoch: the loss and, for a classifier, its `losses.marks`."""
+    loss, *marks = means.T.tolist()
+    curve += loss
+    accuracies += [right / counted if counted else np.nan for right, counted in zip(*marks)]
 
 
 def _span(initial_epoch: int, epochs: int) -> range:
@@ -151,24 +154,3 @@ def _span(initial_epoch: int, epochs: int) -> range:
             f"initial_epoch={initial_epoch}. For {epochs} more, pass epochs={epochs + span.start}."
         )
     return span
-
-
-def _shuffler(
-    shuffle: Any, seed: int | None, count: int, epochs_done: int
-) -> Callable[[], NDArray[np.int64]]:
-    in_turn = np.arange(count, dtype=np.int64)
-
-    def users_order() -> NDArray[np.int64]:
-        order = np.asarray(list(order) if isinstance(order := shuffle(count), Iterator) else order)
-        if order.shape != in_turn.shape or (np.sort(order) != in_turn).any():
-            raise ValueError(f"shuffle({count}) must give each index from 0 to {count - 1} once.")
-        return np.ascontiguousarray(order, dtype=np.int64)
-
-    if callable(shuffle):
-        return users_order
-    if not shuffle:
-        return lambda: in_turn
-    next_order = partial(np.random.default_rng(seed).permutation, in_turn)
-    for _ in range(0 if seed is None else epochs_done):
-        next_order()
-    return next_order

@@ -8,10 +8,10 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..compiler.batches import Batches, PlainBatches
-from ..compiler.runtime.threads import run_in_order
+from ..compiler.runtime.binding import Binding
+from ..compiler.runtime.threads import epochs_at_once, run_epochs, run_in_order
 from ..compiler.trace.draws import rewind, state_of
 from ..compiler.trace.reach import Reach
 from ..compiler.trace.running import values_lock
@@ -20,8 +20,7 @@ from ..core.nodes import all_nodes
 from ..optim import Optimizer
 from ..reductions import sum as total
 from .dataset import Table
-
-Order = NDArray[np.int64]
+from .shuffling import Order
 
 
 class Run:
@@ -30,8 +29,8 @@ class Run:
     def __init__(self, compile: Callable[[], Batches | PlainBatches], table: Table) -> None:
         self._compile, self._table = compile, table
         self._plain: PlainBatches | None = None
+        self._rate: Binding | None = None
         self._is_loaded = False
-        self.metrics: list[float] = []  # the last epoch's means of what is only reported
         self._load()
         if self._is_loaded and self._batches.caught_indices(table):
             self._go_plain()
@@ -50,38 +49,73 @@ class Run:
         with values_lock:
             optimizer.lr = rate
             if self._is_loaded and isinstance(optimizer, Optimizer):
-                self._batches.binding([optimizer.rate]).copy_in()
+                self._rate = self._rate or self._batches.binding([optimizer.rate])
+                self._rate.copy_in()
             else:  # its rate is a constant of the compiled code
                 self._store()
                 self._load()
 
-    def epoch(self, order: Order, number: int, rng: np.random.Generator) -> float:
-        """The mean loss. `rng` supplies the model's random draws, such as dropout's."""
-        results = None if self._plain else self._compiled_epoch(order, rng)
+    @property
+    def epochs_at_once(self) -> int:
+        """How many epochs are worth giving to one call of `train`."""
+        if self._plain or self._batches.draws:
+            return 1
+        return epochs_at_once(self._batches.program, len(self._table))
+
+    def train(self, epochs: range, orders: Order, seed: int) -> Table:
+        """Run an epoch for each row of `orders`. `seed` is for random draws, such as dropout's.
+
+        Gives a row for each epoch: its mean loss, and the means of what is only reported.
+        """
+        if len(epochs) > 1 and not self._plain:
+            means = _means(self._compiled_epochs(orders))
+            if np.isfinite(means).all() and self._checkpoint():
+                return means[:, : self._reported]
+            self._roll_back()  # and go over them one by one, to find where it went wrong
+        return np.array([self._epoch(order, n + 1, seed) for n, order in zip(epochs, orders)])
+
+    def _epoch(self, order: Order, number: int, seed: int) -> Table:
+        results = None if self._plain else self._checked_epoch(order, [seed, number])
         if results is None:
             assert self._plain
+            rng = np.random.default_rng([seed, number])
             results = _plain_epoch(self._plain, self._table, order, rng)
-        with np.errstate(all="ignore"):
-            loss, *self.metrics = (np.add.reduce(results, dtype=float) / len(order)).tolist()
-        if not isfinite(loss):
+        (means,) = _means(results[None])
+        if not isfinite(means[0]):
             raise FloatingPointError(
                 f"Training diverged in epoch {number}: the loss or a weight became NaN or "
                 "infinite. The model has the weights from the start of that epoch. Lower the "
                 "learning rate, or rescale the data. An index out of range also does this."
             )
-        return loss
+        return means if self._plain else means[: self._reported]
 
-    def _compiled_epoch(self, order: Order, rng: np.random.Generator) -> Table | None:
-        """A row of results for each sample, or None if the run has to go on plainly."""
+    @property
+    def _reported(self) -> int:
+        """How many of a sample's results are for the user. After them comes that of any guards."""
+        return self._batches.outputs - self._batches.has_guards
+
+    def _compiled_epochs(self, orders: Order) -> Table:
+        """For each epoch, a row of results for each sample."""
+        results = np.empty((*orders.shape, self._batches.outputs), self._table.dtype)
+        run_epochs(self._batches.program, self._table, orders, results)
+        return results
+
+    def _epoch_with_draws(self, order: Order, rng: np.random.Generator) -> Table:
         batches, done = self._batches, 0
         results = np.empty((len(order), batches.outputs), self._table.dtype)
-        if not batches.draws:
-            run_in_order(batches.program, self._table, order, results)
-        for piece in batches.with_draws(self._table[order], rng) if batches.draws else ():
-            run_in_order(
-                batches.program, piece, np.arange(len(piece), dtype=np.int64), results[done:]
-            )
+        for piece in batches.with_draws(self._table[order], rng):
+            in_turn = np.arange(len(piece), dtype=np.int64)
+            run_in_order(batches.program, piece, in_turn, results[done:])
             done += len(piece)
+        return results
+
+    def _checked_epoch(self, order: Order, seed: list[int]) -> Table | None:
+        """A row of results for each sample, or None if the run has to go on plainly."""
+        batches = self._batches
+        if batches.draws:
+            results = self._epoch_with_draws(order, np.random.default_rng(seed))
+        else:
+            (results,) = self._compiled_epochs(order[None])
         is_finite = np.isfinite(results[:, 0])
         if not (is_finite.all() and self._checkpoint()):
             self._roll_back()
@@ -90,7 +124,7 @@ class Run:
                 self._go_plain()
                 return None
             results[0] = np.nan
-        return results[:, : batches.outputs - batches.has_guards]
+        return results
 
     def _go_plain(self) -> None:
         self._store()
@@ -103,7 +137,7 @@ class Run:
             if isinstance(batches := self._compile(), PlainBatches):
                 self._plain = batches
                 return
-            self._batches = batches
+            self._batches, self._rate = batches, None
             batches.reads.copy_in()
         if not self._checkpoint():
             raise ValueError(
@@ -128,6 +162,12 @@ class Run:
 
     def _roll_back(self) -> None:
         self._batches.program.memory[self._batches.writes.addresses] = self._last_finite
+
+
+def _means(results: Table) -> Table:
+    """For each epoch, the means over its samples."""
+    with np.errstate(all="ignore"):
+        return np.add.reduce(results.astype(float, copy=False), axis=1) / results.shape[1]
 
 
 def _plain_epoch(

@@ -29,6 +29,13 @@ def trained(batch_size, dtype):
     return history.loss, [p.data for p in model.parameters()], mg.predict(model, X).tolist()
 
 
+@pytest.fixture(autouse=True)
+def no_limit_but_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_limit", threads._Limit())
+    monkeypatch.setattr(threads, "_quota", lambda: 99)
+
+
 def helpers():
     return [t for t in threading.enumerate() if t.name.startswith("micrograd_runst")]
 
@@ -89,6 +96,28 @@ def test_a_process_that_is_pinned_to_one_core_asks_for_no_help(monkeypatch):
     finally:
         os.sched_setaffinity(0, allowed)
     assert not offered
+
+
+@pytest.mark.parametrize(
+    ("setting", "most"), [("1", 1), (" 3 ", 3), ("2,1", 2), ("64", 8), ("", 8), ("0", 8), ("x", 8)]
+)
+def test_omp_num_threads_is_a_limit(monkeypatch, setting, most):
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(8)))
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    sizes, team_of = [1], threads._team_of
+    monkeypatch.setattr(threads, "_team_of", lambda size: sizes.append(size) or team_of(size))
+    trained(203, "float64")
+    assert max(sizes) == most
+
+
+def test_a_cpu_quota_is_a_limit_once_there_is_enough_work_to_use_it_up(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "cores", lambda: frozenset(range(8)))
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
+    limit = threads._Limit()
+    assert [limit.threads_for(0.6 * threads.WORTH_AN_IMPORT) for _ in range(3)] == [8, 3, 3]
 
 
 def compare_with(expected):

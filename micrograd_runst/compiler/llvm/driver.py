@@ -1,4 +1,8 @@
-"""The two functions that Python calls: `run` walks the table once, `run_rows` once a batch."""
+"""The functions that Python calls.
+
+`run` walks the table of steps once. `run_rows` does that for each batch of a data set, and
+`run_epochs` calls `run_rows` for each of several epochs.
+"""
 
 from __future__ import annotations
 
@@ -123,5 +127,27 @@ def emit_run_rows(feed: Feed, element: str, is_shared: bool) -> Function:
         function.repeat(size, 1, copy_out)
 
     function.repeat(count, feed.batch, one_batch)
+    function.do("ret void")
+    return function
+
+
+def emit_run_epochs() -> Function:
+    """void run_epochs(run_rows, epochs, result_bytes, and then the arguments of `run_rows`)
+
+    Each epoch has its own `order` and `results`, after those of the epoch before. All arguments are
+    plain words, so this one function serves every program.
+    """
+    names = "run_rows epochs result_bytes memory table data order count results team".split()
+    parameters = ", ".join(f"i64 %{name}" for name in names)
+    function = Function(f"void @run_epochs({parameters}) nounwind", has_fma=False)
+    run_rows, epochs, result_bytes, memory, table, data, order, count, results, team = (
+        Register(function, INDEX, f"%{name}") for name in names
+    )
+
+    def one_epoch(epoch: Register, _: object) -> None:
+        own_order, own_results = order + epoch * count * 8, results + epoch * result_bytes
+        function.call_at(run_rows, memory, table, data, own_order, count, own_results, team)
+
+    function.repeat(epochs, 1, one_epoch)
     function.do("ret void")
     return function

@@ -83,6 +83,11 @@ class Function:
         self.declarations.add(f"declare {result} @{name}({types})")
         return self.let(result, f"call {result} @{name}({', '.join(map(str, arguments))})")
 
+    def call_at(self, address: Register, *words: Register) -> None:
+        """Call the function at `address`, which takes 64-bit words and returns nothing."""
+        target = self.let(INDEX, f"inttoptr {address} to void ({', '.join(['i64'] * len(words))})*")
+        self.do(f"call void {target.name}({', '.join(map(str, words))})")
+
     def vector(self, scalars: Sequence[Register]) -> Register:
         """One Register with `scalars` as its lanes."""
         if len(scalars) == 1:

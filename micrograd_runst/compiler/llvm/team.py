@@ -34,7 +34,9 @@ def together(function: Function, job: Sequence[str]) -> None:
         else function.let(INDEX, f"ptrtoint {item} to i64")
         for item in [*job, "i64 0"][:JOB_SIZE]
     ]
-    _call(team.plus(TOGETHER).load(), function.let(INDEX, f"ptrtoint {team} to i64"), *words)
+    function.call_at(
+        team.plus(TOGETHER).load(), function.let(INDEX, f"ptrtoint {team} to i64"), *words
+    )
 
 
 def own_part(function: Function, count: int, unit: int) -> tuple[Register, Register]:
@@ -61,11 +63,11 @@ def emit_together() -> Function:
 
     def collect(share: Register) -> None:
         mailbox = team.plus(share * ROW)
-        function.when(_claim(mailbox, IDLE), lambda: _call(*job, share, shares))
+        function.when(_claim(mailbox, IDLE), lambda: function.call_at(*job, share, shares))
         _spin(team, lambda _: _watch(mailbox).equals(IDLE))
 
     function.between(1, shares, 1, post)
-    _call(*job, function.constant(INDEX, 0), shares)
+    function.call_at(*job, function.constant(INDEX, 0), shares)
     function.between(1, shares, 1, collect)
     function.do("ret void")
     return function
@@ -81,7 +83,7 @@ def emit_help() -> Function:
         return _watch(team.plus(SHARES))
 
     def work() -> None:
-        _call(*(mailbox.plus(i + 1).load() for i in range(JOB_SIZE)), share, shares())
+        function.call_at(*(mailbox.plus(i + 1).load() for i in range(JOB_SIZE)), share, shares())
         _publish(mailbox, IDLE)
 
     def look(_: Register) -> Register:
@@ -127,7 +129,7 @@ def emit_take_rows() -> Function:
         count = (left < rows.piece).select(left, rows.piece)
         order, results = rows.order + start * 8, rows.results + start * rows.result_bytes
         arguments = memory, rows.table, rows.data, order, count, results
-        function.when(left > 0, lambda: _call(rows.run_rows, *arguments))
+        function.when(left > 0, lambda: function.call_at(rows.run_rows, *arguments))
         return left <= rows.piece
 
     function.until(take)
@@ -140,7 +142,7 @@ def _spin(team: Pointer, is_done: Callable[[Register], Register]) -> None:
 
     def turn(count: Register) -> Register:
         is_due = (count + 1 & SPINS_TO_GIVE_WAY - 1).equals(0)
-        function.when(is_due, lambda: _call(team.plus(GIVE_WAY).load()))
+        function.when(is_due, lambda: function.call_at(team.plus(GIVE_WAY).load()))
         return is_done(count)
 
     function.until(turn)
@@ -159,9 +161,3 @@ def _claim(mailbox: Pointer, state: int) -> Register:
     let = mailbox.function.let
     pair = let(INDEX, f"cmpxchg {mailbox}, i64 {POSTED}, i64 {state} acquire acquire")
     return let(INDEX.of("i1"), f"extractvalue {{i64, i1}} {pair.name}, 1")
-
-
-def _call(address: Register, *words: Register) -> None:
-    function, types = address.function, ", ".join(["i64"] * len(words))
-    target = function.let(INDEX, f"inttoptr {address} to void ({types})*")
-    function.do(f"call void {target.name}({', '.join(map(str, words))})")

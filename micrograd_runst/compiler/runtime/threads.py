@@ -10,7 +10,7 @@ import ctypes
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
@@ -22,14 +22,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..llvm import machine, team
+from ..llvm.driver import emit_run_epochs
 from ..plan import aligned_zeros
 from ..program import Program
 
 # In cycles:
 LONGEST_STRETCH = 5e7  # without a return to Python
+SHORT_EPOCHS = 1e7  # so much work is done at once, which makes up for the time spent in Python
 WORTH_A_THREAD = 1.5e5
 WORTH_A_SHARE = 6e4  # of a training step
 PIECE = 3e4  # of a table, that a thread takes at a time
+WORTH_AN_IMPORT = 3e8  # of joblib, which takes about as long
 
 STRETCHES_TO_RETRY = 8  # before helpers that were of no use get another chance
 
@@ -41,21 +44,81 @@ def cores() -> frozenset[int]:
     return frozenset(range(os.cpu_count() or 1))
 
 
+class _Limit:
+    """The most threads to use, given the cores, `OMP_NUM_THREADS` and a container's CPU quota."""
+
+    def __init__(self) -> None:
+        self._cycles = 0.0  # of all the work so far
+
+    def threads_for(self, cycles: float) -> int:
+        most = len(cores())
+        asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # "4,2" nests
+        if asked.isdecimal() and int(asked):
+            most = min(most, int(asked))
+        self._cycles += cycles
+        # A quota is an allowance of time, which a little work stays within on any number of cores.
+        return min(most, _quota()) if most > 1 and self._cycles > WORTH_AN_IMPORT else most
+
+
+@cache
+def _quota() -> int:
+    import joblib  # type: ignore[import-untyped]
+
+    return joblib.cpu_count()
+
+
+_limit = _Limit()
+
+
 def run_in_order(
     program: Program, data: np.ndarray, order: np.ndarray, results: np.ndarray
 ) -> None:
     """One batch after another. The arrays are contiguous, and `order` is row numbers, as int64."""
-    if not program.plan.linked.is_shared:
-        for rows in _stretches(program, len(order), 1):
-            program.run_rows(data, order[rows], results[rows])
-        return
-    most = min(_threads_for(program, len(order)), max(int(program.cycles / WORTH_A_SHARE), 1))
-    pace = _paces.get(program) or _paces.setdefault(program, _Pace())
     for rows in _stretches(program, len(order), 1):
-        threads, start = most if pace.wants_help() else 1, perf_counter()
-        with _team_of(threads) as members:
+        with _help_with_steps(program, len(order[rows])) as members:
             program.run_rows(data, order[rows], results[rows], members)
-        pace.note(threads > 1, (perf_counter() - start) / ceil(len(order[rows]) / program.batch))
+
+
+def epochs_at_once(program: Program, rows: int) -> int:
+    """How many epochs over so many rows are short enough for one call of `run_epochs`."""
+    return max(int(SHORT_EPOCHS / (program.cycles * ceil(rows / program.batch))), 1)
+
+
+def run_epochs(program: Program, data: np.ndarray, orders: np.ndarray, results: np.ndarray) -> None:
+    """`run_in_order` for each row of `orders`, with no return to Python between them."""
+    if len(orders) == 1:  # which may be a long one
+        return run_in_order(program, data, orders[0], results[0])
+    epochs, count = orders.shape
+    arrays = program.memory, program.plan.linked.table, data, orders, results
+    *addresses, out = (array.ctypes.data for array in arrays)
+    with _help_with_steps(program, orders.size) as members:
+        _run_epochs()(
+            program.rows_address, epochs, results[0].nbytes, *addresses, count, out, members
+        )
+
+
+@cache
+def _run_epochs() -> Callable[..., None]:
+    engine = machine.load(machine.module_text([emit_run_epochs()]), machine.host())
+    function = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(
+        machine.address(engine, "run_epochs")
+    )
+    vars(function)["engine"] = engine  # the code lives only as long as its engine
+    return function
+
+
+@contextmanager
+def _help_with_steps(program: Program, rows: int) -> Iterator[int | None]:
+    """The team that shares the large kernels of each step, if the program has any."""
+    if not program.plan.linked.is_shared:
+        yield None
+        return
+    most = min(_threads_for(program, rows), max(int(program.cycles / WORTH_A_SHARE), 1))
+    pace = _paces.get(program) or _paces.setdefault(program, _Pace())
+    threads, start = most if pace.wants_help() else 1, perf_counter()
+    with _team_of(threads) as members:
+        yield members
+    pace.note(threads > 1, (perf_counter() - start) / ceil(rows / program.batch))
 
 
 class _Pace:
@@ -106,8 +169,9 @@ def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.nda
 
 
 def _threads_for(program: Program, rows: int) -> int:
-    worth = int(program.cycles * rows / program.batch / WORTH_A_THREAD)
-    return min(worth, len(cores())) if worth > 1 else 1
+    cycles = program.cycles * rows / program.batch
+    worth = int(cycles / WORTH_A_THREAD)
+    return min(worth, _limit.threads_for(cycles)) if worth > 1 else 1
 
 
 def _rows_in(cycles: float, program: Program) -> int:
