@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import defaultdict
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..core import floats
-from .graph import Callee, Graph, Op, Scatter
+from .graph import Callee, Graph, Loop, Op, Row, Scatter, TraceError
 
 CALLS_TO_WRITE_OUT = 30
+MOST_LOOP_OPERATIONS = 5_000_000  # in all the turns of one call of `evaluate`
+
+_loop_operations: ContextVar[int] = ContextVar("loop_operations")
 
 
 def _dot(*factors: float) -> float:
@@ -30,6 +33,31 @@ def _scatter(size: int, *indices_and_numbers: float) -> list[float]:
         if 0 <= index < size:
             totals[int(index)] += number
     return totals
+
+
+def _row(width: int, tape: list[list[float]] | float, index: float) -> list[float]:
+    rows = tape if isinstance(tape, list) else []  # the number 0 is a tape without rows
+    row = rows[int(index)] if 0 <= index < len(rows) else []
+    return row if len(row) == width else [0.0] * width
+
+
+def _loop(body: _CalleeFunction, carried: int, summed: int, *arguments: Any) -> list[Any]:
+    state, invariants = arguments[:carried], arguments[carried:]
+    totals = [0.0] * summed
+    tape: list[list[float]] = []
+    while abs(state[0]) > 0:
+        _loop_operations.set(operations := _loop_operations.get() + body.operations)
+        if operations > MOST_LOOP_OPERATIONS:
+            raise TraceError(
+                f"These loops take more than {MOST_LOOP_OPERATIONS:,} operations, which is too "
+                "many to work out before they are compiled."
+            )
+        outputs = body(*state, *invariants)
+        state = tuple(outputs[:carried])
+        if summed:
+            totals = list(map(operator.add, totals, outputs[carried:]))
+        tape.append(outputs[carried + summed :])
+    return [float(len(tape)), tape, *state, *totals]
 
 
 # Any other op is the function of that name in `floats`.
@@ -61,8 +89,9 @@ MEANINGS: dict[Any, Callable[..., Any]] = {
 def evaluate(graph: Graph, inputs: dict[int, float], numbers: list[Any], stop: int) -> None:
     """Extend `numbers`, the results of the first nodes, to the nodes before `stop`.
 
-    For an operation with several results, the entry is the list of them.
+    For an operation with several results, the entry is the list of them. A tape is a list of rows.
     """
+    _loop_operations.set(0)
     start, number_of, append = len(numbers), numbers.__getitem__, numbers.append
     meanings = _Meanings(MEANINGS)
     for op, arguments in zip(graph.ops[start:stop], graph.arguments[start:stop]):
@@ -84,13 +113,21 @@ def evaluate(graph: Graph, inputs: dict[int, float], numbers: list[Any], stop: i
 
 class _Meanings(dict[Op, Callable[..., Any]]):
     def __missing__(self, op: Op) -> Callable[..., Any]:
-        if isinstance(op, Callee):
-            self[op] = _functions.get(op) or _functions.setdefault(op, _CalleeFunction(op))
+        if isinstance(op, Row):
+            self[op] = partial(_row, op.width)
+        elif isinstance(op, Loop):
+            self[op] = partial(_loop, _function_of(op), op.carried, op.summed)
+        elif isinstance(op, Callee):
+            self[op] = _function_of(op)
         elif isinstance(op, Scatter):
             self[op] = partial(_scatter, op.size)
         else:
             self[op] = getattr(floats, str(op))
         return self[op]
+
+
+def _function_of(callee: Callee) -> _CalleeFunction:
+    return _functions.get(callee) or _functions.setdefault(callee, _CalleeFunction(callee))
 
 
 class _CalleeFunction:
@@ -100,6 +137,9 @@ class _CalleeFunction:
         self.graph, self.nodes = callee.graph, callee.nodes
         self.inputs, self.outputs = callee.inputs, callee.outputs
         self.calls = 0
+        ops = map(self.graph.ops.__getitem__, self.nodes)
+        inner = sum(_function_of(op).operations for op in ops if type(op) is Callee)
+        self.operations: int = callee.size // 2 + len(self.outputs) + inner  # roughly, for a call
 
     def __call__(self, *arguments: float) -> list[Any]:
         self.calls += 1
@@ -108,9 +148,20 @@ class _CalleeFunction:
                 return self._written_out(*arguments)
             except ArithmeticError:
                 pass
-        numbers: list[Any] = []
-        inputs = defaultdict(float, zip(self.inputs, arguments))
-        evaluate(self.graph, inputs, numbers, max(self.outputs, default=-1) + 1)
+        graph, meanings = self.graph, _Meanings(MEANINGS)
+        numbers: dict[int, Any] = dict(zip(self.inputs, arguments))
+        for node in self.nodes:
+            op, sources = graph.ops[node], graph.arguments[node]
+            if op == "constant":
+                numbers[node] = graph.constants[node]
+            elif op == "result":
+                numbers[node] = numbers[sources[0]][node - sources[0] - 1]
+            else:
+                operands = [numbers[source] for source in sources]
+                try:
+                    numbers[node] = meanings[op](*operands)
+                except ArithmeticError:
+                    numbers[node] = floats.with_ieee_rules(meanings[op], *operands)
         return [numbers[node] for node in self.outputs]
 
     @cached_property

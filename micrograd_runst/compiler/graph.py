@@ -64,13 +64,62 @@ class Callee:
     def __init__(self, graph: Graph, inputs: Sequence[int], outputs: Sequence[int]) -> None:
         self.graph, self.checks = graph, list(graph.checks)
         self.outputs = [*outputs, *graph.checked_nodes()]
+        self.results = len(self.outputs)
         uses = graph.count_uses(self.outputs)
         self.is_read = [uses[node] > 0 for node in inputs]
-        self.inputs = list(compress(inputs, self.is_read)) or list(graph.inputs(1))
+        self.inputs = self._kept(inputs)
         self.nodes = sorted(set(compress(range(len(uses)), uses)).difference(inputs))
         self.size = sum(len(graph.arguments[node]) for node in self.nodes)
-        if any(graph.ops[node] == "input" for node in self.nodes):
+        ops = {graph.ops[node] for node in self.nodes}
+        if "input" in ops:
             raise ValueError("A callee's outputs depend on an input that is not listed.")
+        callees = [op for op in ops if isinstance(op, Callee)]
+        self.has_loops: bool = any(callee.has_loops for callee in callees)
+        # Whether several calls can run side by side, in the lanes of a vector.
+        self.can_batch: bool = all(callee.can_batch for callee in callees)
+
+    def _kept(self, inputs: Sequence[int]) -> list[int]:
+        """The inputs that a call has arguments for."""
+        return list(compress(inputs, self.is_read)) or list(self.graph.inputs(1))
+
+
+class Loop(Callee):
+    """Runs `graph`, the body, again and again. One run of the body is a *turn*.
+
+    The `inputs` are `carried` numbers, which change from turn to turn, and then invariants.
+    The `outputs` are the next values of the carried numbers, then `summed` terms, which are added
+    up over all turns, and then the turn's *row*. A *tape* is one number that stands for the rows
+    of all turns. A turn runs while carried number 0 is neither zero nor NaN.
+    """
+
+    def __init__(
+        self, graph: Graph, inputs: Sequence[int], outputs: Sequence[int], carried: int, summed: int
+    ) -> None:
+        if graph.checks:
+            raise ValueError("A loop's body cannot have checks.")
+        if not 1 <= carried <= min(len(inputs), len(outputs) - summed):
+            raise ValueError("A loop needs a condition, and an output for all it carries or sums.")
+        super().__init__(graph, inputs, outputs)
+        self.carried, self.summed, self.results = carried, summed, 2 + carried + summed
+        self.has_loops, self.can_batch = True, False
+
+    def _kept(self, inputs: Sequence[int]) -> list[int]:
+        return list(inputs)
+
+
+class Row(Callee):
+    """From a tape and an index: that row of `width` numbers, or zeros if there is no such row."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(Graph(), [], [])
+        self.width = self.results = width
+        self.can_batch = False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Row) and other.width == self.width
+
+    def __hash__(self) -> int:
+        return hash((Row, self.width))
 
 
 Op: TypeAlias = "str | Update | Scatter | Callee"
@@ -115,13 +164,28 @@ class Graph:
         """The nodes for the callee's outputs. Its checks become checks of this graph."""
         # A node without arguments is a leaf, so a callee that reads nothing is given a 0.
         given = tuple(compress(arguments, callee.is_read)) or (self.constant(0.0),)
-        results = self.add_several(callee, given, len(callee.outputs))
+        results = self.add_several(callee, given, callee.results)
         if not callee.checks:
             return results
         checked = results[-2 * len(callee.checks) :]
         messages = [check.message for check in callee.checks]
         self.checks += map(Check, checked[::2], checked[1::2], messages)
         return results[: -len(checked)]
+
+    def loop(self, loop: Loop, arguments: Sequence[int]) -> range:
+        """The nodes for the number of turns, the tape, the last carried numbers and the totals."""
+        if len(arguments) != len(loop.inputs):
+            raise ValueError(f"The loop has {len(loop.inputs)} inputs, not {len(arguments)}.")
+        return self.add_several(loop, tuple(arguments), loop.results)
+
+    def row(self, tape: int, index: int, width: int) -> range:
+        """The nodes for one row of a tape whose rows have `width` numbers."""
+        return self.add_several(Row(width), (tape, index), width)
+
+    @property
+    def has_loops(self) -> bool:
+        """Whether there is a `Loop`, here or in a callee."""
+        return any(callee.has_loops for callee in self.callees())
 
     def add_several(self, op: Op, arguments: tuple[int, ...], count: int) -> range:
         """An operation with `count` results. They are the nodes that directly follow it."""
@@ -132,7 +196,7 @@ class Graph:
         return range(node + 1, node + 1 + count)
 
     def callees(self) -> dict[Callee, int]:
-        """How often each is called."""
+        """How often each is called. Loops and rows count as callees."""
         return {op: len(calls) for op, calls in self._known.items() if isinstance(op, Callee)}
 
     def leaves(self, op: str, count: int, arguments: tuple[int, ...] = ()) -> range:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Callee, Graph, Op, TraceError, Update
+from .cache import LRUCache
+from .graph import Callee, Graph, Loop, Op, Row, TraceError, Update
 from .llvm import machine
 from .llvm.driver import Feed
 from .llvm.module import Module
@@ -20,12 +21,12 @@ from .passes.group import find_groups
 from .passes.inline import inline
 from .passes.kernel import AnyKernel
 from .passes.layout import CACHE_LINE, UNPLACED, Layout
-from .passes.link import Linked
+from .passes.link import link
 from .passes.listing import listing
+from .passes.loops import plan_loops
 from .passes.lower import lower
 from .passes.schedule import schedule
 from .passes.simplify import simplify
-from .runtime.shelf import Shelf
 
 MAX_NUMBERS = 2**29  # in a program's memory; addresses are 32 bits wide
 CYCLES_A_SAMPLE = 20  # to copy a row in and out
@@ -52,7 +53,10 @@ class Design:
         runs = [self.moved[nodes] for nodes in in_order]
         groups = find_groups(simple)
         scheduled = balance(simple, schedule(simple, groups, np.concatenate([roots[:0], *runs])))
-        steps = lower(simple, scheduled, plan_calls(simple, groups, scheduled, batch, plan_callee))
+        if batch > 1 or dtype != np.float64 or not target.has_threads:
+            _refuse_loops(simple)
+        calls = plan_calls(simple, groups, scheduled, batch, plan_callee)
+        steps = lower(simple, scheduled, [*calls, *plan_loops(simple, plan_callee)])
 
         self.lanes = target.vector_bytes // dtype.itemsize
         layouts = [
@@ -64,13 +68,13 @@ class Design:
         self.layout = min(layouts, key=lambda layout: layout.cost)
         _check_size(self.layout)
         trains = bool(simple.has_op_of(Update).any())
-        self.linked = Linked(self.layout, may_share=trains and target.has_threads)
+        self.linked = link(self.layout, may_share=trains and target.has_threads)
         self.tables = simple.tables, simple.table_starts
         self.layout.steps.clear()
         self.engines: list[Any] = []  # that hold its machine code, once it has been loaded
 
 
-_designs: Shelf[Design] = Shelf(SHELVED_BYTES)
+_designs: LRUCache[Design] = LRUCache(SHELVED_BYTES)
 
 
 class Plan:
@@ -107,9 +111,13 @@ class Plan:
 
         self._moved = design.moved[inlined].astype(np.int32)
         self.constants = self._place_constants(graph.constants)
+        slots = [start + frame.heap_slots for frame, start in self.layout.frames.items()]
+        self.heap_slots: Nodes = np.concatenate([roots[:0], *slots])  # where loops find their heap
         self.cycles = self.layout.cost + CYCLES_A_SAMPLE * self.batch  # for one run, roughly
         self._feed = None
         if batch and in_order:
+            if self.heap_slots.size:
+                raise _no_loops_here()
             inputs, outputs = map(self.span, in_order)
             self._feed = Feed(batch, inputs, outputs, self.layout.sample_stride, design.lanes)
 
@@ -161,7 +169,7 @@ class Plan:
         numbers[tables] = table_starts
         pairs = [(layout.addresses(places), numbers[nodes]) for places, nodes in layout.constants]
         for frame, start in layout.frames.items():
-            pairs.append((start + frame.plan.constants[0], frame.plan.constants[1]))
+            pairs.append((start + frame.constants[0], frame.constants[1]))
         addresses, values = zip((tables[:0], numbers[:0]), *pairs)
         return np.concatenate(addresses, axis=None), np.concatenate(values, axis=None)
 
@@ -175,10 +183,22 @@ def _structure(graph: Flat, *lists: Nodes) -> Hashable:
 
 def _meaning(op: Op) -> Hashable:
     """Equal for ops that do the same, though they come from different traces."""
-    if isinstance(op, Callee):
+    if isinstance(op, Callee) and not isinstance(op, Row):
+        shape = (op.carried, op.summed) if isinstance(op, Loop) else None
         numbers = np.array(list(op.graph.constants.values())).tobytes()
-        return _structure(flatten(op.graph), as_nodes(op.inputs), as_nodes(op.outputs)), numbers
+        structure = _structure(flatten(op.graph), as_nodes(op.inputs), as_nodes(op.outputs))
+        return structure, numbers, shape
     return op.body if isinstance(op, Update) else op
+
+
+def _refuse_loops(graph: Flat) -> None:
+    ops = [op for op in graph.ops if isinstance(op, Callee) and not op.can_batch]
+    if ops and graph.has_op(*ops).any():
+        raise _no_loops_here()
+
+
+def _no_loops_here() -> TraceError:
+    return TraceError("Loops and tapes compile only in float64, for this CPU, without a batch.")
 
 
 def _check_size(layout: Layout) -> None:

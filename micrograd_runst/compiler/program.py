@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .cache import LRUCache
 from .graph import Graph
+from .heap import Heap, read_tape
 from .llvm import machine
-from .passes.kernel import AnyKernel, CallKernel
+from .passes.kernel import AnyKernel, callee_of
 from .plan import Plan, aligned_zeros
-from .runtime.shelf import Shelf
 
 _RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7)
 
 MOST_SHELVED_KERNELS = 3000
-_kernels: Shelf[tuple[int, Any]] = Shelf(MOST_SHELVED_KERNELS)  # an address, and its engine
+_kernels: LRUCache[tuple[int, Any]] = LRUCache(MOST_SHELVED_KERNELS)  # an address, and its engine
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -57,6 +58,7 @@ class Program:
         self.addresses, self.span, self.listing = plan.addresses, plan.span, plan.listing
         self.batch, self.cycles = plan.batch, plan.cycles
         self.memory = plan.new_memory()
+        self._heap = Heap() if plan.heap_slots.size else None
         self._spares: list[np.ndarray] = []
         self._engines = _engines(plan)  # the code lives only as long as they do
         address_of = partial(machine.address, self._engines[0])
@@ -68,10 +70,20 @@ class Program:
             return
 
         # Letting other threads in costs more than a short program does.
-        prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 else ctypes.CFUNCTYPE
+        prototype = ctypes.PYFUNCTYPE if self.cycles < 5000 and not self._heap else ctypes.CFUNCTYPE
         run = prototype(None)(address_of("run"))
         run.argtypes = None  # type: ignore[assignment]  # ready-made pointers need no converting
-        self.run = partial(run, self._memory, self._table)
+        self.run: Callable[[], None] = partial(run, self._memory, self._table)
+        if self._heap:
+            self.memory[plan.heap_slots] = self._heap.address
+            self.run = partial(self._heap.run, self.run)
+
+    @property
+    def turns(self) -> int:
+        """How many turns all the loops took in the last run."""
+        return self._heap.turns if self._heap else 0
+
+    read_tape = staticmethod(read_tape)
 
     def run_rows(
         self, data: np.ndarray, order: np.ndarray, results: np.ndarray, team: int | None = None
@@ -96,16 +108,15 @@ def _engines(plan: Plan) -> list[Any]:
     borrowed = set()
 
     def loaded(kernel: AnyKernel) -> int | None:
-        if not (found := _kernels.get(key := (kernel, plan.dtype, plan.target))):
+        if not (found := _kernels.get((kernel, plan.dtype, plan.target))):
             return None
-        _kernels.put(key, found)
         borrowed.add(found[1])
         return found[0]
 
     module = plan.module(loaded)
     engine = machine.load(module.text, plan.target)
     for kernel, name in module.names.items():
-        if not isinstance(kernel, CallKernel):
+        if not callee_of(kernel):
             _kernels.put((kernel, plan.dtype, plan.target), (machine.address(engine, name), engine))
     plan.design.engines = [engine, *borrowed]
     return plan.design.engines

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..compiler.batches import MOST_KEPT, Batches
-from ..compiler.runtime.locks import fork_safe_lock
+from ..compiler.locks import fork_safe_lock
 from ..compiler.runtime.recent import keep
 from ..core.names import is_model, models_in
 from ..nn import MLP, Embedding, Layer, Module, Neuron, Sequential, unaltered_weights

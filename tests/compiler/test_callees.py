@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 import micrograd_runst as mg
 from micrograd_runst.compiler import plan
+from micrograd_runst.compiler.cache import LRUCache
 from micrograd_runst.compiler.evaluate import evaluate
 from micrograd_runst.compiler.graph import Callee, Check, Graph, Scatter
 from micrograd_runst.compiler.passes import calls, inline
 from micrograd_runst.compiler.program import Program
-from micrograd_runst.compiler.runtime.shelf import Shelf
 from micrograd_runst.compiler.runtime.threads import run_side_by_side
 
 FLOAT = np.dtype(float)
@@ -114,7 +114,7 @@ def swinging(steps):
 @pytest.mark.parametrize("is_spliced", [False, True])
 def test_a_long_chain_of_calls_is_compiled_once_and_gives_the_same_bits(monkeypatch, is_spliced):
     monkeypatch.setattr(calls, "LONGEST_SPLICED", 400 * is_spliced)
-    monkeypatch.setattr(plan, "_designs", Shelf(0))
+    monkeypatch.setattr(plan, "_designs", LRUCache(0))
     graph, inputs, state = swinging(2000)
     angle, speed = inputs.values()
     for _ in range(8000):

@@ -11,7 +11,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
-from ..runtime.locks import fork_safe_lock
+from ..locks import fork_safe_lock
 from .elementary import IN_LIBM
 from .ir import Function
 

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..passes.kernel import AnyKernel, CallKernel, Kernel, ScatterKernel
-from ..passes.link import Linked
+from ..passes.kernel import (
+    AnyKernel,
+    CallKernel,
+    Executable,
+    Kernel,
+    LoopKernel,
+    RowKernel,
+    ScatterKernel,
+    callee_of,
+)
 from .driver import Entry, Feed, emit_fill, emit_run, emit_run_rows, kernel_type
 from .emit import emit_kernel
 from .ir import Function, Type
+from .loops import emit_loop, emit_row
 from .machine import Target, module_text
 from .moving import emit_call, emit_scatter
 from .team import SHARE_PARAMETERS
@@ -23,7 +32,7 @@ class Module:
 
     def __init__(
         self,
-        linked: Linked,
+        linked: Executable,
         feed: Feed | None,
         element: str,
         target: Target,
@@ -32,14 +41,14 @@ class Module:
         self.names: dict[AnyKernel, str] = {}
         self._element, self._target, self._loaded = element, target, loaded
         self._functions: list[Function] = []
-        self._runs: dict[Linked, str] = {}
+        self._runs: dict[Executable, str] = {}
         self._add_run(linked, "run")
         if feed:
             self._functions.append(emit_fill(feed, element, linked.is_shared))
             self._functions.append(emit_run_rows(feed, element, linked.is_shared))
         self.text = module_text(self._functions)
 
-    def _add_run(self, linked: Linked, name: str) -> None:
+    def _add_run(self, linked: Executable, name: str) -> None:
         self._runs[linked] = name
         entries = list(map(self._entry, linked.kernels))
         self._functions.append(
@@ -67,10 +76,14 @@ class Module:
         function = Function(
             header if self._loaded else f"internal {header}", has_fma=target.has_fma
         )
+        if (callee := callee_of(kernel)) and callee not in self._runs:
+            self._add_run(callee, f"callee{len(self._runs)}")
         if isinstance(kernel, CallKernel):
-            if kernel.callee not in self._runs:
-                self._add_run(kernel.callee, f"callee{len(self._runs)}")
             emit_call(function, kernel, self._runs[kernel.callee], element, lanes)
+        elif isinstance(kernel, LoopKernel):
+            emit_loop(function, kernel, self._runs[callee] if callee else None)
+        elif isinstance(kernel, RowKernel):
+            emit_row(function, kernel)
         elif isinstance(kernel, ScatterKernel):
             emit_scatter(function, kernel, element, lanes)
         else:

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..graph import Callee
+from ..graph import Callee, Loop, Row
 from .flat import Mask, Nodes, as_nodes, row_keys
 from .group import Group
 from .kernel import Kernel
@@ -36,7 +36,12 @@ Planner: TypeAlias = Callable[[Callee, Nodes, Nodes, int], "Plan"]
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    plan: Plan
+    """The memory that a callee, a loop or a row needs, and what is in it before the first run."""
+
+    size: int
+    cycles: float  # for one call, roughly
+    constants: tuple[Nodes, np.ndarray] = (as_nodes([]), np.zeros(0))  # addresses and numbers
+    heap_slots: Nodes = field(default_factory=lambda: as_nodes([]))  # for the heap's address
 
 
 class Transfer(NamedTuple):
@@ -49,9 +54,21 @@ class Transfer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Crossing:
-    """One way to call: its operands are those that go in, and then those that come out."""
+    """One way to enter a frame and to leave it again."""
 
     frame: Frame
+
+    @property
+    def operands(self) -> int:
+        """How many numbers go in or come out."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class CallCrossing(Crossing):
+    """One way to call: its operands are those that go in, and then those that come out."""
+
+    plan: Plan
     going_in: list[Transfer]
     coming_out: list[Transfer]
     is_spliced: bool = False
@@ -70,13 +87,13 @@ class Calls(NamedTuple):
 def plan_calls(
     graph: Simplified, groups: list[Group], steps: list[Step], batch: int, plan: Planner
 ) -> list[Calls]:
-    is_alone = graph.has_op_of(Callee)
+    is_alone = graph.has_op_of(Callee) & ~graph.has_op_of(Loop) & ~graph.has_op_of(Row)
     if not is_alone.any():
         return []
     # Calls share a frame if they have the same callee, the same width, and vary in the same way.
     kinds: dict[tuple[Callee, int, bytes], list[Nodes]] = defaultdict(list)
     for nodes, _ in groups:
-        if isinstance(callee := graph.op(nodes[0]), Callee):
+        if isinstance(callee := graph.op(nodes[0]), Callee) and callee.can_batch:
             is_alone[nodes] = False
             rows, width = graph.rows(nodes), NARROW if len(nodes) < WIDE - NARROW else WIDE
             padded = np.pad(nodes, (0, -len(nodes) % width), "edge")
@@ -127,10 +144,11 @@ def _calls(
 
     given, addresses, inside = columns(arguments[..., is_read], inputs[is_read], is_own[is_read])
     coming_out, taken = transfers(*columns(results[..., is_wanted], outputs, outputs >= 0))
-    frame, changes = Frame(plan), (given != given[0]).any(axis=0)
+    frame = Frame(plan.layout.size, plan.cycles, plan.constants, plan.heap_slots)
+    changes = (given != given[0]).any(axis=0)
     if samples == 1 and _can_splice(callee, outputs, plan, len(nodes)):
         going_in, operands = transfers(given, addresses, inside)
-        crossing = Crossing(frame, going_in, coming_out, is_spliced=True)
+        crossing = CallCrossing(frame, plan, going_in, coming_out, is_spliced=True)
         yield Calls(crossing, nodes[:, 0], np.hstack([operands, taken]))
         return
     later = np.arange(len(nodes)) > 0
@@ -139,7 +157,7 @@ def _calls(
             going_in, operands = transfers(
                 given[:, copied][rows], addresses[copied], inside[copied]
             )
-            crossing = Crossing(frame, going_in, coming_out)
+            crossing = CallCrossing(frame, plan, going_in, coming_out)
             yield Calls(crossing, nodes[rows, 0], np.hstack([operands, taken[rows]]))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
-from ..graph import Callee, Graph, Scatter
+from ..graph import Callee, Graph, Loop, Row, Scatter
 from .flat import Nodes
 
 TINY = 16  # operands: a call would cost as much
@@ -25,7 +25,8 @@ def inline(graph: Graph, *, is_batched: bool) -> tuple[Graph, Nodes]:
     while chosen := {
         callee
         for callee, calls in graph.callees().items()
-        if callee.size <= TINY or calls <= FEW_CALLS or calls * callee.size <= most
+        if not isinstance(callee, (Loop, Row))
+        and (callee.size <= TINY or calls <= FEW_CALLS or calls * callee.size <= most)
     }:
         new, places = Graph(), dict[int, int]()
         _copy(graph, range(len(graph)), new, places, chosen)
@@ -48,8 +49,7 @@ def _copy(
             _copy(op.graph, op.nodes, new, inner, ())
             moved.update(enumerate([0, *map(inner.__getitem__, op.outputs)], node))
         elif isinstance(op, (Callee, Scatter)):
-            count = len(op.outputs) if isinstance(op, Callee) else op.results
-            results = new.add_several(op, arguments, count)
+            results = new.add_several(op, arguments, op.results)
             moved.update(enumerate([results.start - 1, *results], node))
         elif op != "result":
             moved[node] = new.add(op, arguments)

@@ -5,12 +5,19 @@ Steps that differ only in where their operands are share one kernel.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..graph import BATCH_FOLDS, DOTS, Body, Scatter
 
-if TYPE_CHECKING:
-    from .link import Linked
+END = -1  # of a table's steps
+LINE = 8  # float64 in a cache line
+HEAP_SLOT = 2  # among a loop's own numbers, after the count of turns and the tape
 
 
 def lists_of(fold: str | None) -> int:
@@ -97,7 +104,7 @@ class Copy(NamedTuple):
 
 
 class CallKernel(NamedTuple):
-    callee: Linked
+    callee: Executable
     frame: int  # where the callee's memory starts,
     table: int  # and its table
     going_in: tuple[Copy, ...]
@@ -108,4 +115,93 @@ class CallKernel(NamedTuple):
         return sum(copy.count for copy in self.going_in + self.coming_out)
 
 
-AnyKernel: TypeAlias = Kernel | ScatterKernel | CallKernel
+class RowKernel(NamedTuple):
+    """Reads a row of a tape. Its operands are a frame of zeros, the tape, the index and results."""
+
+    width: int
+    columns: tuple[int, ...]  # those that are wanted
+
+    @property
+    def operands(self) -> int:
+        return 3 + len(self.columns)
+
+
+class Moves(NamedTuple):
+    """`count` pairs of a source and a target in a loop's lists, each of `length` numbers."""
+
+    listed_at: int
+    count: int  # type: ignore[assignment]
+    length: int
+
+
+InlinedSteps: TypeAlias = tuple[tuple[Kernel | RowKernel, tuple[int, ...]], ...]  # with operands
+
+
+class InlinedTurn(NamedTuple):
+    """A turn whose few steps are written into the loop. All addresses are in the loop's frame."""
+
+    steps: InlinedSteps
+    carried: tuple[tuple[int, int], ...]  # each with its next value; the condition is first
+    sums: tuple[tuple[int, int], ...]  # each total with its term
+    row: tuple[int, ...]
+
+
+class CalledTurn(NamedTuple):
+    """A turn that calls the body, and then moves its outputs to where they belong."""
+
+    body: Executable
+    table: int  # where the body's table is in the loop's lists
+    condition: int
+    row: tuple[Moves, ...]
+    sums: Moves
+    carried: tuple[Moves, ...]
+
+
+class LoopKernel(NamedTuple):
+    """Runs a `Loop`. Its operands are its frame, its lists, the arguments and the results.
+
+    The lists are in the table. They begin with the addresses that the arguments and the results
+    have in the frame. So loops with equal bodies have equal kernels.
+    """
+
+    arguments: int
+    results: int
+    own: int  # where the loop's own numbers are in the frame; the totals follow
+    total_lines: int
+    width: int | None  # of a row, or None if the tape is not stored
+    cycles: int  # for one turn, roughly
+    turn: InlinedTurn | CalledTurn
+
+    @property
+    def operands(self) -> int:
+        return 2 + self.arguments + self.results
+
+
+AnyKernel: TypeAlias = Kernel | ScatterKernel | CallKernel | LoopKernel | RowKernel
+
+
+@dataclass(frozen=True, eq=False)
+class Executable:
+    """A linked program: its kernels, and a table that says which to call on which addresses.
+
+    From `start` on, the table holds the *steps*: each is a kernel's number and then the addresses
+    of its operands. Before that come lists of addresses that the steps refer to.
+    """
+
+    kernels: list[AnyKernel]
+    table: NDArray[np.int32]
+    start: int
+    is_shared: bool  # whether several threads work on it together
+
+    def steps(self) -> Iterator[tuple[AnyKernel, list[int]]]:
+        """Yield the kernel and the operands of each step."""
+        table = iter(self.table[self.start :].tolist())
+        while (number := next(table)) != END:
+            yield self.kernels[number], list(islice(table, self.kernels[number].operands))
+
+
+def callee_of(kernel: AnyKernel) -> Executable | None:
+    """The other program that this kernel runs, if there is one."""
+    if isinstance(kernel, LoopKernel) and isinstance(kernel.turn, CalledTurn):
+        return kernel.turn.body
+    return kernel.callee if isinstance(kernel, CallKernel) else None

@@ -147,11 +147,10 @@ class Layout:
             code[0].kinds, np.bincount(np.concatenate([c.blocks for c in code]))
         ):
             if isinstance(kind, Crossing):
-                plan = kind.frame.plan
-                self.cost += int(calls) * plan.cycles
+                self.cost += int(calls) * kind.frame.cycles
                 if kind.frame not in self.frames:
                     self.frames[kind.frame] = start = self._used[0] + -self._used[0] % self.line
-                    self._used[0] = start + plan.layout.size
+                    self._used[0] = start + kind.frame.size
 
     def _place_scatter(self, step: Scattering) -> None:
         """The results have to be evenly spaced. One that was placed beforehand gets a copy."""

@@ -7,21 +7,31 @@ places in frames. Last, for each step, there is a kernel's number and its operan
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from math import prod
 
 import numpy as np
 
 from ..graph import Body
 from .blocks import Block, ScalarCode
-from .calls import Crossing, Frame, Transfer
+from .calls import CallCrossing, Crossing, Frame, Transfer
 from .flat import Nodes, as_nodes, ranges
-from .kernel import Access, AnyKernel, CallKernel, Copy, Kernel, Nest, Samples, ScatterKernel
+from .kernel import (
+    END,
+    Access,
+    AnyKernel,
+    CallKernel,
+    Copy,
+    Executable,
+    Kernel,
+    Nest,
+    Samples,
+    ScatterKernel,
+)
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
+from .loops import LoopCrossing, RowCrossing
 from .split import WORTH_A_TEAM, Splitter
 
-END = -1
 MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time, to run a bit slower
 SMALL_KERNEL = 10_000  # turns of its loops
 
@@ -42,8 +52,13 @@ class _Templates:
         return entries
 
 
-class Linked:
-    def __init__(self, layout: Layout, *, may_share: bool) -> None:
+def link(layout: Layout, *, may_share: bool) -> Executable:
+    """`may_share` says whether threads could work on the program together, if it is large."""
+    return _Linker(layout, may_share).executable()
+
+
+class _Linker:
+    def __init__(self, layout: Layout, may_share: bool) -> None:
         self._layout = layout
         self.is_shared = may_share and bool(layout.cost >= WORTH_A_TEAM)  # among threads
         self._splitter = Splitter(layout.lanes)
@@ -55,6 +70,8 @@ class Linked:
         self._callee_tables: dict[Frame, int] = {}
         self._templates: _Templates | None = None
 
+    def executable(self) -> Executable:
+        layout = self._layout
         steps = [
             self._loop(step)
             if isinstance(step, PlacedLoop)
@@ -63,17 +80,11 @@ class Linked:
             else self._scalars(step)
             for step in layout.steps
         ]
-        self.kernels = list(self._numbers)
-        if len(self.kernels) >= MANY_KERNELS and layout.batch == 1:
-            self.kernels = list(map(_hasty_if_small, self.kernels))
-        self.table = np.concatenate([*self._lists, *steps, [END]], dtype=np.int32)
-        del self._lists
-
-    def steps(self) -> Iterator[tuple[AnyKernel, list[int]]]:
-        """Each one's kernel and operands."""
-        table = iter(self.table[self.start :].tolist())
-        while (number := next(table)) != END:
-            yield self.kernels[number], list(islice(table, self.kernels[number].operands))
+        kernels = list(self._numbers)
+        if len(kernels) >= MANY_KERNELS and layout.batch == 1:
+            kernels = list(map(_hasty_if_small, kernels))
+        table = np.concatenate([*self._lists, *steps, [END]], dtype=np.int32)
+        return Executable(kernels, table, self.start, self.is_shared)
 
     def _number(self, kernel: AnyKernel) -> int:
         return self._numbers.setdefault(kernel, len(self._numbers))
@@ -107,15 +118,23 @@ class Linked:
         return self._templates.filled(code.blocks, self._layout.addresses(code.operands))
 
     def _template(self, kind: Block | Crossing) -> list[int]:
-        if isinstance(kind, Crossing) and kind.is_spliced:
+        if isinstance(kind, CallCrossing) and kind.is_spliced:
             inside = (x.addresses.tolist() for x in kind.going_in + kind.coming_out)
             outside = {address: ~i for i, address in enumerate(chain(*inside))}
             start, entries = self._layout.frames[kind.frame], []
-            for step, addresses in kind.frame.plan.linked.steps():
+            for step, addresses in kind.plan.linked.steps():
                 entries += [self._number(step), *(outside.get(x, start + x) for x in addresses)]
             return entries
-        kernel = self._block(kind) if isinstance(kind, Block) else self._call(kind)
-        return [self._number(kernel), *range(-1, ~kernel.operands, -1)]
+        if isinstance(kind, Block):
+            head = [self._number(self._block(kind))]
+        elif isinstance(kind, CallCrossing):
+            head = [self._number(self._call(kind))]
+        else:
+            assert isinstance(kind, (LoopCrossing, RowCrossing))
+            head = [self._number(kind.kernel), self._layout.frames[kind.frame]]
+            if isinstance(kind, LoopCrossing):
+                head.append(self._listed(kind.lists))
+        return [*head, *range(-1, ~kind.operands, -1)]
 
     def _block(self, block: Block) -> Kernel:
         batch, _, stride = self._samples
@@ -126,15 +145,15 @@ class Linked:
     def _samples_for(self, body: Body) -> Samples:
         return self._samples if any(op == "take_own" for op, *_ in body) else Samples()
 
-    def _call(self, crossing: Crossing) -> CallKernel:
+    def _call(self, crossing: CallCrossing) -> CallKernel:
         frame, (batch, _, stride) = crossing.frame, self._samples
-        start, callee = self._layout.frames[frame], frame.plan.linked
+        start, callee = self._layout.frames[frame], crossing.plan.linked
         if frame not in self._callee_tables:
             self._callee_tables[frame] = self._listed(callee.table)
 
         def copy(transfer: Transfer) -> Copy:
             addresses, outside, inside = transfer
-            strides = outside * stride, inside * frame.plan.layout.sample_stride
+            strides = outside * stride, inside * crossing.plan.layout.sample_stride
             listed_at = self._listed(start + addresses)
             return Copy(len(addresses), listed_at, batch if outside else 1, *strides)
 

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from textwrap import indent
 
 from ..graph import TAKES
-from .kernel import Access, AnyKernel, CallKernel, Kernel, ScatterKernel, lists_of
-from .link import Linked
+from .kernel import (
+    Access,
+    AnyKernel,
+    CallKernel,
+    Executable,
+    InlinedTurn,
+    Kernel,
+    LoopKernel,
+    RowKernel,
+    ScatterKernel,
+    lists_of,
+)
 
 _SIGNS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "less": "<", "at_most": "<=",
@@ -23,9 +33,12 @@ class Text(str):
     __repr__ = str.__str__
 
 
-def listing(linked: Linked, constants: dict[int, float]) -> str:
+def listing(linked: Executable, constants: dict[int, float]) -> str:
     """Each kernel in the order of its first call. Scalar code is summed up in one line."""
-    steps = list(linked.steps())
+    return _listing(list(linked.steps()), constants)
+
+
+def _listing(steps: Sequence[tuple[AnyKernel, Sequence[int]]], constants: dict[int, float]) -> str:
     counts = Counter(_identity(kernel) for kernel, _ in steps)
 
     lines: list[str] = []
@@ -37,6 +50,17 @@ def listing(linked: Linked, constants: dict[int, float]) -> str:
         if isinstance(kernel, CallKernel):
             lines.append(f"call, {calls:,} time(s):")
             lines.append(indent(listing(kernel.callee, {}), "    "))
+        elif isinstance(kernel, LoopKernel):
+            turn = kernel.turn
+            notes = [f"tapes {kernel.width:,} number(s) a turn"] if kernel.width else []
+            notes += ["in registers"] * isinstance(turn, InlinedTurn)
+            notes += [f"runs {calls:,} times"] * (calls > 1)
+            lines.append("loop:" + (f"  # {'; '.join(notes)}" if notes else ""))
+            body = turn.steps if isinstance(turn, InlinedTurn) else list(turn.body.steps())
+            lines.append(indent(_listing(body, {}), "    "))
+        elif isinstance(kernel, RowKernel):
+            what = f"{len(kernel.columns):,} number(s) from a tape"
+            lines.append(f"read {what}" + f"  # runs {calls:,} times" * (calls > 1))
         elif isinstance(kernel, ScatterKernel):
             what = f"{kernel.terms:,} number(s) among {kernel.op.size:,}"
             lines.append(f"scatter {what}" + f"  # runs {calls:,} times" * (calls > 1))

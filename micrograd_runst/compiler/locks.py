@@ -6,9 +6,12 @@ import os
 import threading
 
 
-def fork_safe_lock() -> threading.Lock:
-    """For short work that takes no other such lock. A fork waits until that work is done."""
-    lock = threading.Lock()
+def fork_safe_lock() -> threading.RLock:
+    """For short work that takes no other such lock. A fork waits until that work is done.
+
+    It is reentrant, because the garbage collector may run a finalizer at any point.
+    """
+    lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
