@@ -10,7 +10,9 @@ from .locks import fork_safe_lock
 
 T = TypeVar("T")
 
-_lock = fork_safe_lock()  # one for all caches, because a lock that knows of forks is never freed
+# All caches share one lock, because a lock that knows of forks is never freed. It is reentrant,
+# because the garbage collector may at any point run a finalizer that uses a cache.
+_lock = fork_safe_lock(reentrant=True)
 
 
 class LRUCache(Generic[T]):
