@@ -34,6 +34,7 @@ from .ops import cbrt as cbrt
 from .ops import ceil as ceil
 from .ops import cos as cos
 from .ops import cosh as cosh
+from .ops import digamma as digamma
 from .ops import erf as erf
 from .ops import exp as exp
 from .ops import exp2 as exp2
@@ -42,6 +43,7 @@ from .ops import floor as floor
 from .ops import gelu as gelu
 from .ops import hypot as hypot
 from .ops import leaky_relu as leaky_relu
+from .ops import lgamma as lgamma
 from .ops import log as log
 from .ops import log1p as log1p
 from .ops import log2 as log2

@@ -8,12 +8,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from numbers import Rational
 from typing import Any
 
 from .branches import clip, where
-from .core import floats
+from .core import floats, gamma
 from .core.define import Operation, define_op
 from .core.floats import Number, Traced, as_number, select
 from .core.nodes import data_of
@@ -94,6 +94,37 @@ def _logaddexp_slopes(a: Any, b: Any, y: Any) -> tuple[Any, Any]:
     return _pick(all_masked, 0.0, sigmoid(a - b)), _pick(all_masked, 0.0, sigmoid(b - a))
 
 
+@cache
+def _polygamma(order: int) -> Operation:
+    """The derivative of `digamma` of this order, whose slope is that of the next order."""
+    value = partial(gamma.polygamma, order)
+    return define_op(f"polygamma {order}", value, lambda x, y: _polygamma(order + 1)(x))
+
+
+def _betaln_slopes(a: Any, b: Any, y: Any) -> tuple[Any, Any]:
+    of_total = digamma(a + b)
+    return digamma(a) - of_total, digamma(b) - of_total
+
+
+def _logit(p: Number) -> Number:
+    return select(abs(p - 0.5) < 0.25, 2 * floats.atanh(2 * p - 1), floats.log(p / (1 - p)))
+
+
+def _times(x: Number, logarithm: Number, y: Number) -> Number:
+    """`x` times a logarithm of `y`, where 0 * log(0) is 0, as it is in an entropy."""
+    return select((x == 0) & (y == y), 0.0, x * logarithm)
+
+
+def _over(x: Any, y: Any) -> Any:
+    """x / y, where 0 / 0 is 0."""
+    return x / _pick((data_of(x) == 0) & (data_of(y) == 0), 1.0, y)
+
+
+def _floor_divide(a: Number, b: Number) -> Number:
+    is_infinite = b == 0
+    return a // b if is_infinite is False else select(is_infinite, a / b, a // b)
+
+
 def _flat(*operands_and_result: Any) -> Any:
     """The slopes of a staircase."""
     return 0 if len(operands_and_result) == 2 else (0, 0)
@@ -102,7 +133,7 @@ def _flat(*operands_and_result: Any) -> Any:
 negate = define_op("neg", operator.neg, lambda x, y: -1)
 subtract = define_op("-", operator.sub, lambda a, b, y: (1, -1))
 divide = define_op("/", operator.truediv, _divide_slopes)
-floor_divide = define_op("//", operator.floordiv, _flat)
+floor_divide = define_op("//", _floor_divide, _flat)
 remainder = define_op("%", operator.mod, lambda a, b, y: (1, -data_of(floor_divide(a, b))))
 fmod = define_op("fmod", floats.fmod, lambda a, b, y: (1, floats.rint(data_of((y - a) / b))))
 power = define_op("**", floats.power, _power_slopes)
@@ -136,6 +167,20 @@ atanh = define_op("atanh", floats.atanh, lambda x, y: 1 / ((1 - x) * (1 + x)))
 erf = define_op("erf", floats.erf, lambda x, y: exp(-x * x) * (2 / math.sqrt(math.pi)))
 normal_cdf = define_op("normal_cdf", floats.normal_cdf, lambda x, y: _bell(x))
 
+lgamma = define_op("lgamma", floats.lgamma, lambda x, y: digamma(x))
+digamma: Operation = define_op("digamma", floats.digamma, lambda x, y: _polygamma(1)(x))
+# These four are reached through SciPy's functions of the same names.
+betaln = define_op("betaln", gamma.log_beta, _betaln_slopes)
+logit = define_op("logit", _logit, lambda p, y: 1 / (p * (1 - p)))
+xlogy = define_op(
+    "xlogy", lambda a, b: _times(a, floats.log(b), b), lambda a, b, y: (log(b), _over(a, b))
+)
+xlog1py = define_op(
+    "xlog1py",
+    lambda a, b: _times(a, floats.log1p(b), b),
+    lambda a, b, y: (log1p(b), _over(a, 1 + b)),
+)
+
 floor = define_op("floor", floats.floor, _flat)
 ceil = define_op("ceil", lambda x: -floats.floor(-x), _flat)
 trunc = define_op("trunc", lambda x: select(x < 0, ceil(x), floor(x)), _flat)
@@ -168,7 +213,7 @@ FUNCTIONS: dict[str, Operation] = {
     "log": log, "log2": log2, "log10": log10, "log1p": log1p, "sqrt": sqrt, "cbrt": cbrt,
     "sin": sin, "cos": cos, "tan": tan, "asin": asin, "acos": acos, "atan": atan,
     "sinh": sinh, "cosh": cosh, "tanh": tanh, "asinh": asinh, "acosh": acosh, "atanh": atanh,
-    "erf": erf, "floor": floor, "ceil": ceil, "sign": sign,
+    "erf": erf, "lgamma": lgamma, "digamma": digamma, "floor": floor, "ceil": ceil, "sign": sign,
     "relu": relu, "leaky_relu": leaky_relu, "sigmoid": sigmoid, "softplus": softplus,
     "silu": silu, "gelu": gelu,
 }  # fmt: skip

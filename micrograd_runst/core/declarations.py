@@ -45,6 +45,6 @@ class AddedElsewhere:
         __rsub__ = __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __sub__
         __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = atan2 = hypot = logaddexp = __sub__
         exp2 = log2 = log10 = cbrt = asin = acos = sinh = cosh = asinh = acosh = atanh = __neg__
-        floor = ceil = sign = __floor__ = __ceil__ = __trunc__ = __neg__
+        lgamma = digamma = floor = ceil = sign = __floor__ = __ceil__ = __trunc__ = __neg__
         __pos__ = __abs__ = exp = expm1 = log = log1p = sqrt = sin = cos = tan = atan = __neg__
         tanh = erf = relu = leaky_relu = sigmoid = softplus = silu = gelu = detach = __neg__

@@ -30,6 +30,10 @@ class Traced:
         """The stand-in for the result of this module's function `name`."""
         raise NotImplementedError
 
+    def of_kind(self, kind: type) -> Number:
+        """The same number, standing for one of type `kind`. Its `__class__` gives that type."""
+        raise NotImplementedError
+
 
 def is_float(x: object) -> bool:
     """Whether `x` is a float whose number is known. A traced one may pass `isinstance` too."""
@@ -108,6 +112,19 @@ def _cbrt(x: float) -> float:
     return root - (root - x / (root * root)) / 3  # Newton's step makes up for the rounding of 1/3
 
 
+def _lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):  # at a pole, or beyond the largest float
+        return math.inf
+
+
+def _digamma(x: float) -> float:
+    from .gamma import polygamma  # which is written with this module's functions
+
+    return polygamma(0, x)
+
+
 exp = _primitive("exp", math.exp)
 exp2 = _primitive("exp2", lambda x: 2.0**x)
 expm1 = _primitive("expm1", math.expm1)
@@ -131,6 +148,8 @@ acosh = _primitive("acosh", math.acosh, "arccosh")
 atanh = _primitive("atanh", math.atanh, "arctanh")
 erf = _primitive("erf", math.erf)
 normal_cdf = _primitive("normal_cdf", _normal_cdf)
+lgamma = _primitive("lgamma", _lgamma)
+digamma = _primitive("digamma", _digamma)
 floor = _primitive("floor", lambda x: x // 1 if math.isfinite(x) else x)
 rint = _primitive("rint", lambda x: round(x, 0))  # the nearest whole number, and even in a tie
 

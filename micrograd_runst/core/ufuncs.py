@@ -110,6 +110,8 @@ UFUNCS: dict[str, Function] = {
     "copysign": lambda a, b: branches.where(_has_minus_sign(b), -abs(a), abs(a)),
     "expit": ops.sigmoid,  # these four are SciPy's, like erf
     "log_expit": lambda x: -ops.softplus(-x),
+    "gammaln": ops.lgamma,
+    "psi": ops.digamma,
     "ndtr": ops.normal_cdf,
     "erfc": lambda x: 2 * ops.normal_cdf(x * -math.sqrt(2)),
 }

@@ -187,6 +187,34 @@ def test_landmarks_are_exact(element, target):
         assert run(name, element, xs, target=target).tolist() == results.tolist()
 
 
+GAMMAS = {
+    "lgamma": (lambda x: mp.loggamma(x).real, special.gammaln),
+    "digamma": (mp.digamma, special.digamma),
+}
+
+
+@pytest.mark.parametrize("name", GAMMAS)
+@each_element
+@pytest.mark.parametrize("lanes", [1, 8])
+def test_the_gamma_functions_within_a_few_ulp_of_their_terms(name, element, lanes, target):
+    xs = np.concatenate([arguments(element), np.arange(-12, 12, 0.25, DTYPES[element])])
+    exact, ieee = GAMMAS[name]
+    eps = float(np.finfo(xs.dtype).eps)
+    for x, result in zip(xs.tolist(), run(name, element, xs, target=target, lanes=lanes).tolist()):
+        is_pole = x <= 0 and x.is_integer()
+        if is_pole or not math.isfinite(x):
+            at_edge = math.inf if (name, x) == ("lgamma", -math.inf) else float(ieee(x))
+            assert repr(result) == repr(at_edge), x
+            continue
+        with mp.workprec(120):
+            expected = exact(mp.mpf(x))
+            if abs(expected) > float(np.finfo(xs.dtype).max):
+                assert result == math.copysign(math.inf, expected), x
+                continue
+            terms = 0 if name == "lgamma" and x > 0 else 1 + abs(exact(mp.mpf(abs(x))))
+            assert abs(result - expected) <= 4 * eps * (abs(expected) + terms), x
+
+
 @each_element
 def test_pow(element, target):
     bases, exponents = [2, -2, 0, -4, 9, 0], [3, -3, 0, 0.5, 0.5, -1]
@@ -194,7 +222,7 @@ def test_pow(element, target):
     np.testing.assert_array_equal(results, [8, -0.125, 1, math.nan, 3, math.inf])
 
 
-@each_function
+@pytest.mark.parametrize("name", REFERENCES | GAMMAS)
 @each_element
 def test_builds_as_vector_code_for_aarch64(name, element):
     arm = machine.Target("aarch64-unknown-linux-gnu", "generic", "+neon")

@@ -143,6 +143,7 @@ def square_by_hand(x, new_grad):
 def test_gradcheck_passes_right_rules(name):
     for x in (1e-7, 0.3, 2.1, 50.5):
         x = {"asin": x % 1, "acos": x % 1, "atanh": x % 1, "acosh": x + 1.01}.get(name, x)
+        x += 0.01 * (name == "digamma")  # or the differences would reach across its pole
         assert mg.gradcheck(FUNCTIONS[name], x)
         assert mg.gradcheck(grad(FUNCTIONS[name]), x)
 

@@ -138,7 +138,7 @@ def value_and_slopes(f, *numbers):
 
 
 def test_the_table_covers_the_catalogue():
-    assert EXACT.keys() == FUNCTIONS.keys()
+    assert {*EXACT, "lgamma", "digamma"} == FUNCTIONS.keys()  # those two: see test_special.py
 
 
 @pytest.mark.parametrize("name", EXACT)

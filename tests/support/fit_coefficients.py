@@ -25,6 +25,9 @@ def polynomials():
         a = 4 * (1 + t) / (1 - t)
         return (mp.exp(-a * a / 2) / mp.ncdf(-a) - 2) / a - 2
 
+    def stirling(z):
+        return (z - 0.5) * mp.log(z) - z + mp.log(2 * mp.pi) / 2
+
     return {
         "EXP": (
             "exp(r) = 1 + r + r² P(r)",
@@ -65,6 +68,21 @@ def polynomials():
             "normal_cdf(-a) = exp(-a²/2) / (2 + 2a + a P(t)), where t = (a - 4) / (a + 4)",
             tail,
             [-1, mp.mpf(9) / 11], 25, 11,
+        ),
+        "LGAMMA": (
+            "lgamma(2 + t) = t P(t)",
+            lambda t: mp.loggamma(2 + t) / t,
+            [-0.5, 0.5], 18, 8,
+        ),
+        "STIRLING": (
+            "lgamma(z) = (z - 1/2) log(z) - z + log(2π)/2 + P(1/z²) / z",
+            of_square(lambda r: (mp.loggamma(1 / r) - stirling(1 / r)) / r),
+            [0, mp.mpf(1) / 64], 6, 2,
+        ),
+        "DIGAMMA": (
+            "digamma(z) = log(z) - 1/(2z) - P(1/z²) / z²",
+            of_square(lambda r: (-mp.log(r) - r / 2 - mp.digamma(1 / r)) / r**2),
+            [0, mp.mpf(1) / 64], 6, 2,
         ),
     }  # fmt: skip
 

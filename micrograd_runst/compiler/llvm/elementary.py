@@ -4,6 +4,9 @@ The C library takes one number at a time, and branches. Here every lane runs the
 instructions, in three steps: an identity moves the argument into a short interval, a polynomial
 approximates the function there, and the identity moves the result back. Where there are two
 cases, both are computed and each lane selects its own.
+
+`lgamma` of a negative number and `digamma` are differences, which cancel near their roots. Their
+errors are a few ulp of the larger term.
 """
 
 from __future__ import annotations
@@ -12,7 +15,21 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from .coefficients import ATAN, COS, COTH, ERF, EXP, HALF_PI, LN2, LOG, SIN, TAIL
+from .coefficients import (
+    ATAN,
+    COS,
+    COTH,
+    DIGAMMA,
+    ERF,
+    EXP,
+    HALF_PI,
+    LGAMMA,
+    LN2,
+    LOG,
+    SIN,
+    STIRLING,
+    TAIL,
+)
 from .ir import Register
 
 Join = Callable[[Register, Register], Register]
@@ -350,6 +367,57 @@ def erf(x: Register) -> Register:
     return _with_sign((size < 1.0).select(near, far), x)
 
 
+def _sine_of_half_turns(x: Register) -> Register:
+    """sin(πx), for x from -1/2 to 1/2."""
+    return _turned_sine(*_quarter_turns(x * math.pi))
+
+
+def lgamma(x: Register) -> Register:
+    """Stirling's series above 8.5. Below, Γ(z + 1) = z Γ(z) moves the argument to about 2."""
+    z = abs(x)
+    n, _ = _nearest(_at_most(z, 9.0), 1.0)
+    t = z - n
+    product = (n < 1.0).select(z.fma(z, z), (n < 2.0).select(z, 1.0))  # for steps up: a divisor
+    for k in range(2, 8):
+        product = (n > k).select(product * (t + k), product)
+    is_large = n > 8.0
+    logarithm = log(is_large.select(z, product))
+    near = t.fma(_polynomial(LGAMMA, t), (n < 2.0).select(-logarithm, logarithm))
+    inverse = 1.0 / z
+    rest = inverse.fma(_polynomial(STIRLING, inverse * inverse), (math.log(math.tau) - 1) / 2)
+    result = is_large.select((z - 0.5).fma(logarithm - 1.0, rest), near)
+
+    def reflected() -> Register:
+        """Γ(-z) Γ(z) = -π / (z sin(πz))"""
+        sine = abs(_sine_of_half_turns(z - z.intrinsic("rint")))
+        is_tiny = z < 2.0**-60  # z sin(πz) could underflow, and |Γ| is even there
+        found = is_tiny.select(result, log(math.pi / (z * sine)) - result)
+        return (sine > 0.0).select(found, math.inf)
+
+    return x.function.patch(x < 0.0, result, reflected)
+
+
+def digamma(x: Register) -> Register:
+    """Below 8, eight steps of digamma(z) = digamma(z + 1) - 1/z lead to the asymptotic series."""
+    z = (x < 0.0).select(1.0 - x, x)
+    top, bottom = z.like(1.0), z + 7.0  # the sum of the steps, as one fraction
+    for k in reversed(range(1, 7)):
+        top, bottom = top.fma(z + k, bottom), bottom * (z + k)
+    is_small = z < 8.0
+    far = is_small.select(z + 8.0, z)
+    inverse = 1.0 / far
+    series = log(far) - inverse * inverse.fma(_polynomial(DIGAMMA, inverse * inverse), 0.5)
+    result = is_small.select(series - top / bottom - 1.0 / z, series)
+
+    def reflected() -> Register:
+        """digamma(x) = digamma(1 - x) - π cot(πx)"""
+        rest = x - x.intrinsic("rint")
+        cotangent = _sine_of_half_turns(0.5 - abs(rest)) / _sine_of_half_turns(rest)
+        return rest.equals(0.0).select(math.nan, cotangent.fma(-math.pi, result))
+
+    return x.function.patch(x < 0.0, result, reflected)
+
+
 def pow(base: Register, exponent: Register) -> Register:
     """Left to the C library: exp(exponent * log(base)) would need a log of twice the precision."""
     return base.libm("pow", exponent)
@@ -359,8 +427,9 @@ FUNCTIONS: dict[str, Callable[..., Register]] = {
     function.__name__: function
     for function in (
         exp, exp2, expm1, log, log2, log10, log1p, cbrt, hypot, pow, normal_cdf, erf,
+        lgamma, digamma,
         sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh,
     )
 }  # fmt: skip
 # Those that Python's `math` takes from the C library, so that scalar code can give the same bits.
-IN_LIBM = FUNCTIONS.keys() - {"normal_cdf", "exp2", "cbrt", "hypot"}
+IN_LIBM = FUNCTIONS.keys() - {"normal_cdf", "exp2", "cbrt", "hypot", "lgamma", "digamma"}
