@@ -80,11 +80,20 @@ def load(text: str, target: Target) -> Any:
 
     LLVM's optimisation passes are not run: the IR is already in vector form.
     """
-    with _llvm_lock:
+    with _llvm_lock, _parse(text, target) as module:
         _bind_c_library()
-        engine = llvm.create_mcjit_compiler(_parse(text, target), target.machine())
+        compiler = _code_generator(target)
+        module.data_layout = str(compiler.target_data)
+        engine = llvm.create_mcjit_compiler(_parse("", target), target.machine())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(compiler.emit_object(module)))
         engine.finalize_object()
         return engine
+
+
+@cache
+def _code_generator(target: Target) -> Any:
+    """The machine that compiles for all engines. Its first use builds 0.7 MB of tables."""
+    return target.machine()
 
 
 @cache
