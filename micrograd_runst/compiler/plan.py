@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
 
@@ -15,40 +15,42 @@ from .llvm import machine
 from .llvm.driver import Feed
 from .llvm.module import Module
 from .passes.balance import balance
-from .passes.calls import plan_calls
+from .passes.calls import Frame, plan_calls
 from .passes.flat import Flat, Mask, Nodes, as_nodes, flatten
 from .passes.group import find_groups
 from .passes.inline import inline
-from .passes.kernel import AnyKernel
+from .passes.kernel import AnyKernel, Kernel
 from .passes.layout import CACHE_LINE, UNPLACED, Layout
 from .passes.link import link
 from .passes.listing import listing
-from .passes.loops import plan_loops
+from .passes.loops import accumulate, plan_loops
 from .passes.lower import lower
 from .passes.schedule import schedule
 from .passes.simplify import simplify
 
 MAX_NUMBERS = 2**29  # in a program's memory; addresses are 32 bits wide
 CYCLES_A_SAMPLE = 20  # to copy a row in and out
-SHELVED_BYTES = 100e6  # of designs that may be wanted again
+MOST_CACHED_BYTES = 60e6  # of compilations that may be wanted again
 
 
-class Design:
-    """All that the passes decide. No constant's value plays a part in it."""
+class Compilation:
+    """The result of running all the passes on a graph: a layout of memory, and an executable.
+
+    No constant's value plays a part in it, so graphs that differ only in constants share one.
+    """
 
     def __init__(
         self,
         graph: Flat,
         roots: Nodes,
         per_sample: Nodes,
+        terms: Nodes,
         in_order: Sequence[Nodes],
         dtype: np.dtype[Any],
         target: machine.Target,
         batch: int,
     ) -> None:
-        def plan_callee(callee: Callee, outputs: Nodes, own: Nodes, samples: int) -> Plan:
-            return Plan(callee.graph, outputs, dtype, target, batch=samples, per_sample=own)
-
+        plan_callee = partial(Plan, dtype=dtype, target=target)
         simple, self.moved = simplify(graph, np.concatenate([roots, *in_order]), per_sample)
         runs = [self.moved[nodes] for nodes in in_order]
         groups = find_groups(simple)
@@ -57,6 +59,7 @@ class Design:
             _refuse_loops(simple)
         calls = plan_calls(simple, groups, scheduled, batch, plan_callee)
         steps = lower(simple, scheduled, [*calls, *plan_loops(simple, plan_callee)])
+        self.is_accumulated = accumulate(simple, steps, self.moved[terms])
 
         self.lanes = target.vector_bytes // dtype.itemsize
         layouts = [
@@ -73,15 +76,25 @@ class Design:
         self.layout.steps.clear()
         self.engines: list[Any] = []  # that hold its machine code, once it has been loaded
 
+    @cached_property
+    def nbytes(self) -> int:
+        """Roughly how much memory it holds, with its machine code."""
+        arrays = self.moved, self.layout.places, self.linked.table
+        bodies = [kernel.nest.body for kernel in self.linked.kernels if isinstance(kernel, Kernel)]
+        return 60_000 + 2 * sum(array.nbytes for array in arrays) + 200 * sum(map(len, bodies))
 
-_designs: LRUCache[Design] = LRUCache(SHELVED_BYTES)
+
+_compilations: LRUCache[Compilation] = LRUCache(MOST_CACHED_BYTES)
 
 
 class Plan:
-    """How to compute `roots` on `target`. Graphs that differ only in constants share a design.
+    """How to compute `roots` on `target`: a compilation, and the constants of this very graph.
 
     `in_order` lists runs of nodes that are to be contiguous. With a `batch`, there are two: a
     sample's inputs (its share of the batch last) and its outputs, and `run_rows` feeds them.
+
+    `terms` are roots that a loop adds up over its turns. For those that are then listed in
+    `accumulated`, each run adds its result to the number that is already at their address.
     """
 
     def __init__(
@@ -94,6 +107,7 @@ class Plan:
         in_order: Sequence[Sequence[int]] = (),
         batch: int | None = None,
         per_sample: Iterable[int] | None = None,  # by default, what the graph says
+        terms: Sequence[int] | Nodes = (),
     ) -> None:
         self.dtype, self.target, self.batch = dtype, target, batch or 1
         own = as_nodes(sorted(graph.per_sample if per_sample is None else per_sample))
@@ -101,15 +115,17 @@ class Plan:
         flat, own, roots = flatten(graph), inlined[own], inlined[as_nodes(roots)]
         runs = [inlined[as_nodes(nodes)] for nodes in in_order]
 
-        key = _structure(flat, roots, own, *runs), dtype, target, batch
-        self.design = design = _designs.get(key) or Design(
-            flat, roots, own, runs, dtype, target, self.batch
+        term_nodes = inlined[as_nodes(terms)]
+        key = _structure(flat, roots, own, term_nodes, *runs), dtype, target, batch
+        self.compilation = compilation = _compilations.get(key) or Compilation(
+            flat, roots, own, term_nodes, runs, dtype, target, self.batch
         )
-        self.layout, self.linked = design.layout, design.linked
-        held = design.moved, self.layout.places, self.linked.table
-        _designs.put(key, design, 100_000 + 2 * sum(array.nbytes for array in held))
+        _compilations.put(key, compilation, compilation.nbytes)
+        self.layout, self.linked = compilation.layout, compilation.linked
+        self.sample_stride = self.layout.sample_stride
 
-        self._moved = design.moved[inlined].astype(np.int32)
+        self._moved = compilation.moved[inlined].astype(np.int32)
+        self.accumulated = as_nodes(terms)[compilation.is_accumulated[self._moved[as_nodes(terms)]]]
         self.constants = self._place_constants(graph.constants)
         slots = [start + frame.heap_slots for frame, start in self.layout.frames.items()]
         self.heap_slots: Nodes = np.concatenate([roots[:0], *slots])  # where loops find their heap
@@ -119,7 +135,7 @@ class Plan:
             if self.heap_slots.size:
                 raise _no_loops_here()
             inputs, outputs = map(self.span, in_order)
-            self._feed = Feed(batch, inputs, outputs, self.layout.sample_stride, design.lanes)
+            self._feed = Feed(batch, inputs, outputs, self.sample_stride, compilation.lanes)
 
     @cached_property
     def text(self) -> str:
@@ -130,8 +146,12 @@ class Plan:
         element = "double" if self.dtype.itemsize == 8 else "float"
         return Module(self.linked, self._feed, element, self.target, loaded)
 
+    def new_frame(self) -> Frame:
+        """Describe the memory that a caller has to set aside for running this plan."""
+        return Frame(self.layout.size, self.cycles, self.constants, self.heap_slots)
+
     def new_memory(self) -> np.ndarray:
-        """With the constants in place."""
+        """Allocate the memory for a run, with the constants in place."""
         memory = aligned_zeros(self.layout.size, self.dtype)
         addresses, numbers = self.constants
         with np.errstate(over="ignore"):
@@ -143,7 +163,7 @@ class Plan:
         return self.layout.addresses(self._places(nodes))
 
     def varies(self, nodes: Nodes) -> Mask:
-        """Whether each sample has its own."""
+        """For each node, whether it has a separate number in each sample of the batch."""
         return self._places(nodes) % 2 == 1
 
     def span(self, run: Sequence[int]) -> range:
@@ -162,10 +182,10 @@ class Plan:
         return places
 
     def _place_constants(self, constants: dict[int, float]) -> tuple[Nodes, np.ndarray]:
-        """Their addresses and their numbers, those of the callees included."""
-        layout, (tables, table_starts) = self.layout, self.design.tables
+        """Return the addresses and the numbers of all constants, the callees' included."""
+        layout, (tables, table_starts) = self.layout, self.compilation.tables
         numbers = np.zeros(len(layout.places) + 1)  # dead nodes write to the last
-        numbers[self.design.moved[as_nodes(list(constants))]] = list(constants.values())
+        numbers[self.compilation.moved[as_nodes(list(constants))]] = list(constants.values())
         numbers[tables] = table_starts
         pairs = [(layout.addresses(places), numbers[nodes]) for places, nodes in layout.constants]
         for frame, start in layout.frames.items():
@@ -182,7 +202,7 @@ def _structure(graph: Flat, *lists: Nodes) -> Hashable:
 
 
 def _meaning(op: Op) -> Hashable:
-    """Equal for ops that do the same, though they come from different traces."""
+    """A key that is equal for ops that do the same, even if they come from different traces."""
     if isinstance(op, Callee) and not isinstance(op, Row):
         shape = (op.carried, op.summed) if isinstance(op, Loop) else None
         numbers = np.array(list(op.graph.constants.values())).tobytes()

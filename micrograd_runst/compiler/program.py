@@ -19,8 +19,8 @@ from .plan import Plan, aligned_zeros
 
 _RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7)
 
-MOST_SHELVED_KERNELS = 3000
-_kernels: LRUCache[tuple[int, Any]] = LRUCache(MOST_SHELVED_KERNELS)  # an address, and its engine
+MOST_CACHED_KERNELS = 3000
+_kernels: LRUCache[tuple[int, Any]] = LRUCache(MOST_CACHED_KERNELS)  # an address, and its engine
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -42,6 +42,7 @@ class Program:
     """The code that computes `roots`. Write inputs to `memory`, call `run`, and read results.
 
     With a `batch` there is `run_rows` instead, which does that for each batch of a table.
+    A graph with loops must not overwrite its inputs: it is run again if its tapes need more room.
     """
 
     def __init__(
@@ -103,8 +104,8 @@ class Program:
 
 def _engines(plan: Plan) -> list[Any]:
     """The engine that has the entry points, and then the earlier ones whose kernels it calls."""
-    if plan.design.engines:
-        return plan.design.engines
+    if plan.compilation.engines:
+        return plan.compilation.engines
     borrowed = set()
 
     def loaded(kernel: AnyKernel) -> int | None:
@@ -118,5 +119,5 @@ def _engines(plan: Plan) -> list[Any]:
     for kernel, name in module.names.items():
         if not callee_of(kernel):
             _kernels.put((kernel, plan.dtype, plan.target), (machine.address(engine, name), engine))
-    plan.design.engines = [engine, *borrowed]
-    return plan.design.engines
+    plan.compilation.engines = [engine, *borrowed]
+    return plan.compilation.engines

@@ -114,7 +114,7 @@ def swinging(steps):
 @pytest.mark.parametrize("is_spliced", [False, True])
 def test_a_long_chain_of_calls_is_compiled_once_and_gives_the_same_bits(monkeypatch, is_spliced):
     monkeypatch.setattr(calls, "LONGEST_SPLICED", 400 * is_spliced)
-    monkeypatch.setattr(plan, "_designs", LRUCache(0))
+    monkeypatch.setattr(plan, "_compilations", LRUCache(0))
     graph, inputs, state = swinging(2000)
     angle, speed = inputs.values()
     for _ in range(8000):

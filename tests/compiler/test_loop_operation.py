@@ -3,6 +3,7 @@
 import math
 import random
 import signal
+from itertools import product
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def either_way(request, monkeypatch):
     """A small body is inlined. The same tests must pass when it is called as a large one is."""
     if request.param == "called":
         monkeypatch.setattr(loops, "LONGEST_INLINED", -1)
-        monkeypatch.setattr(plan, "_designs", LRUCache(0))
+        monkeypatch.setattr(plan, "_compilations", LRUCache(0))
 
 
 def evaluated(graph, inputs, outputs):
@@ -192,8 +193,9 @@ def test_a_recurrent_cell_agrees_with_numpy(units):
     rows = [weights[i : i + units] for i in range(0, units**2, units)]
     new = [body.add("tanh", (body.add("dot", (*row, *state)),)) for row in rows]
     outer = [body.add("mul", (a, b)) for a in new for b in state]
-    outputs = [count_down(body, left), *new, *outer, *state]
-    loop = Loop(body, [left, *state, *weights], outputs, 1 + units, units**2)
+    terms = [*outer, *new, outer[0]]  # one is repeated, and some are also carried
+    outputs = [count_down(body, left), *new, *terms, *state]
+    loop = Loop(body, [left, *state, *weights], outputs, 1 + units, len(terms))
     given = graph.inputs(len(loop.inputs))
     _, tape, _, *results = graph.loop(loop, given)
     results += graph.row(tape, graph.constant(6.0), units)
@@ -204,7 +206,8 @@ def test_a_recurrent_cell_agrees_with_numpy(units):
         states.append(np.tanh(w @ states[-1]))
     total = sum(map(np.outer, states[1:], states))
     found = check(graph, dict(zip(given, [7.0, *states[0], *w.flat])), results)
-    np.testing.assert_allclose(found, [*states[-1], *total.flat, *states[6]], atol=1e-10)
+    expected = [*states[-1], *total.flat, *sum(states[1:]), total[0, 0], *states[6]]
+    np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
 def test_the_listing_shows_a_loop_and_only_the_work_that_is_needed():
@@ -269,6 +272,10 @@ def grow(rng, graph, nodes, tapes, depth):
             carried, summed, width, invariants = (rng.choice([0, 1, 2, 3, 18]) for _ in range(4))
             body, inputs, made = random_body(rng, 1 + carried + invariants, tapes, depth - 1)
             outputs = [count_down(body, inputs[0]), *rng.choices(made, k=carried + summed + width)]
+            products = [body.add("mul", pair) for pair in product(made[:4], made[-5:])]
+            products = products if rng.random() < 0.3 else []
+            outputs[1 + carried : 1 + carried] = products
+            summed += len(products)
             given = [small_integer(), *some(carried + invariants), *(tape for tape, _ in tapes)]
             turns, tape, *rest = graph.loop(Loop(body, inputs, outputs, 1 + carried, summed), given)
             nodes += [turns, *rest]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
 
-from ..passes.kernel import HEAP_SLOT, LINE, CalledTurn, InlinedTurn, LoopKernel, Moves, RowKernel
+from ..passes.kernel import HEAP_SLOT, CalledTurn, InlinedTurn, LoopKernel, Moves, RowKernel
 from .addressing import Pointer
 from .instructions import apply, as_float
 from .ir import INDEX, Function, Register, Type
@@ -95,14 +95,17 @@ def emit_loop(function: Function, kernel: LoopKernel, run: str | None) -> None:
         outside, inside = places(i + kernel.arguments)
         outside.store(inside.load())
 
+    def clear_total(i: Register | int, _: int) -> None:
+        total = lists.plus(i + (kernel.arguments + kernel.results - kernel.totals))
+        frame.plus(total.load_index()).store(function.constant(Type("double"), 0.0))
+
     turn = (
         _InlinedTurn(kernel.turn, frame)
         if isinstance(kernel.turn, InlinedTurn)
         else _CalledTurn(kernel.turn, frame, lists, str(run))
     )
-    zeros = function.constant(Type("double", LINE), 0.0)
     for_each(function, kernel.arguments, 1, copy_in)
-    for_each(function, kernel.total_lines, 1, lambda i, _: own.plus((i + 1) * LINE).store(zeros))
+    for_each(function, kernel.totals, 1, clear_total)
     heap = _pointer(own.plus(HEAP_SLOT).load().convert("fptosi", "i64"), "i64")
     for position, result in enumerate(_take_turns(kernel, turn, heap)):
         own.plus(position).store(result.convert("sitofp", "double"))

@@ -11,27 +11,21 @@ For a few blocks of scalar code the copying would take as long as the work. So t
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..graph import Callee, Loop, Row
+from ..graph import Callee, Graph, Loop, Row
 from .flat import Mask, Nodes, as_nodes, row_keys
 from .group import Group
-from .kernel import Kernel
+from .kernel import Executable, Kernel
 from .schedule import Step
 from .simplify import Simplified
 
-if TYPE_CHECKING:
-    from ..plan import Plan
-
 NARROW, WIDE = 8, 32  # how many independent calls run together
 LONGEST_SPLICED, MOST_SPLICED = 400, 4_000_000  # entries of the table: for one call, and for all
-
-# Plans a callee for the outputs that are wanted, the inputs that differ by sample, and a batch.
-Planner: TypeAlias = Callable[[Callee, Nodes, Nodes, int], "Plan"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +36,32 @@ class Frame:
     cycles: float  # for one call, roughly
     constants: tuple[Nodes, np.ndarray] = (as_nodes([]), np.zeros(0))  # addresses and numbers
     heap_slots: Nodes = field(default_factory=lambda: as_nodes([]))  # for the heap's address
+
+
+class CalleePlan(Protocol):
+    """What a caller needs to know of the plan for a callee. `plan.Plan` provides it."""
+
+    linked: Executable
+    sample_stride: int
+    accumulated: Nodes
+
+    def new_frame(self) -> Frame: ...
+    def addresses(self, nodes: Sequence[int] | Nodes) -> Nodes: ...
+    def varies(self, nodes: Nodes) -> Mask: ...
+
+
+class Planner(Protocol):
+    """Plans a callee for the wanted outputs. The options are those of `plan.Plan`."""
+
+    def __call__(
+        self,
+        graph: Graph,
+        roots: Nodes,
+        *,
+        batch: int,
+        per_sample: Iterable[int],
+        terms: Sequence[int] | Nodes = (),
+    ) -> CalleePlan: ...
 
 
 class Transfer(NamedTuple):
@@ -68,7 +88,7 @@ class Crossing:
 class CallCrossing(Crossing):
     """One way to call: its operands are those that go in, and then those that come out."""
 
-    plan: Plan
+    plan: CalleePlan
     going_in: list[Transfer]
     coming_out: list[Transfer]
     is_spliced: bool = False
@@ -87,6 +107,7 @@ class Calls(NamedTuple):
 def plan_calls(
     graph: Simplified, groups: list[Group], steps: list[Step], batch: int, plan: Planner
 ) -> list[Calls]:
+    """Plan each callee that `graph` calls, and decide how its calls get in and out."""
     is_alone = graph.has_op_of(Callee) & ~graph.has_op_of(Loop) & ~graph.has_op_of(Row)
     if not is_alone.any():
         return []
@@ -124,7 +145,7 @@ def _calls(
     results = graph.results_of(nodes, len(callee.outputs))
     is_wanted = graph.uses[results].any(axis=(0, 1))
     inputs, outputs = as_nodes(callee.inputs), as_nodes(callee.outputs)[is_wanted]
-    plan = planner(callee, outputs, inputs[is_own], samples)
+    plan = planner(callee.graph, outputs, batch=samples, per_sample=inputs[is_own])
     is_read = plan.addresses(inputs) >= 0
     arguments = graph.rows(nodes.ravel()).reshape(*nodes.shape, -1)
 
@@ -132,7 +153,7 @@ def _calls(
         """The operands of each run, their addresses in the frame, and which vary there."""
         varies, addresses = plan.varies(inside), plan.addresses(inside)
         sample = np.arange(nodes.shape[1])[:, None]
-        addresses = addresses + sample * varies * plan.layout.sample_stride
+        addresses = addresses + sample * varies * plan.sample_stride
         is_copied = is_each | (sample == 0)
         varies = np.broadcast_to(varies & (len(sample) == 1), is_copied.shape)
         return outside[:, is_copied], addresses[is_copied], varies[is_copied]
@@ -144,7 +165,7 @@ def _calls(
 
     given, addresses, inside = columns(arguments[..., is_read], inputs[is_read], is_own[is_read])
     coming_out, taken = transfers(*columns(results[..., is_wanted], outputs, outputs >= 0))
-    frame = Frame(plan.layout.size, plan.cycles, plan.constants, plan.heap_slots)
+    frame = plan.new_frame()
     changes = (given != given[0]).any(axis=0)
     if samples == 1 and _can_splice(callee, outputs, plan, len(nodes)):
         going_in, operands = transfers(given, addresses, inside)
@@ -161,10 +182,10 @@ def _calls(
             yield Calls(crossing, nodes[rows, 0], np.hstack([operands, taken[rows]]))
 
 
-def _can_splice(callee: Callee, outputs: Nodes, plan: Plan, calls: int) -> bool:
+def _can_splice(callee: Callee, outputs: Nodes, plan: CalleePlan, calls: int) -> bool:
     """Its table must be short and hold only plain addresses, and each result must be written."""
     linked, results = plan.linked, plan.addresses(outputs)
-    given = np.concatenate([plan.addresses(callee.inputs), plan.constants[0]])
+    given = np.concatenate([plan.addresses(callee.inputs), plan.new_frame().constants[0]])
     return (
         len(linked.table) <= min(LONGEST_SPLICED, MOST_SPLICED / calls)
         and linked.start == 0

@@ -166,8 +166,8 @@ class LoopKernel(NamedTuple):
 
     arguments: int
     results: int
-    own: int  # where the loop's own numbers are in the frame; the totals follow
-    total_lines: int
+    totals: int  # how many of the last results are totals, which start from zero
+    own: int  # where the loop's own numbers are in the frame
     width: int | None  # of a row, or None if the tape is not stored
     cycles: int  # for one turn, roughly
     turn: InlinedTurn | CalledTurn

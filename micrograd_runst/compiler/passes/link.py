@@ -1,8 +1,8 @@
 """Stage 8, link: split the program into kernels, and a table that says where each call works.
 
 The table starts with the addresses of the entries of look-up tables. Then come the lists of
-addresses for operands that have no steady stride, and what calls need: the callees' own tables, and
-places in frames. Last, for each step, there is a kernel's number and its operands' addresses.
+addresses for operands that have no steady stride, and what calls and loops need: their own tables,
+and places in frames. Last, for each step, there is a kernel's number and its operands' addresses.
 """
 
 from __future__ import annotations
@@ -153,7 +153,7 @@ class _Linker:
 
         def copy(transfer: Transfer) -> Copy:
             addresses, outside, inside = transfer
-            strides = outside * stride, inside * crossing.plan.layout.sample_stride
+            strides = outside * stride, inside * crossing.plan.sample_stride
             listed_at = self._listed(start + addresses)
             return Copy(len(addresses), listed_at, batch if outside else 1, *strides)
 

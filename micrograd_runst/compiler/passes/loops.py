@@ -2,7 +2,8 @@
 
 A loop's body is planned as a callee is, and works in a frame. The arguments are copied in once.
 After each turn the loop appends the row to its tape, adds the terms to their totals, and moves the
-next values to the places of the carried numbers. What no result depends on is left out.
+next values to the places of the carried numbers. Terms that the body computes as vectors are added
+by the body itself. What no result depends on is left out.
 
 The frame holds the body's memory, then a cache line for the loop's own numbers, then the totals,
 and last some room for carried numbers that change places.
@@ -30,6 +31,7 @@ from .kernel import (
     Moves,
     RowKernel,
 )
+from .lower import Lowered, VectorLoop
 from .simplify import Simplified
 
 LONGEST_INLINED = 1500  # instructions in a body that keeps its numbers in registers
@@ -83,17 +85,20 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
     terms, row, carried = terms[is_total_wanted], row if has_tape else row[:0], inputs[: len(nexts)]
     is_kept = _needed_carried(loop, np.hstack([carried[0], carried[is_final_wanted], terms, row]))
     finals, carried, nexts = carried[is_final_wanted], carried[is_kept], nexts[is_kept]
-    plan = planner(loop, np.concatenate([carried, nexts, terms, row]), inputs[:0], 1)
+    roots = np.concatenate([carried, nexts, np.unique(terms), row])
+    plan = planner(loop.graph, roots, batch=1, per_sample=(), terms=terms)
+    body, is_left = plan.new_frame(), ~np.isin(terms, plan.accumulated)
     # From here on, these are addresses in the frame.
     inputs, finals, carried, nexts, terms, row = map(
         plan.addresses, (inputs, finals, carried, nexts, terms, row)
     )
 
-    # Terms are added a cache line at a time, wherever the body has found it best to leave them.
-    own = plan.layout.size + -plan.layout.size % LINE
+    # The other terms are added a cache line at a time, wherever the body has left them.
+    own = body.size + -body.size % LINE
+    totals, terms = terms, terms[is_left]
     lines, line_of = np.unique(terms // LINE, return_inverse=True)
     total_lines = own + LINE * (1 + np.arange(len(lines)))
-    totals = total_lines[line_of] + terms % LINE
+    totals[is_left] = total_lines[line_of] + terms % LINE
     spare = own + LINE * (1 + len(lines)) + np.arange(len(carried))
 
     is_read = inputs >= 0
@@ -104,13 +109,13 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
         arguments=int(is_read.sum()),
         results=len(results),
         own=own,
-        total_lines=len(lines),
+        totals=len(totals),
         width=len(row) if has_tape else None,
-        cycles=int(plan.cycles) + len(carried) + len(lines) + len(row),
+        cycles=int(body.cycles) + len(carried) + len(lines) + len(row),
         turn=InlinedTurn(
             steps,
             tuple(zip(carried.tolist(), nexts.tolist())),
-            tuple(dict(zip(totals.tolist(), terms.tolist())).items()),
+            tuple(dict(zip(totals[is_left].tolist(), terms.tolist())).items()),
             tuple(row.tolist()),
         )
         if steps is not None
@@ -123,9 +128,28 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
             lists.assignment(nexts, carried, spare),
         ),
     )
-    heap_slots = np.append(plan.heap_slots, own + HEAP_SLOT)
-    frame = Frame(int(spare[-1]) + 1, kernel.cycles, plan.constants, heap_slots)
+    heap_slots = np.append(body.heap_slots, own + HEAP_SLOT)
+    frame = Frame(int(spare[-1]) + 1, kernel.cycles, body.constants, heap_slots)
     return LoopCrossing(frame, kernel, np.concatenate(lists.parts)), is_read
+
+
+def accumulate(graph: Simplified, steps: list[Lowered], terms: Nodes) -> Mask:
+    """Let the steps add `terms` to what is in memory, in place of storing them. Return which do.
+
+    That saves a pass over memory. It suits a term that nothing reads and that is made as a vector.
+    """
+    is_suited, is_added = graph.mask(terms) & (graph.uses == 1), graph.mask(terms[:0])
+    for number, step in enumerate(steps if terms.size else []):
+        if not isinstance(step, VectorLoop):
+            continue
+        body = list(step.body)
+        for position, (op, *inputs) in enumerate(step.body):
+            if op == "store" and is_suited[nodes := step.operands[inputs[0]]].all():
+                body[position] = ("load", inputs[0])
+                body += [("add", position, inputs[1]), ("store", inputs[0], len(body))]
+                is_added[nodes] = True
+        steps[number] = step._replace(body=tuple(body))
+    return is_added
 
 
 def _needed_carried(loop: Loop, roots: Nodes) -> Mask:
