@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from ..core.floats import as_number
@@ -11,6 +12,7 @@ from ..core.modes import recording, setting
 EXPRESSION = "<expression>"  # its file name in a traceback
 Answer = dict[str, float]  # "y.data", and "a.grad" and so on for each input
 Nodes = dict[str, Any]  # by name: the inputs, the result `y`, and any named step between
+Backward = Callable[[Any], None]  # a backward pass from the node that it is given
 
 
 def forward(cls: type, code: str, inputs: dict[str, float]) -> Nodes:
@@ -26,14 +28,28 @@ def run(code: str, nodes: Nodes) -> Nodes:
     return nodes
 
 
-def answer(cls: type, code: str, inputs: dict[str, float]) -> Answer:
+def own_backward(node: Any) -> None:
+    node.backward()
+
+
+def answer(
+    cls: type, code: str, inputs: dict[str, float], backward: Backward = own_backward
+) -> Answer:
     nodes = forward(cls, code, inputs)
-    nodes["y"].backward()
-    found = {"y.data": nodes["y"].data} | {f"{name}.grad": nodes[name].grad for name in inputs}
+    backward(nodes["y"])
+    grads = {f"{name}.grad": nodes[name].grad for name in inputs}
+    return plain_numbers({"y.data": nodes["y"].data} | grads)
+
+
+def plain_numbers(found: dict[str, Any]) -> Answer:
     for name, number in found.items():
         if as_number(number) is None:
             raise TypeError(f"{name} is a {type(number).__name__}, not a plain number")
     return {name: float(number) for name, number in found.items()}
+
+
+def agree(actual: Answer, expected: Answer) -> bool:
+    return all(close(actual[name], expected[name]) for name in expected)
 
 
 def close(actual: float, expected: float) -> bool:

@@ -7,12 +7,16 @@ the act. If none does, the numbers and the problem's own hint have to do.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from .answers import Answer, Nodes, close, run
-from .problems import Problem, Topic
+from .answers import Nodes, close, run
+from .problems import ADDITION, BACKWARD, BAD_STEP, Problem, Topic
+from .report import Failure
+from .slopes import attributes, stores_slopes
+
+SUM = Topic("+", ADDITION)  # the op with which to experiment on backward()
 
 
 class Bench:
@@ -39,8 +43,7 @@ class Bench:
 
 def steps_of(node: Any) -> dict[str, Callable[..., Any]]:
     """The functions that a node holds, such as micrograd's `_backward`."""
-    names = [*getattr(node, "__dict__", ()), *getattr(node, "__slots__", ())]
-    return {name: step for name in names if callable(step := getattr(node, name, None))}
+    return {name: step for name, step in attributes(node).items() if callable(step)}
 
 
 def starts_above_zero(bench: Bench) -> str | None:
@@ -133,7 +136,10 @@ def takes_order_from_a_set(bench: Bench) -> str | None:
     return None
 
 
-EXPERIMENTS = (
+# A class that stores its slopes has no steps to watch, and its backward() is graded by itself.
+ON_STORED_SLOPES = (starts_above_zero, changes_data)
+ON_BACKWARD = (changes_data, has_no_seed, takes_order_from_a_set)
+ON_STEPS = (
     starts_above_zero,
     changes_data,
     attaches_step_elsewhere,
@@ -144,14 +150,22 @@ EXPERIMENTS = (
 )
 
 
-def cause_of_wrong_answer(
-    cls: type, topic: Topic, problem: Problem, expected: Answer, actual: Answer
-) -> str:
-    for experiment in EXPERIMENTS:
-        with suppress(Exception):  # a class of another design, to which it does not apply
-            if cause := experiment(Bench(cls, topic)):
-                return cause
-    (value, *right), (got_value, *got) = expected.values(), actual.values()
+def cause_in_backward(cls: type, problem: Problem, failure: Failure) -> str:
+    """Name the mistake in backward(), given that the slopes which the ops store are right."""
+    if cause := _first_finding(ON_BACKWARD, Bench(cls, SUM)):
+        return cause
+    if problem.if_repeated and _is_repeated(failure):
+        return problem.if_repeated
+    return problem.hint if problem in BACKWARD else problem.if_in_backward or BAD_STEP
+
+
+def cause_of_wrong_answer(cls: type, topic: Topic, problem: Problem, failure: Failure) -> str:
+    """Name the mistake that makes the class fail this problem."""
+    has_steps = not stores_slopes(cls)
+    bench = Bench(cls, SUM if topic.name == "backward" else topic)
+    if cause := _first_finding(ON_STEPS if has_steps else ON_STORED_SLOPES, bench):
+        return cause
+    (value, *right), (got_value, *got) = failure.expected.values(), failure.actual.values()
 
     def got_is(*numbers: float) -> bool:
         return len(numbers) == len(got) and all(map(close, got, numbers))
@@ -165,10 +179,24 @@ def cause_of_wrong_answer(
             return f"the sign is wrong: {problem.hint}"
         if got_is(*right[::-1]):
             return f"the two slopes are swapped: {problem.hint}"
-        if got_is(*(x * value for x in right)):
+        if has_steps and got_is(*(x * value for x in right)):
             return f"{topic.name} multiplies by the result's data, where out.grad belongs."
         if got_is(sum(right), 0) or got_is(0, sum(right)):
             return f"{topic.name} gives both shares to one operand: one is for self, one for other."
-    if problem.if_repeated and any(got_is(*(n * x for x in right)) for n in range(2, 9)):
+    if problem.if_repeated and _is_repeated(failure):
         return problem.if_repeated
     return problem.hint
+
+
+def _first_finding(experiments: Iterable[Callable[[Bench], str | None]], bench: Bench) -> str:
+    for experiment in experiments:
+        with suppress(Exception):  # a class of another design, to which it does not apply
+            if cause := experiment(bench):
+                return cause
+    return ""
+
+
+def _is_repeated(failure: Failure) -> bool:
+    """Whether every gradient is the same whole multiple of the right one."""
+    (_, *right), (_, *got) = failure.expected.values(), failure.actual.values()
+    return any(all(close(y, n * x) for x, y in zip(right, got)) for n in range(2, 9))

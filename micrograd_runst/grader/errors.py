@@ -17,8 +17,8 @@ CAUSES = {
     "And a leaf needs a step that does nothing.",
     "'NoneType' object is not (iterable|reversible)": "None is used as a list of nodes. A leaf's "
     "operands are (), list.reverse() returns None, and so does a function with no return.",
-    "result is a NoneType": "the op does not return its result.",
-    "which has no grad": "an op must return a Value, with a data and a grad.",
+    "result is a NoneType": "the function does not return its result.",
+    "which has no grad": "the result must be a Value, with a data and a grad. Leave out its .data.",
     r"operand type\(s\) for \^": "^ is not a power in Python. Write **.",
     "unsupported operand.*NoneType": "a grad must start at 0, not None.",
     "not a plain number|must be (a )?real number|not supported between|loop of ufunc": USE_DATA,

@@ -1,35 +1,45 @@
-"""The class's results as a CSV file, with a row for each file and a column for each topic."""
+"""The marks as a CSV file, with a row for each student and a column for each topic."""
 
 from __future__ import annotations
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from .isolation import Outcome
-from .problems import topics
+from .marking import Mark
+from .topics import ALL
 
-TOPICS = {topic.name: f"topic {topic.name}" for topic in topics()}
-COLUMNS = ["file", "class", "result", "right", "wrong", "mistakes", "notes", *TOPICS.values()]
+TOPICS = {topic: f"topic {topic}" for topic in ALL}
+SUMMARY = ["file", "class", "result", "right", "wrong", "mistakes", "notes"]
+COLUMNS = [*SUMMARY, "student", "score", *TOPICS.values()]
 ENCODING = "utf-8-sig"  # the mark at its start tells Excel that it is UTF-8
 
 
-def write_gradebook(path: Path, outcomes: Mapping[str, Outcome]) -> None:
+def write_gradebook(path: Path, marks: Iterable[Mark]) -> None:
     with path.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
         writer.writeheader()
-        for name, outcome in outcomes.items():
-            row = {"file": name, "result": outcome.verdict, "notes": " ".join(outcome.notes)}
-            writer.writerow({key: _as_text(cell) for key, cell in (row | _marks(outcome)).items()})
+        for mark in marks:
+            row: dict[str, str | int] = {
+                "file": str(mark.file),
+                "student": mark.student,
+                "result": mark.outcome.verdict,
+                "score": "" if mark.score is None else mark.score,
+                "notes": " ".join(mark.outcome.notes),
+                **_findings(mark.outcome),
+            }
+            writer.writerow({column: _as_text(cell) for column, cell in row.items()})
 
 
 def is_gradebook(path: Path) -> bool:
     """Whether the file is as we write it, so that writing it again loses nobody's own marks."""
     with path.open(encoding=ENCODING, errors="replace") as file:
-        return file.readline().strip() == ",".join(f'"{column}"' for column in COLUMNS)
+        header = set(file.readline().strip().split(","))
+    return {f'"{x}"' for x in SUMMARY} <= header <= {f'"{x}"' for x in COLUMNS}
 
 
-def _marks(outcome: Outcome) -> dict[str, str | int]:
+def _findings(outcome: Outcome) -> dict[str, str | int]:
     if (report := outcome.report) is None:
         return {}
     states = {

@@ -10,109 +10,91 @@ from __future__ import annotations
 
 import dis
 import re
-import textwrap
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from types import FunctionType
-from typing import TYPE_CHECKING
 
 from ..engine import Value
-from .answers import Answer, answer, close, forward
-from .diagnosis import cause_of_wrong_answer
+from .answers import Backward, agree, answer, own_backward
+from .diagnosis import cause_in_backward, cause_of_wrong_answer
 from .errors import cause_of_error, described
 from .problems import Problem, Topic, topics
-
-if TYPE_CHECKING:
-    from ..viz.drawing.render import Picture
-
-
-@dataclass(frozen=True)
-class Failure:
-    """One expression that a class got wrong. `actual` is empty if it raised an `error`."""
-
-    expression: str
-    inputs: dict[str, float]
-    expected: Answer
-    actual: Answer
-    mistake: str
-    error: str = ""
-    topic: str = ""
-
-    def draw(self, cls: type) -> Picture:
-        """The graph that `cls` builds for this expression, with its wrong edges marked."""
-        from ..viz.dot import draw_dot
-
-        nodes = forward(cls, self.expression, self.inputs)
-        nodes["y"].backward()
-        return draw_dot(nodes["y"], names=nodes)
-
-    def __str__(self) -> str:
-        inputs = ", ".join(f"{name} = {number}" for name, number in self.inputs.items())
-        lines = [f"{self.expression}    at {inputs}"]
-        if self.error:
-            lines.append(f"  raised {self.error}")
-        else:
-            lines.append(f"  {'':8}{'expected':>14}{'yours':>14}")
-            for name, expected in self.expected.items():
-                mark = "" if close(self.actual[name], expected) else "   <- wrong"
-                lines.append(f"  {name:8}{expected:14.7g}{self.actual[name]:14.7g}{mark}")
-        return "\n".join([*lines, wrapped(f"  Likely mistake: {self.mistake}")])
+from .report import Failure, Report
+from .slopes import follow_paths, stores_slopes
+from .topics import OF_A_CLASS, topics_named
+from .watching import sorts_its_nodes
 
 
-@dataclass(repr=False)
-class Report:
-    """What `grade` found. It is true if the class passed, so `assert report, report` works."""
+def grade(cls: type, require: str | Iterable[str] = "+") -> Report:
+    """Test a class with `.data`, `.grad`, `.backward()`, `+` and any of the other usual ops.
 
-    name: str
-    right: list[str] = field(default_factory=list)  # the topics that it got right
-    missing: list[str] = field(default_factory=list)  # those that it does not have
-    postponed: list[str] = field(default_factory=list)  # those that rest on a failure
-    failures: list[Failure] = field(default_factory=list)  # the most basic first
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "passed"
-
-    @property
-    def verdict(self) -> str:
-        return "failed" if self.failures else "passed" if self.right else "unfinished"
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __repr__(self) -> str:
-        verdict = self.verdict.replace("unfinished", "is unfinished: it needs + and backward()")
-        parts = [f"{self.name} {verdict}.", *map(str, self.failures)]
-        lists = {
-            "Right": self.right,
-            "To be tried once that is fixed": self.postponed,
-            "Not written, so not graded": self.missing,
-        }
-        summary = [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
-        return "\n\n".join([*parts, "\n".join(map(wrapped, summary))])
-
-
-def grade(cls: type) -> Report:
-    """Test a class with `.data`, `.grad`, `.backward()`, `+` and any of the other usual ops."""
+    It passes if nothing is wrong, and it has every topic in `require`, such as `"+, *, sort"`.
+    """
     if not isinstance(cls, type):
         raise TypeError("grade takes the class itself: grade(Value), not grade(Value(2.0)).")
-    report = Report(cls.__name__)
+    report = Report(cls.__name__, required=topics_named(require, among=OF_A_CLASS))
+    # If only backward() is at fault, the ops can still be graded, with a backward pass of ours.
+    fault = _fault_in_backward(cls)
+    backward = follow_paths if fault else own_backward
     in_doubt: set[str] = set()
     for topic in topics():
-        if _is_unwritten(cls, topic.problems[0]):
+        if fault and topic.name == "backward":
+            report.failures.append(fault)
+        elif _is_unwritten(cls, topic.problems[0]):
             report.missing.append(topic.name)
             if topic.name == "+":  # which every other topic uses
                 in_doubt.add(topic.name)
         elif in_doubt.intersection(topic.rests_on):
             in_doubt.add(topic.name)
             report.postponed.append(topic.name)
+        elif failure := next(_failures(cls, topic, backward), None):
+            in_doubt.add(topic.name)
+            report.failures.append(failure)
         else:
-            fair = (x for x in topic.problems if not _is_unwritten(cls, x))
-            if failure := next(filter(None, (_first_failure(cls, topic, x) for x in fair)), None):
-                in_doubt.add(topic.name)
-                report.failures.append(failure)
-            else:
-                report.right.append(topic.name)
+            report.right.append(topic.name)
+    if "backward" not in report.right:
+        report.postponed.append("sort")
+    else:
+        (report.right if sorts_its_nodes(cls) else report.missing).append("sort")
     return report
+
+
+def _fault_in_backward(cls: type) -> Failure | None:
+    """The first problem that the class gets wrong although the slopes that it stores are right."""
+    if not stores_slopes(cls):
+        return None
+    for topic in topics():
+        for problem in _fair_problems(cls, topic):
+            failure = _try(cls, problem, own_backward)
+            if failure and not _try(cls, problem, follow_paths):
+                mistake = failure.mistake or cause_in_backward(cls, problem, failure)
+                return replace(failure, mistake=mistake, topic="backward")
+    return None
+
+
+def _failures(cls: type, topic: Topic, backward: Backward) -> Iterator[Failure]:
+    for problem in _fair_problems(cls, topic):
+        if failure := _try(cls, problem, backward):
+            mistake = failure.mistake or cause_of_wrong_answer(cls, topic, problem, failure)
+            yield replace(failure, mistake=mistake, topic=topic.name)
+
+
+def _try(cls: type, problem: Problem, backward: Backward) -> Failure | None:
+    """What the class gets wrong, if anything. Only an exception comes with its mistake named."""
+    for inputs in problem.inputs():
+        expected = answer(Value, problem.code, inputs)
+        try:
+            actual = answer(cls, problem.code, inputs, backward)
+        except (Exception, SystemExit) as error:  # whatever a student's code raises is a finding
+            mistake = cause_of_error(error)
+            return Failure(problem.code, inputs, expected, {}, mistake, described(error))
+        if not agree(actual, expected):
+            return Failure(problem.code, inputs, expected, actual, mistake="")
+    return None
+
+
+def _fair_problems(cls: type, topic: Topic) -> Iterator[Problem]:
+    return (problem for problem in topic.problems if not _is_unwritten(cls, problem))
 
 
 def _is_unwritten(cls: type, problem: Problem) -> bool:
@@ -122,33 +104,13 @@ def _is_unwritten(cls: type, problem: Problem) -> bool:
     except NotImplementedError:
         return True
     except (Exception, SystemExit):
-        return bool(problem.needs) and _is_blank(getattr(cls, problem.needs, None))
+        return bool(problem.needs) and is_blank(getattr(cls, problem.needs, None))
     return False
 
 
-def _is_blank(method: object) -> bool:
+def is_blank(function: object) -> bool:
     """Whether it is absent, or its body is only `pass`, `...`, a docstring or `return ...`."""
-    if not isinstance(method, FunctionType):
-        return method is None
-    steps = dis.get_instructions(method)
+    if not isinstance(function, FunctionType):
+        return function is None
+    steps = dis.get_instructions(function)
     return all(re.match("RESUME|NOP|LOAD_.*CONST|RETURN_", step.opname) for step in steps)
-
-
-def _first_failure(cls: type, topic: Topic, problem: Problem) -> Failure | None:
-    for inputs in problem.inputs():
-        expected = answer(Value, problem.code, inputs)
-        try:
-            actual = answer(cls, problem.code, inputs)
-        except (Exception, SystemExit) as error:  # whatever a student's code raises is a finding
-            mistake = cause_of_error(error)
-            return Failure(
-                problem.code, inputs, expected, {}, mistake, described(error), topic.name
-            )
-        if not all(close(actual[name], expected[name]) for name in expected):
-            mistake = cause_of_wrong_answer(cls, topic, problem, expected, actual)
-            return Failure(problem.code, inputs, expected, actual, mistake, topic=topic.name)
-    return None
-
-
-def wrapped(text: str) -> str:
-    return textwrap.fill(text, 88, subsequent_indent="    ")

@@ -18,8 +18,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .grading import Failure, Report, grade
-from .submission import Ungradable, load_class, place
+from .cells import Ungradable, place
+from .report import Failure, Report
+from .submission import grade_submission
 
 MOST_MEMORY = 2 * 2**30
 START_UP = 20  # seconds that Python may take to start, on top of the student's time
@@ -94,7 +95,7 @@ def _grade_here(path: Path, class_name: str | None, seconds: float) -> None:
         faulthandler.enable(last_words)
         faulthandler.dump_traceback_later(seconds, file=last_words, exit=True)
         try:
-            outcome.report = grade(load_class(path, class_name, outcome.notes))
+            outcome.report = grade_submission(path, class_name, outcome.notes)
         except (Ungradable, OSError) as error:
             outcome.notes.append(str(error))
         result.write_text(json.dumps(asdict(outcome)))

@@ -16,11 +16,11 @@ class Statement(NamedTuple):
     code: CodeType  # its file name is "cell 3" or "the file"
 
 
-def needed_for(name: str, statements: list[Statement]) -> list[Statement]:
-    """Those that make or change `name`, or anything that such a statement uses."""
+def needed_for(names: list[str], statements: list[Statement]) -> list[Statement]:
+    """Those that make or change the `names`, or anything that such a statement uses."""
     functions = {x.node.name: x.node for x in statements if isinstance(x.node, ast.FunctionDef)}
     waiting = {x: {*_binds(x.node), *_alters(x.node, functions)} for x in statements}
-    needed = {name, "*"}  # `from math import *` may bring anything
+    needed = {*names, "*"}  # `from math import *` may bring anything
     while found := [x for x, changed in waiting.items() if changed & needed]:
         for statement in found:
             del waiting[statement]

@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     points: Points = POINTS
     needs: str = ""  # a method: a class without it is excused if it raises
     before: str = ""  # a statement to run first
+    if_in_backward: str = ""  # if the op is known to be right, and the hint would blame it
 
     @property
     def code(self) -> str:
@@ -47,15 +48,27 @@ NO_GRADIENT = (
     "to them, and backward() must do that for every node, starting with its own."
 )
 REPEATED = (
-    "backward() runs a node's step more than once. Append each node to the order once: after the "
-    "loop over its operands, not inside it. Then run each node's own step, not self's."
+    "backward() passes a node's gradient on more than once. Append each node to the order once: "
+    "after the loop over its operands, not inside it. Then use each node in turn, not self."
 )
 OVERWRITTEN = "{} overwrites a gradient. A Value can be used twice, so write += and not =."
-UNCHAINED = "{} breaks the chain rule: multiply the local slope by the result's grad (out.grad)."
+UNCHAINED = "{} breaks the chain rule: multiply the local slope by the result's grad."
 UNLINKED = "{} does not list all its operands as children, so backward() stops there."
 UNSORTED = (
     "a node that is used twice passes its gradient on too early, or more than once. Sort the "
-    "nodes topologically, with a visited set, and run each step once, in reverse order."
+    "nodes topologically, with a visited set, and take each node once, in reverse order."
+)
+BAD_STEP = (
+    "backward() must take each node in turn, starting with its own, and add to each operand's "
+    "grad: that operand's slope times the node's grad."
+)
+NO_SLOPE = (
+    "backward() leaves out the slope, or uses the wrong one. Each operand gains its own slope "
+    "times the node's grad."
+)
+OUT_OF_ORDER = (
+    "backward() must visit every node, each before its operands: walk the topological order in "
+    "reverse."
 )
 
 ADDITION = [
@@ -65,20 +78,31 @@ ADDITION = [
         NO_GRADIENT,
         REPEATED,
     ),
-    Problem("a + a", OVERWRITTEN.format("+") + " If slopes are stored, keep both: not in a set."),
+    Problem(
+        "a + a",
+        OVERWRITTEN.format("+") + " If slopes are stored, keep both: not in a set.",
+        if_in_backward=OVERWRITTEN.format("backward()"),
+    ),
     Problem(
         "(a + b) + c",
-        "backward() must visit every node, each before its operands: walk the topological order "
-        "in reverse. And each op must list all its operands as children.",
+        OUT_OF_ORDER + " And each op must list all its operands as children.",
+        if_in_backward=OUT_OF_ORDER,
     ),
-    Problem("c + (a + b)", UNLINKED.format("+")),
+    Problem("c + (a + b)", UNLINKED.format("+"), if_in_backward=OUT_OF_ORDER),
     Problem("(a + b) + a", OVERWRITTEN.format("+")),
+    Problem(
+        "(d := a + b) + d",
+        UNCHAINED.format("+"),
+        if_repeated=UNSORTED,
+        if_in_backward=UNCHAINED.format("backward()"),
+    ),
+]
+BACKWARD = [
     Problem(
         "(a + b) + (a + c)",
         "two nodes with the same data are taken for one. Leave out __eq__ and __hash__.",
         points=((1.5, 3.0, 3.0),),
     ),
-    Problem("(d := a + b) + d", UNCHAINED.format("+"), if_repeated=UNSORTED),
     Problem("((d := a + b) + c) + (d + c)", UNSORTED),
     Problem("(d := a + b) + ((d + c) + c)", UNSORTED),
     Problem(
@@ -113,13 +137,18 @@ REFLECTED = {"+": "__radd__", "*": "__rmul__", "-": "__rsub__", "/": "__rtruediv
 
 def topics() -> Iterator[Topic]:
     yield Topic("+", ADDITION)
+    yield Topic("backward", BACKWARD, ("+",))
     rule, *rest = _problems_for("*", "{a} * {b}", "__mul__", "b for a, and a for b")
     through_addition = Problem("(a + b) * c", UNCHAINED.format("+"), UNLINKED.format("*"))
-    yield Topic("*", [rule, through_addition, *rest], ("+",))
+    yield Topic("*", [rule, through_addition, *rest], ("+", "backward"))
     for name, form, method, slopes, parts in OPS:
-        yield Topic(name, _problems_for(name, form, method, slopes), ("+", "*", *parts))
+        yield Topic(name, _problems_for(name, form, method, slopes), ("+", "backward", "*", *parts))
     for symbol, method in REFLECTED.items():
-        parts = (symbol, *{"-": ["number + Value"], "/": ["number * Value"]}.get(symbol, []))
+        parts = (
+            symbol,
+            "backward",
+            *{"-": ["number + Value"], "/": ["number * Value"]}.get(symbol, []),
+        )
         yield Topic(f"number {symbol} Value", _with_numbers(symbol, method), parts)
     hint = "the slope of a**b is b * a**(b - 1) for a, and a**b * log(a) for b."
     powers = [Problem(x, hint, points=POSITIVE, needs="__rpow__") for x in ("a ** b", "3 ** a")]
@@ -131,9 +160,8 @@ def _problems_for(name: str, form: str, method: str, slopes: str) -> list[Proble
     letters = "ab" if "{b}" in form else "a"
     formula = f"the slope of {plain} is {slopes}."
     points = POSITIVE if name in ("log", "sqrt") else POINTS
-    found = [
-        Problem(plain, formula, f"no gradient reached the inputs, but {formula}", needs=method)
-    ]
+    no_gradient = f"no gradient reached the inputs, but {formula}"
+    found = [Problem(plain, formula, no_gradient, needs=method, if_in_backward=NO_SLOPE)]
     for letter in letters:
         inner = form.format(**{"a": "a", "b": "b", letter: f"({letter} + c)"})
         found.append(Problem(inner, UNLINKED.format(name)))

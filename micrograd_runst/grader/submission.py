@@ -5,40 +5,47 @@ into statements, and only those are run that make or change the class, or a name
 """
 
 from __future__ import annotations
-import __future__
 
 import ast
-import json
-import re
 import sys
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import MagicMock
 
+from .cells import Ungradable, place, statements_in
+from .descent import FUNCTIONS, grade_training
 from .errors import described
+from .grading import grade
 from .needs import Statement, needed_for, parts_run_at_once
+from .report import Report
+from .watching import borrowed_from
 
-MODULE, WHOLE_FILE = "submission", "the file"
-MAGIC = re.compile(r"(\s*)(?:[%!?]|\w+ *= *[%!]|(?:pip|conda|cd|ls) |[\w.]+\?+\s*$)")  # IPython's
-
-
-class Ungradable(Exception):
-    """Says why a file has no class to grade."""
+MODULE = "submission"
 
 
-def place(cell: str, line: object) -> str:
-    return f"line {line} of {cell}"
+def grade_submission(path: Path, class_name: str | None, notes: list[str]) -> Report:
+    """Grade the file in this process. What the teacher should know goes in `notes`."""
+    statements = list(statements_in(path, notes))
+    class_name = _choose(statements, class_name, notes)
+    defined = {x.node.name for x in statements if isinstance(x.node, ast.FunctionDef)}
+    # Without `descend` beside it, a function called `predict` is not the lesson's.
+    functions = FUNCTIONS if defined.issuperset(FUNCTIONS) else ()
 
-
-def load_class(path: Path, name: str | None, notes: list[str]) -> type:
-    """The last draft of the student's class. What the teacher should know goes in `notes`."""
-    statements = list(_statements(path, notes))
-    name = _choose(statements, name, notes)
     sys.modules[MODULE] = module = ModuleType(MODULE)
-    module.__file__ = str(path)
+    vars(module).update(__file__=str(path), get_ipython=MagicMock())  # so that magics do nothing
+    cls = _run(needed_for([class_name, *functions], statements), module, class_name, notes)
+    if engine := borrowed_from(cls):
+        raise Ungradable(f"{class_name} is not written in this file: its work comes from {engine}.")
+    report = grade(cls)
+    predict, descend = (getattr(module, x, None) if functions else None for x in FUNCTIONS)
+    grade_training(report, cls, predict, descend)
+    return report
+
+
+def _run(statements: list[Statement], module: ModuleType, name: str, notes: list[str]) -> type:
+    """Run the statements in the module, and return the last draft of the class."""
     cls = None
-    for statement in needed_for(name, statements):
+    for statement in statements:
         try:
             exec(statement.code, vars(module))
         except (Exception, SystemExit) as error:
@@ -52,64 +59,7 @@ def load_class(path: Path, name: str | None, notes: list[str]) -> type:
             setattr(module, name, cls)
     if cls is None:
         raise Ungradable(f"So there is no class {name} to grade.")
-    if (home := getattr(getattr(cls, "backward", cls), "__module__", MODULE)) != MODULE:
-        notes.append(f"Its backward() is not in this file: it comes from {home}.")
     return cls
-
-
-def _cells(path: Path) -> dict[str, str]:
-    text = path.read_text("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise Ungradable("This is not UTF-8 text. Save it as UTF-8.")
-    if path.suffix.lower() != ".ipynb":
-        return {WHOLE_FILE: text}
-    try:
-        cells = enumerate(json.loads(text)["cells"], start=1)
-        return {f"cell {n}": "".join(x["source"]) for n, x in cells if x["cell_type"] == "code"}
-    except (ValueError, LookupError, TypeError) as error:
-        raise Ungradable(f"This is not a notebook of format 4 ({error}). Save it again.") from None
-
-
-def _statements(path: Path, notes: list[str]) -> Iterator[Statement]:
-    for cell, source in _cells(path).items():
-        try:
-            yield from _compiled(source, cell)
-        except SyntaxError as error:
-            complaint = f"There is a syntax error on {place(cell, error.lineno)}: {error.msg}."
-            if cell == WHOLE_FILE:
-                raise Ungradable(complaint) from None
-            classes = re.findall(r"^class ([A-Za-z_]\w*)", source, re.MULTILINE | re.ASCII)
-            if classes or not source.lstrip().startswith("%%"):  # or else it is not Python
-                notes.append(f"{complaint} That cell was skipped.")
-            for name in classes:  # still a draft, so that an older one is not graded in its place
-                yield from _compiled(f"class {name}: raise SyntaxError('a broken draft')", cell)
-
-
-def _compiled(source: str, cell: str) -> list[Statement]:
-    flags = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    nodes = _top_level(_parse(source).body)
-    return [Statement(x, compile(ast.Module([x], []), cell, "exec", flags)) for x in nodes]
-
-
-def _parse(source: str) -> ast.Module:
-    """Only a line that Python rejects is taken for a magic: `% 2` can continue a formula."""
-    lines = textwrap.dedent(re.sub("\r\n?", "\n", source)).split("\n")
-    while True:
-        try:
-            return ast.parse("\n".join(lines))
-        except SyntaxError as error:
-            index = min(error.lineno or 1, len(lines)) - 1
-            if not (magic := MAGIC.match(lines[index])):
-                raise
-            lines[index] = f"{magic[1]}pass"
-
-
-def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for node in body:
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-            yield from _top_level(node.body)
-        else:
-            yield node
 
 
 def _choose(statements: list[Statement], wanted: str | None, notes: list[str]) -> str:

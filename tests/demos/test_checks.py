@@ -2,22 +2,15 @@
 
 import math
 import re
-import runpy
-import sys
-from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pytest
 from homework import edited
-from notebooks import DEMOS, NOTEBOOKS, has_tag, read, solution
+from notebooks import DEMOS, NOTEBOOKS, OWN_VALUE, read, solved
 
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.cli.main import main
-
-check = SimpleNamespace(**runpy.run_path(str(DEMOS / "check.py")))
-OWN_VALUE = DEMOS / "7_build_your_own_value.ipynb"
+from micrograd_runst.lessons import check, verdicts
 
 PIXELS = np.random.default_rng(0).uniform(0, [1920, 1080], (200, 2))
 POINTS, LABELS = [[-1.0], [1.0]], [-1, 1]
@@ -60,6 +53,12 @@ WRONG_ANSWERS = [
     ("backward_order", [[*"tsqpr"]], "p goes before r"),
     ("backward_order", [[*"tsqprp"]], "once"),
     ("own_value", [float], "failed"),
+    ("sweeps", [5000, 3], "you gave 5000 for the network"),
+    ("sweeps", [1, 200], "you gave 200 for the simulation"),
+    ("input_gradients", [lambda G, W: (G @ W).T], "shape (2, 4), but yours has (4, 2)"),
+    ("input_gradients", [lambda G, W: G @ W / len(G)], "should be"),
+    ("bias_gradients", [lambda G: G.sum(axis=1)], "shape (3,)"),
+    ("bias_gradients", [lambda G: G.mean(axis=0)], "should be"),
     ("parameter_count", [70], "you gave 70"),
     ("parameter_count", [72], "you gave 72"),
     ("absolute_value", [[1, 1], [0.5, 0.5]], "|-2.0| should be 2, but you gave 0"),
@@ -104,7 +103,7 @@ WRONG_ANSWERS = [
     ("revived", [lambda z: z, *RIGHT], "slope at -0.5 is 1"),
     ("revived", [abs, *RIGHT], "slope at -0.5 is -1"),
     ("revived", [mg.tanh, *RIGHT], "activation of 0.5"),
-    ("revived", [mg.leaky_relu, *WRONG], "0.0% of the points"),
+    ("revived", [mg.leaky_relu, *WRONG], "activation is sound"),
     ("rescaled", [lambda x: x / 1000, PIXELS], "means"),
     ("rescaled", [lambda x: x - PIXELS.mean(0), PIXELS], "spreads"),
     ("rescaled", [lambda x: (x - PIXELS.mean(0)) / PIXELS.var(0), PIXELS], "spreads"),
@@ -135,27 +134,33 @@ SLIPS = [
     (2, "(other.data, self.data)", "(other, self)", "its .data belongs", False),
     (2, "other = as_value(other)", "pass", "wrap a plain number", False),
     (3, "reversed(order)", "order", "in reverse", True),
-    (3, "child.grad += ", "child.grad = ", "overwrites", True),
+    (3, "child.grad += ", "child.grad = ", "backward() overwrites", True),
     (3, "self.grad = 1.0", "pass", "own grad to 1", True),
     (3, "seen.add(node)", "pass", "visited set", True),
     (3, "            order.append", "                order.append", "not inside it", True),
-    (3, "slope * node.grad", "slope", "chain rule", True),
-    (3, "Value.backward = backward", "", "1,024 times", False),
+    (3, "slope * node.grad", "slope", "backward() breaks the chain rule", True),
+    (3, "slope * node.grad", "node.grad", "backward() leaves out the slope", True),
+    (3, "slope * node.grad", "slope * child.grad", "times the node's grad", True),
+    (3, "seen.add(node)", "sen.add(node)", "sen is misspelt", False),
+    (3, "Value.backward = backward", "", "follows every path", False),
     (4, "** (n - 1)", "** n", "n * a**(n - 1)", True),
     (4, "(self,)", "(self)", "comma", False),
     (4, "self * -1", "Value(-self.data)", "no gradient", True),
     (4, "self + -other", "-self + other", "forward pass", True),
     (4, "return self * other**-1", "raise NotImplementedError", "/ is not written", False),
     (5, "(result,)", "(self.data,)", "the result itself", True),
+    (5, "(result,)", "(result * result,)", "the result itself", True),
     (5, "1 - t * t", "1 - t ^ 2", "Write **", False),
     (5, "1 - t * t", "1 - self.data**2", "t is the result", True),
-    (6, "bias + sum", "sum", "the prediction", False),
+    (6, "bias + sum", "sum", "the bias plus", False),
     (6, ".tanh()", ".tanh().data", "cuts the graph", False),
-    (6, "p.grad = 0.0", "pass", "a second step", False),
-    (6, "p.data -=", "p.data +=", "one step", False),
-    (6, "p.data -=", "p -=", "one step", False),
-    (6, "rate * p.grad", "0.1 * p.grad", "a second step", False),
-    (6, "loss.backward()", "pass", "one step", False),
+    (6, "p.grad = 0.0", "pass", "keeps the last step's gradients", False),
+    (6, "p.data -=", "p.data +=", "climbs", False),
+    (6, "p.data -=", "p -=", "only makes a new Value", False),
+    (6, "rate * p.grad", "0.1 * p.grad", "the rate it is given", False),
+    (6, "rate * p.grad", "rate * p", "its .data belongs", False),
+    (6, "loss.backward()", "pass", "never finds the gradients", False),
+    (6, "p.data -=", "p.grad = 0; p.data -=", "before backward()", False),
 ]
 
 
@@ -191,44 +196,44 @@ def test_every_check_in_the_notebooks_is_tried_here():
     assert used == {row[0] for row in WRONG_ANSWERS} | {f"stage_{row[0]}" for row in SLIPS}
 
 
-def solved_own_value():
-    notebook = read(OWN_VALUE)
-    for index, cell in enumerate(notebook.cells):
-        if has_tag(cell, "exercise"):
-            cell.source = solution(notebook, index)
-    return notebook
-
-
 @pytest.fixture
 def shown(monkeypatch):
     """The pictures that the checks display, in a test that runs the notebook's own cells."""
-    monkeypatch.setitem(sys.modules, "check", check)
-    monkeypatch.setitem(check.graded.__globals__, "display", (pictures := []).append)
+    monkeypatch.setattr(verdicts, "display", (pictures := []).append)
     return pictures
 
 
 @pytest.mark.parametrize(("stage", "old", "new", "reason", "draws"), SLIPS)
 def test_a_slip_in_a_stage_is_named_and_drawn(stage, old, new, reason, draws, shown, capsys):
-    code = [cell.source for cell in solved_own_value().cells if cell.cell_type == "code"]
+    code = [cell.source for cell in solved(OWN_VALUE).cells if cell.cell_type == "code"]
     names = {}
     for source in [*code[: stage + 1], edited(code[stage + 1], (old, new))]:
         exec(source, names)
     verdict = " ".join(capsys.readouterr().out.split())
     assert verdict.startswith("Correct! " * (stage - 1) + "Not yet: ") and reason in verdict
     assert len(shown) == draws
+    assert not re.search(r"\bout\.", verdict)  # the notebook has no variable of that name
 
 
 def test_the_solved_engine_learns_the_logarithm(shown, monkeypatch, capsys):
     monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
     names = {}
-    for cell in solved_own_value().cells:
+    for cell in solved(OWN_VALUE).cells:
         if cell.cell_type == "code":
             exec(cell.source, names)
     assert float(re.search(r"largest error: (.*)", capsys.readouterr().out)[1]) < 0.1
     names["plt"].close("all")
 
 
-def test_the_notebook_can_be_handed_in(tmp_path, capsys):
-    nbformat.write(solved_own_value(), tmp_path / "solved.ipynb")
-    main(["grade", str(tmp_path), str(OWN_VALUE), "-o", str(tmp_path / "grades.csv")])
-    assert "1 passed, 1 failed" in capsys.readouterr().out
+@pytest.mark.parametrize("slope", ["0.001", "0.1", "0.2", "0.3"])
+def test_any_usual_leaky_relu_revives_the_network(slope, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
+    cells = solved(DEMOS / "7_why_training_fails.ipynb").cells
+    names = {}
+    for mark in ("def compare", "wrecked = ", "check.revived"):
+        (source,) = (x.source for x in cells if x.cell_type == "code" and mark in x.source)
+        file = tmp_path / f"cell_{len(names)}.py"  # the compiler reads a function's source
+        file.write_text(source := source.replace("0.01 * z", f"{slope} * z"), "utf-8")
+        exec(compile(source, file, "exec"), names)
+    names["plt"].close("all")
+    assert capsys.readouterr().out == "Correct!\n"

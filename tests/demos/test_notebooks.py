@@ -6,7 +6,7 @@ import re
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
-from notebooks import DEMOS, NOTEBOOKS, execute, has_tag, read, solution
+from notebooks import DEMOS, NOTEBOOKS, OWN_VALUE, execute, has_tag, read, solution
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
@@ -49,7 +49,7 @@ def test_each_cell_gives_the_same_when_run_twice_and_each_solution_passes(path):
 
 def test_build_your_own_value_runs_with_no_stage_solved():
     """Its cells build on the answers. The other notebooks' do not."""
-    execute(notebook := read(DEMOS / "7_build_your_own_value.ipynb"))
+    execute(notebook := read(OWN_VALUE))
     first, *later = (cell for cell in notebook.cells if has_tag(cell, "exercise"))
     assert pictures(first) and all("stage 1" in printed(cell) for cell in later)
 
@@ -62,19 +62,20 @@ def test_it_is_stored_executed_small_and_static(path):
     assert counts == list(range(1, len(counts) + 1))
     assert path.stat().st_size < 400_000
     stored = outputs(notebook.cells)
-    assert {kind for x in stored for kind in x.get("data", {})} == {"text/plain", "image/png"}
+    assert {kind for x in stored for kind in x.get("data", {})} <= {"text/plain", "image/png"}
     assert not re.search(
         r"/tmp/|/home/|/Users/|site-packages|0x7f", re.sub(r"\S{200,}", "", json.dumps(stored))
     )
     for cell in notebook.cells:
         assert has_tag(cell, "exercise") == ("\ncheck." in cell.source)
+        assert not (has_tag(cell, "unstored") and cell.outputs)
         if cell.cell_type == "code" and re.search(r"mg\.(draw_|explore|playground)", cell.source):
             assert pictures(cell), cell.source
 
 
 def test_the_readme_lists_every_demo_and_links_lead_somewhere():
     readme = (DEMOS / "README.md").read_text(encoding="utf-8")
-    assert len(NOTEBOOKS) == 8
+    assert len(NOTEBOOKS) == 9
     for path in [*NOTEBOOKS, *DEMOS.glob("*.py")]:
         assert f"({path.name})" in readme
     prose = [c.source for path in NOTEBOOKS for c in read(path).cells if c.cell_type == "markdown"]

@@ -1,18 +1,22 @@
 """`micrograd-runst grade`, on files as students hand them in."""
 
 import csv
-import json
 import sys
 from pathlib import Path
 
 import pytest
-from homework import HOMEWORK, edited
+from homework import BAD, GOOD, HOMEWORK, edited, notebook
 
 from micrograd_runst.cli.main import main
 
-GOOD = HOMEWORK.replace("Number", "Value")
-BAD = edited(GOOD, ("other.grad += total", "other.grad = total"))
 FIRST_DRAFT = "class Value:\n    def __init__(self, data):\n        self.data = data\n"
+WRAPPER = """
+import micrograd_runst as mg
+class Value:
+    def __init__(self, x): self.inner = x if isinstance(x, mg.Value) else mg.Value(x)
+    def __add__(self, other): return Value(self.inner + other.inner)
+    def __getattr__(self, name): return getattr(self.inner, name)
+"""
 LOG = """
 def log(self):
     out = Value(ln(self.data), (self,))
@@ -21,28 +25,6 @@ def log(self):
     out.step = step
     return out
 """
-
-
-def notebook(*sources):
-    cells = [{"cell_type": "code", "source": source.splitlines(True)} for source in sources]
-    prose = {"cell_type": "markdown", "source": "class Value: pass"}
-    return json.dumps({"cells": [*cells, prose], "nbformat": 4})
-
-
-@pytest.fixture
-def grade(tmp_path, monkeypatch):
-    """Hand in these files, and get the rows of the CSV by file name."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(files, *options):
-        for name, content in files.items():
-            Path("class", name).parent.mkdir(parents=True, exist_ok=True)
-            Path("class", name).write_bytes(content.encode() if type(content) is str else content)
-        assert main(["grade", "class", *options]) == 0
-        with open("grades.csv", encoding="utf-8-sig", newline="") as file:
-            return {row["file"][6:].replace("\\", "/"): row for row in csv.DictReader(file)}
-
-    return run
 
 
 def results(rows):
@@ -55,7 +37,7 @@ def test_it_prints_each_report_and_writes_the_class(grade, capsys):
     rows = grade({"ada.py": GOOD, "bo/hw.PY": BAD, "cy.py": stub} | dict.fromkeys(junk, ""))
     assert results(rows) == {"ada.py": "passed", "bo/hw.PY": "failed", "cy.py": "unfinished"}
     ada, bo = rows["ada.py"], rows["bo/hw.PY"]
-    assert (ada["right"], ada["topic tanh"], ada["topic sin"]) == ("13", "right", "missing")
+    assert (ada["right"], ada["topic tanh"], ada["topic sin"]) == ("15", "right", "missing")
     assert (bo["wrong"], bo["topic +"], bo["topic *"]) == ("1", "wrong", "postponed")
     printed = capsys.readouterr().out
     assert "ada.py\nValue passed." in printed and "<- wrong" in printed
@@ -81,6 +63,22 @@ def test_a_lecture_notebook_is_graded_by_its_last_draft(grade, capfd):
     assert "last of 3 drafts of Value is on line 5 of cell 7" in row["notes"]
     assert "syntax error on line 1 of cell 9" in row["notes"] and "cell 3" not in row["notes"]
     assert "noise" not in "".join(capfd.readouterr())
+
+
+def test_a_notebook_is_read_as_ipython_reads_it(grade):
+    files = {
+        "drafts.ipynb": notebook(
+            GOOD, "%%script false --no-raise-error\n" + BAD, "%%markdown\n" + BAD
+        ),
+        "magics.ipynb": notebook("!pip install \\\n  torch\na, b = %time 1, 2\n" + GOOD),
+        "written.ipynb": notebook("%%writefile engine.py" + GOOD),
+        "exported.py": "!pip install torch\n" + GOOD,
+        "imports.py": edited(GOOD, ("import math", "import not_installed, math")),
+        "latin.py": f"# coding: latin-1\n{GOOD.replace('total', 'café')}".encode("latin-1"),
+    }
+    rows = grade(files)
+    assert {(row["result"], row["notes"]) for row in rows.values()} == {("passed", "")}
+    assert len(rows) == len(files)
 
 
 def test_an_old_draft_is_not_graded_in_place_of_a_broken_last_one(grade):
@@ -110,12 +108,14 @@ def test_which_class_is_graded(grade):
         "two.py": BAD + HOMEWORK,
         "borrowed.py": "from micrograd_runst import Value",
         "heir.py": "import micrograd_runst as mg\nclass Value(mg.Value): pass",
+        "wrapper.py": WRAPPER,
     }
     rows = grade(files)
     assert (rows["named.py"]["class"], rows["named.py"]["result"]) == ("Number", "passed")
     assert rows["two.py"]["result"] == "failed" and "--class" in rows["two.py"]["notes"]
     assert rows["borrowed.py"]["result"] == "not graded"
-    assert "comes from micrograd_runst.engine" in rows["heir.py"]["notes"]
+    for row in (rows["heir.py"], rows["wrapper.py"]):
+        assert row["result"] == "not graded" and "from micrograd_runst.engine" in row["notes"]
     assert grade({}, "--class", "Number")["two.py"]["result"] == "passed"
 
 
@@ -158,8 +158,9 @@ def test_names_stay_text(tmp_path, monkeypatch, capsys):
     ("words", "message"),
     [
         ("nobody.py", "no file or folder"),
-        ("empty", "no .py or .ipynb"),
-        ("grades.csv", "not a .py file"),
+        ("empty", "no submissions"),
+        ("ada.py --require +,tahn", "no topic 'tahn'"),
+        ("ada.py -o out.csv --feedback ada.py", "exists"),
         ("ada.py", "holds other work"),
         ("ada.py -o ada.py", "would be overwritten"),
         ("ada.py -o nowhere/out.csv", "Cannot write"),

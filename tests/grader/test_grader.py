@@ -158,7 +158,25 @@ def test_a_class_with_only_addition_and_no_sort_passes():
                 parent.backward()
 
     report = mg.grade(Minimal)
-    assert report.passed and report.right == ["+"]
+    assert report.passed and report.right == ["+", "backward"] and "sort" in report.missing
+    assert "To pass, it needs: *, sort." in str(mg.grade(Minimal, require="+, *, sort"))
+
+
+def test_a_sort_is_told_from_a_walk_of_every_path_with_no_recursion():
+    class Walker:
+        def __init__(self, data, *parents):
+            self.data, self.grad, self.parents = data, 0, parents
+
+        def __add__(self, other):
+            return Walker(self.data + other.data, self, other)
+
+        def backward(self):
+            for node in (queue := [self]):
+                node.grad += 1
+                queue += node.parents
+
+    assert "sort" in mg.grade(Walker).missing
+    assert mg.grade(homework(), require=["sort"])
 
 
 def test_independent_mistakes_are_all_reported_and_consequences_are_not():

@@ -1,5 +1,7 @@
 """A correct "write your own Value" homework, and a way to put mistakes in it."""
 
+import json
+
 HOMEWORK = """
 import math
 
@@ -101,3 +103,13 @@ def homework(*edits):
     names = {}
     exec(compile(edited(HOMEWORK, *edits), "homework.py", "exec"), names)
     return names["Number"]
+
+
+def notebook(*sources):
+    cells = [{"cell_type": "code", "source": source.splitlines(True)} for source in sources]
+    prose = {"cell_type": "markdown", "source": "class Value: pass"}
+    return json.dumps({"cells": [*cells, prose], "nbformat": 4})
+
+
+GOOD = HOMEWORK.replace("Number", "Value")
+BAD = edited(GOOD, ("other.grad += total", "other.grad = total"))

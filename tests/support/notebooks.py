@@ -24,6 +24,7 @@ from playwright.sync_api import sync_playwright
 
 DEMOS = Path(__file__).parents[2] / "demos"
 NOTEBOOKS = sorted(DEMOS.glob("*.ipynb"))
+OWN_VALUE = DEMOS / "4_build_your_own_value.ipynb"
 
 
 def read(path):
@@ -41,10 +42,19 @@ def solution(notebook, index):
     return code + notebook.cells[index].source.splitlines()[-1]
 
 
+def solved(path, but=()):
+    """The notebook with each exercise's solution in its cell, `but` for those, counted from 1."""
+    notebook = read(path)
+    exercises = [index for index, cell in enumerate(notebook.cells) if has_tag(cell, "exercise")]
+    for number, index in enumerate(exercises, start=1):
+        if number not in but:
+            notebook.cells[index].source = solution(notebook, index)
+    return notebook
+
+
 def execute(notebook):
     """Run it in a temporary directory, with this interpreter and no personal settings."""
     with TemporaryDirectory() as directory:
-        shutil.copy(DEMOS / "check.py", directory)
         client = NotebookClient(notebook, timeout=120, record_timing=False, coalesce_streams=True)
         # With no directories to search, the only kernel is the running interpreter's.
         client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
@@ -88,6 +98,8 @@ def refresh(path):
     execute(notebook)
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
+        if has_tag(cell, "unstored"):  # it would go stale, or it is empty until the reader's turn
+            cell.outputs = []
         for output in cell.get("outputs", []):
             if "text" in output:  # the kernel's name for a cell is a path on this machine
                 output.text = re.sub(r"\S*ipykernel_\d+\S\d+\.py", "this cell", output.text)

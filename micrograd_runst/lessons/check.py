@@ -6,48 +6,17 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from functools import wraps
 from typing import Any
 
 import numpy as np
-from IPython.display import display
 
 import micrograd_runst as mg
-from micrograd_runst import Value
 
-Check = Callable[..., None]
-
-
-class NotYet(Exception):
-    """Says what is wrong with an answer, perhaps with a picture of it."""
-
-    def __init__(self, reason: str, picture: Any = None) -> None:
-        super().__init__(reason)
-        self.picture = picture
-
-
-def exercise(hint: str) -> Callable[[Check], Check]:
-    """Make a check print its verdict, so that an unsolved exercise never stops a notebook."""
-
-    def decorate(test: Check) -> Check:
-        @wraps(test)
-        def check(*answers: Any) -> None:
-            try:
-                test(*map(filled_in, answers))
-            except NotYet as reason:
-                print(f"Not yet: {reason}\nHint: {hint}")
-                if reason.picture:
-                    display(reason.picture)
-            except NotImplementedError:
-                print(f"Not yet: replace each NotImplementedError with your code.\nHint: {hint}")
-            except Exception as error:
-                print(f"Not yet: your answer led to {error!r}.\nHint: {hint}")
-            else:
-                print("Correct!")
-
-        return check
-
-    return decorate
+from ..engine import Value
+from ..grader.descent import grade_training
+from ..grader.report import NO_SORT, Report
+from ..grader.topics import STAGES
+from .verdicts import NotYet, exercise, expect, expect_secret, filled_in, listed, numbers_in
 
 
 @contextmanager
@@ -59,42 +28,13 @@ def once_solved() -> Iterator[None]:
         print("Finish the stages above, then run this cell again.")
 
 
-def filled_in(answer: Any) -> Any:
-    if answer is ...:
-        raise NotYet("replace each ... with your answer.")
-    if answer is None:
-        raise NotYet("the answer is None. Is a `return` missing?")
-    return answer
-
-
-def numbers_in(answer: Any) -> list[float]:
-    items = np.array(filled_in(answer), dtype=object).flat
-    return [float(x.data if hasattr(x, "grad") else filled_in(x)) for x in items]
-
-
-def listed(numbers: Any) -> str:
-    return ", ".join(f"{x:.6g}" for x in np.ravel(numbers))
-
-
-def expect(what: str, answer: Any, right: Any, tolerance: float = 1e-6) -> None:
-    """Compare what the student's code gave: numbers, Values, or lists of either."""
-    numbers = numbers_in(answer)
-    if len(numbers) != np.size(right):
-        raise NotYet(f"{what} should be {np.size(right)} number(s), but you gave {len(numbers)}.")
-    if not np.allclose(numbers, np.ravel(right), rtol=tolerance, atol=1e-12):
-        raise NotYet(f"{what} should be {listed(right)}, but you gave {listed(numbers)}.")
-
-
-def expect_secret(what: str, answer: Any, right: float) -> None:
-    """Where the number is itself the answer, so that the message must not tell it."""
-    if len(numbers := numbers_in(answer)) != 1 or not math.isclose(numbers[0], right):
-        raise NotYet(f"you gave {listed(numbers)} for {what}, which is wrong.")
-
-
-def expect_accuracy(model: mg.nn.Module, points: Any, labels: Any, goal: float) -> None:
+def expect_accuracy(
+    model: mg.nn.Module, points: Any, labels: Any, goal: float, hint: str | None = None
+) -> None:
     accuracy = np.mean(np.sign(mg.predict(model, points)[:, 0]) == labels)
     if accuracy < goal:
-        raise NotYet(f"{accuracy:.1%} of the points are on the right side. The goal is {goal:.0%}.")
+        reason = f"{accuracy:.1%} of the points are on the right side. The goal is {goal:.0%}."
+        raise NotYet(reason, hint=hint)
 
 
 def slopes(result: Any, inputs: list[Value]) -> list[float]:
@@ -144,6 +84,12 @@ def own_value(cls: type) -> None:
         raise NotYet("the class needs * too.")
 
 
+@exercise("a forward sweep serves one input, and a backward sweep serves one result.")
+def sweeps(network: int, simulation: int) -> None:
+    expect_secret("the network", network, 1)
+    expect_secret("the simulation", simulation, 3)
+
+
 # 3. Networks
 
 
@@ -176,7 +122,64 @@ def softmax(function: Callable[[list[Value]], list[Value]]) -> None:
             expect(what, slopes(p, logits), slopes(q, logits))
 
 
-# 4. The logarithm
+# 4. Build your own Value
+
+
+def graded(cls: type, stage: int, *earlier: str) -> Report:
+    """Grade a stage, and the `earlier` topics that it uses. A wrong gradient comes drawn."""
+    report = mg.grade(cls)
+    if stage > 1 and "+" not in report.right:
+        raise NotYet("this builds on stage 1. Finish that first.", hint="")
+    failures = {failure.topic: failure for failure in report.failures}
+    for topic in ("+", "backward", *earlier, *STAGES[stage]):
+        if failure := failures.get(topic):
+            picture = None if failure.error else failure.draw(cls)
+            is_new = topic in STAGES[stage]
+            raise NotYet(str(failure), picture, hint=None if is_new else "mend that stage first.")
+        if topic in report.missing:
+            unwritten = f"{topic} is not written yet, or it uses an op that is not."
+            raise NotYet(NO_SORT if topic == "sort" else unwritten)
+        if topic in report.postponed:
+            raise NotYet(f"{topic} has to wait for {report.failures[0].topic}, which is wrong.")
+    return report
+
+
+@exercise("if one operand of a sum moves by h, how far does the sum move?")
+def stage_1(cls: type) -> None:
+    graded(cls, 1)
+
+
+@exercise("the slope for each factor is the other factor's data. as_value wraps a plain number.")
+def stage_2(cls: type) -> None:
+    graded(cls, 2)
+
+
+@exercise("sort the nodes with a `seen` set, set self.grad to 1, and walk the order backwards.")
+def stage_3(cls: type) -> None:
+    graded(cls, 3, "*")
+
+
+@exercise("-a is a * -1, a - b is a + -b, and a / b is a * b**-1. Only ** needs a new slope.")
+def stage_4(cls: type) -> None:
+    graded(cls, 4, "*")
+
+
+@exercise("each is like **: one operand and one slope, both in tuples with a comma.")
+def stage_5(cls: type) -> None:
+    graded(cls, 5, "*")
+
+
+@exercise("descend has three steps: clear the old gradients, find the new ones, move against them.")
+def stage_6(cls: type, predict: Callable[..., Any], descend: Callable[..., None]) -> None:
+    report = graded(cls, 6, *STAGES[2], "**", "-", "tanh")
+    grade_training(report, cls, predict, descend)
+    if "training" in report.missing:
+        raise NotYet("predict and descend are not both written yet.")
+    if "training" not in report.right:
+        raise NotYet(str(report.failures[-1]), hint="")
+
+
+# 5. The logarithm
 
 
 @exercise("multiply the first rate by 0.5 raised to a power that is 1 in epoch 10.")
@@ -196,7 +199,7 @@ def cube_root(function: Callable[[float], float]) -> None:
         raise NotYet("that is too exact to have come from the network. Use its ln.")
 
 
-# 5. Two moons
+# 6. Two moons
 
 
 @exercise("score * label is positive on the right side. mg.relu cuts off what is below 0.")
@@ -216,120 +219,7 @@ def spirals(model: mg.nn.Module, points: Any, labels: Any) -> None:
     expect_accuracy(model, points, labels, 0.97)
 
 
-# 6. The compiler
-
-
-@exercise("multiply the three ranges of the matrix product: samples, neurons and inputs.")
-def multiplications(count: int) -> None:
-    expect_secret("the count", count, 10 * 50 * 100)
-
-
-@exercise("append each new guess to a list that the function makes, and return that list.")
-def compiles(function: Callable[[float], list[float]]) -> None:
-    with redirect_stdout(None):
-        filled_in(function(1.0))
-    fast = mg.jit(function, strict=True)
-    for x in (2.0, 9.0):
-        right = [x]
-        for _ in range(4):
-            right.append((right[-1] + x / right[-1]) / 2)
-        try:
-            expect(f"the guesses for {x}", fast(x), right[1:])
-        except mg.TraceError as error:
-            raise NotYet(str(error)) from None
-
-
-# 7. Build your own Value
-
-
-def graded(cls: type, *topics: str) -> None:
-    """Grade + and these topics. A wrong gradient comes with the student's own graph."""
-    report = mg.grade(cls)
-    failures = {failure.topic: failure for failure in report.failures}
-    if topics and list((cls(2.0) + cls(3.0))._local_grads) != [1, 1]:
-        raise NotYet("this builds on stage 1. Finish that first.")
-    for topic in ("+", *topics):
-        if failure := failures.get(topic):
-            raise NotYet(str(failure), None if failure.error else failure.draw(cls))
-        if topic in report.missing:
-            raise NotYet(f"{topic} is not written yet, or it uses an op that is not.")
-        if topic in report.postponed:
-            raise NotYet(f"{topic} has to wait for {report.failures[0].topic}, which is wrong.")
-
-
-@exercise("if one operand of a sum moves by h, how far does the sum move?")
-def stage_1(cls: type) -> None:
-    graded(cls)
-
-
-@exercise("the slope for each factor is the other factor's data. as_value wraps a plain number.")
-def stage_2(cls: type) -> None:
-    graded(cls, "*", "number + Value", "number * Value")
-
-
-@exercise("sort the nodes with a `seen` set, set self.grad to 1, and walk the order backwards.")
-def stage_3(cls: type) -> None:
-    graded(cls, "*")
-    uses = []
-
-    class CountedSlope(float):
-        def __mul__(self, grad: float) -> float:
-            uses.append(grad)
-            return float(self) * grad
-
-        __rmul__ = __mul__
-
-    end = cls(1.0, (cls(1.0),), (CountedSlope(1.0),))
-    for _ in range(10):
-        end = end + end
-    end.backward()
-    if len(uses) > 1:
-        raise NotYet(
-            "the gradients are right, but on a graph of 12 nodes one node passed its gradient on "
-            f"{len(uses):,} times. Once is enough."
-        )
-
-
-@exercise("-a is a * -1, a - b is a + -b, and a / b is a * b**-1. Only ** needs a new slope.")
-def stage_4(cls: type) -> None:
-    graded(cls, "*", "**", "negation", "-", "/", "number - Value", "number / Value")
-
-
-@exercise("each is like **: one operand and one slope, both in tuples with a comma.")
-def stage_5(cls: type) -> None:
-    graded(cls, "*", "exp", "log", "tanh")
-
-
-@exercise("descend has three steps: clear the old gradients, find the new ones, move against them.")
-def stage_6(cls: type, predict: Callable[..., Any], descend: Callable[..., None]) -> None:
-    graded(cls, "*", "**", "-", "tanh", "number + Value", "number * Value")
-    numbers = [0.3, 0.5, -0.25, 1.5, -1.25, 0.75, 0.4]  # the bias, then w, b and v of two neurons
-    theirs, ours = [*map(cls, numbers)], [*map(Value, numbers)]
-
-    def their_prediction() -> Any:
-        return predict([tuple(theirs[1:4]), tuple(theirs[4:])], theirs[0], 2.0)
-
-    def our_prediction() -> Value:
-        return ours[0] + sum(v * (w * 2 + b).tanh() for w, b, v in (ours[1:4], ours[4:]))
-
-    y = their_prediction()
-    expect("the prediction of a network of two neurons", y, our_prediction().data)
-    if not isinstance(y, cls):
-        raise NotYet("predict gives a plain number, which has no gradient. Leave out .data.")
-    y.backward()
-    what = "the prediction is right, but .data cuts the graph: the gradients"
-    expect(what, [p.grad for p in theirs], slopes(our_prediction(), ours))
-
-    for p in theirs:
-        p.grad = 0.0
-    for step, rate in (("one step", 0.1), ("a second step", 0.05)):
-        descend(theirs, (their_prediction() - 1) ** 2, rate)
-        for p, grad in zip(ours, slopes((our_prediction() - 1) ** 2, ours)):
-            p.data -= rate * grad
-        expect(f"after {step}, the parameters", theirs, numbers_in(ours))
-
-
-# 8. Why training fails
+# 7. Why training fails
 
 
 @exercise("try rates a factor of 3 apart, and watch the curve.")
@@ -345,7 +235,8 @@ def revived(activation: Callable[[Value], Any], model: Any, points: Any, labels:
         (slope,) = slopes(filled_in(activation(z)), [z])
         if not 1e-6 < slope < 1:
             raise NotYet(f"the slope at {z.data} is {slope:.2g}. It must be between 0 and 1.")
-    expect_accuracy(model, points, labels, 0.85)
+    hint = "your activation is sound. Try a smaller slope on the left, or more epochs."
+    expect_accuracy(model, points, labels, 0.85, hint)
 
 
 @exercise("subtract pixels.mean(axis=0), then divide by pixels.std(axis=0).")
@@ -388,3 +279,57 @@ def penalty(function: Callable[[list[Value]], Any], model: Any, points: Any, lab
             "every parameter towards 0, and all equally hard."
         )
     expect_accuracy(model, points, labels, 0.82)
+
+
+# 8. Tensors
+
+
+def layer_gradients(shape: tuple[int, int, int]) -> tuple[Any, Any, Any, Any]:
+    """A random layer's G and W, and the gradients that the engine finds for its X and b."""
+    samples, inputs, neurons = shape
+    rng = np.random.default_rng(0)
+    G, W = rng.normal(size=(samples, neurons)), rng.normal(size=(neurons, inputs))
+    X, b = np.ones((samples, inputs)), np.zeros(neurons)
+    X_grad, b_grad = mg.grad(lambda X, b: np.sum((X @ W.T + b) * G), argnums=(0, 1))(X, b)
+    return G, W, X_grad, b_grad
+
+
+def expect_array(what: str, answer: Any, right: Any) -> None:
+    if (shape := np.shape(filled_in(answer))) != right.shape:
+        raise NotYet(f"{what} should have the shape {right.shape}, but yours has {shape}.")
+    expect(what, answer, right)
+
+
+@exercise("G is samples × neurons, and W is neurons × inputs. The result is samples × inputs.")
+def input_gradients(function: Callable[[Any, Any], Any]) -> None:
+    G, W, right, _ = layer_gradients((2, 4, 3))
+    expect_array("with 2 samples, 4 inputs and 3 neurons, the gradients", function(G, W), right)
+
+
+@exercise("a bias reaches one column of Y, with a slope of 1. G.sum(axis=...) adds along an axis.")
+def bias_gradients(function: Callable[[Any], Any]) -> None:
+    G, _, _, right = layer_gradients((2, 4, 3))
+    expect_array("with 2 samples and 3 neurons, the gradients", function(G), right)
+
+
+# Extra: the compiler
+
+
+@exercise("multiply the three ranges of the matrix product: samples, neurons and inputs.")
+def multiplications(count: int) -> None:
+    expect_secret("the count", count, 10 * 50 * 100)
+
+
+@exercise("append each new guess to a list that the function makes, and return that list.")
+def compiles(function: Callable[[float], list[float]]) -> None:
+    with redirect_stdout(None):
+        filled_in(function(1.0))
+    fast = mg.jit(function, strict=True)
+    for x in (2.0, 9.0):
+        right = [x]
+        for _ in range(4):
+            right.append((right[-1] + x / right[-1]) / 2)
+        try:
+            expect(f"the guesses for {x}", fast(x), right[1:])
+        except mg.TraceError as error:
+            raise NotYet(str(error)) from None
