@@ -94,7 +94,7 @@ def norm(xs: Iterable[Any]) -> Any:
     return _reduce(NORM, lambda *numbers: floats.norm(numbers), tuple(xs))
 
 
-def _shift(logits: Sequence[Any]) -> Number:
+def shift_for(logits: Sequence[Any]) -> Number:
     """What to subtract from the logits so that no exponential overflows. It cancels later."""
     if not logits:
         raise ValueError("The list of logits is empty: give at least one.")
@@ -106,7 +106,7 @@ def centred(logits: Iterable[Any]) -> list[Any]:
     """The logits moved so that the largest is 0, which leaves their softmax as it was."""
     logits = list(logits)
     _check_flat(logits, "softmax")
-    shift = _shift(logits)
+    shift = shift_for(logits)
     with setting(warning_is_on, False):  # a gap too wide for a float is as good as a mask
         return [x - shift for x in logits]
 
@@ -120,7 +120,7 @@ def softmax(xs: Iterable[Any]) -> list[Any]:
 
 
 def _logsumexp_value(*xs: Number) -> Number:
-    shift = _shift(xs)
+    shift = shift_for(xs)
     # The largest term is exactly 1. Leaving that to log1p keeps tiny terms from being rounded away.
     gaps = [x - shift for x in xs]
     others = floats.total(floats.select(gap == 0, 0.0, floats.exp(gap)) for gap in gaps)

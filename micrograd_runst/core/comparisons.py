@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from ..engine import CONSTANT, Value, operands
 from .floats import as_number
+from .ndarrays import NotFollowedError
 from .nodes import data_of
 from .variables import stands_for_a_float, stands_for_numpys_float
 
@@ -54,7 +55,7 @@ def _index(value: Value) -> int:
 
 
 def _refuse_float(value: Value) -> NoReturn:
-    raise TypeError(
+    raise NotFollowedError(
         "Turning a Value into a float would lose its gradient. Use this library's functions "
         "(mg.sin(x), not math.sin(x)), or x.data for the plain number. To collect Values in an "
         "array, make it with np.zeros_like(argument) or np.stack, and give no dtype. For plain "

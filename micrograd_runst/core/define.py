@@ -17,6 +17,7 @@ from ..engine import Rule, Value, record
 from .arrays import elementwise
 from .floats import Number, Traced, as_number, to_number, with_ieee_rules
 from .modes import warning_is_on
+from .ndarrays import NotFollowedError
 from .nodes import to_value
 from .nonfinite import vetted
 from .wide import record_wide
@@ -85,10 +86,18 @@ def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) 
             plain += 1
         else:
             return NotImplemented
-    result = vetted(_quietly(value, numbers), rule.name, numbers)
-    if plain == len(arguments):
-        return result
-    local = one_for_each(arguments, _quietly(rule.slopes, [*numbers, result]), rule.name)
+    try:
+        result = vetted(_quietly(value, numbers), rule.name, numbers)
+        if plain == len(arguments):
+            return result
+        local = one_for_each(arguments, _quietly(rule.slopes, [*numbers, result]), rule.name)
+    except NotFollowedError as error:
+        if not any(isinstance(number, Traced) for number in numbers):
+            raise
+        raise NotFollowedError(
+            f"The op {rule.name!r} cannot be compiled, because it calls {error.call}. Write its "
+            "value and slopes with operators and mg functions, or use it outside compiled code."
+        ) from error
     if not isinstance(result, Traced):
         local = tuple(map(to_number, local))
     return record_wide(result, rule, tuple(map(to_value, arguments)) if plain else arguments, local)

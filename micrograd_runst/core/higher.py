@@ -10,6 +10,7 @@ from ..engine import Rule, Value, operands
 from .define import one_for_each
 from .floats import Number
 from .forward import push_forward
+from .ndarrays import NotFollowedError
 from .nodes import local_slopes
 from .wide import Wide, relink, sum_of_products
 
@@ -29,9 +30,13 @@ def slopes_as_values(
     if isinstance(rule, Choice) or not matters(node):
         return [_Slope(slope, matters) for slope in local_slopes(node)]
     if rule.slopes is None:
-        slopes = tuple(_dead_end(slope, node) for slope in local_slopes(node))
+        slopes = _dead_ends(node, "it gives its slopes as plain numbers. Use mg.define_op")
     else:
-        slopes = one_for_each(inputs, rule.slopes(*inputs, node), rule.name)
+        try:
+            slopes = one_for_each(inputs, rule.slopes(*inputs, node), rule.name)
+        except NotFollowedError as error:
+            cause = f"its slopes call {error.call}. Make that an op too, and call the op instead"
+            slopes = _dead_ends(node, cause)
     return [_Slope(slope, matters) for slope in slopes]
 
 
@@ -66,23 +71,23 @@ class _Slope:
 class _NoFormula(Wide):
     """Links a slope that is known only as a number. It can be used, but not differentiated."""
 
-    __slots__ = ("name",)
+    __slots__ = ("message",)
 
-    def __init__(self, node: Value) -> None:
+    def __init__(self, node: Value, cause: str) -> None:
         super().__init__(operands(node), ())
-        self.name = node._rule.name or "with no name"
+        name = node._rule.name or "with no name"
+        self.message = f"The op {name!r} has no second derivative, because {cause}."
 
     def pass_back(self, grad: Number) -> NoReturn:
-        raise TypeError(
-            f"The op {self.name!r} gives its slopes as plain numbers, so it has no second "
-            "derivative. Declare it with mg.define_op."
-        )
+        raise TypeError(self.message)
 
     def local_slopes(self, node: Value) -> NoReturn:
         self.pass_back(1)
 
 
-def _dead_end(slope: Number, node: Value) -> Value:
-    result = Value(slope)
-    relink(result, Rule(f"slope of {node._rule.name}"), _NoFormula(node))
-    return result
+def _dead_ends(node: Value, cause: str) -> tuple[Value, ...]:
+    """The local slopes of `node`, as Values that raise an error if they are differentiated."""
+    slopes = tuple(map(Value, local_slopes(node)))
+    for slope in slopes:
+        relink(slope, Rule(f"slope of {node._rule.name}"), _NoFormula(node, cause))
+    return slopes

@@ -1,4 +1,6 @@
-"""NumPy's functions of each element (`np.sin`, `+`, `>`), and their folds, as our operations.
+"""NumPy's functions of each element (`np.sin`, `+`, `>`), which it calls ufuncs, as our operations.
+
+The ufuncs, methods and keywords that we follow are listed here, and any other is refused.
 
 The elements may be Values, traced numbers or plain ones, mixed. Nothing here branches on one,
 since a traced number is not known yet: choices go through `where` and `select`.
@@ -8,23 +10,28 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from .. import branches, ops, reductions
 from ..engine import ADD, MULTIPLY, Value
-from .floats import Traced, select
-from .modes import warning_is_on
-from .ndarrays import NotFollowedError, function_hook, object_array, ufunc_hook
+from .floats import Traced
+from .modes import setting, warning_is_on
+from .ndarrays import not_followed
 from .nodes import data_of, to_value
+from .object_arrays import Mask as Mask  # pickles look for these two here
+from .object_arrays import ObjectArray as ObjectArray
+from .object_arrays import cast_all, each, fold, ours, plain, store, write_in_place
+from .rehearsal import Rehearsal
 
 Function = Callable[..., Any]
 
-_OPERATORS = {np.add, np.subtract, np.multiply, np.divide}
-_SCALARS = {Value, np.float64}
+_CLIP = import_module("numpy.core.umath" if np.__version__ < "2" else "numpy._core.umath").clip
 
 
 def is_nan(x: Any) -> Any:
@@ -40,7 +47,10 @@ def _has_minus_sign(x: Any) -> Any:
 
 
 def _sqrt(x: Any) -> Any:
-    """`np.linalg.norm([a, b])` reaches us only as the root of a*a + b*b. It too is flat at 0."""
+    """The square root, but with slope 0 where a sum of squares is 0, as `mg.norm` has.
+
+    `np.linalg.norm([a, b])`, of a list, reaches us only as the root of a*a + b*b.
+    """
     if not isinstance(x, Value) or (x.data == 0) is False:
         return ops.sqrt(x)
     rest = x
@@ -57,270 +67,251 @@ def _heaviside(x: Any, at_zero: Any) -> Any:
     return branches.where(x == 0, at_zero, (ops.sign(x) + 1) / 2)
 
 
-# Those whose results are true or false.
-TESTS: dict[str, Function] = {
-    "less": lambda a, b: data_of(a) < data_of(b),
-    "less_equal": lambda a, b: data_of(a) <= data_of(b),
-    "greater": lambda a, b: data_of(a) > data_of(b),
-    "greater_equal": lambda a, b: data_of(a) >= data_of(b),
-    "signbit": _has_minus_sign,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "isnan": is_nan,
-    "isinf": lambda x: abs(data_of(x)) == math.inf,
-    "isfinite": lambda x: abs(data_of(x)) < math.inf,
-    "logical_and": lambda a, b: _is_true(a) & _is_true(b),
-    "logical_or": lambda a, b: _is_true(a) | _is_true(b),
-    "logical_xor": lambda a, b: _is_true(a) != _is_true(b),
-    "logical_not": lambda x: data_of(x) == 0,
-}
-# What other functions mean when all their arguments are masks.
-ON_MASKS = {
-    "bitwise_and": "logical_and", "multiply": "logical_and", "minimum": "logical_and",
-    "bitwise_or": "logical_or", "add": "logical_or", "maximum": "logical_or",
-    "bitwise_xor": "logical_xor", "invert": "logical_not",
-}  # fmt: skip
-UFUNCS: dict[str, Function] = {
-    **TESTS,
-    **ops.FUNCTIONS,
-    **ops.NUMPY_NAMES,
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "negative": operator.neg,
-    "positive": operator.pos,
-    "absolute": abs,
-    "sqrt": _sqrt,
-    "divide": ops.divide,
-    "floor_divide": ops.floor_divide,
-    "remainder": ops.remainder,
-    "divmod": lambda a, b: (ops.floor_divide(a, b), ops.remainder(a, b)),
-    "power": ops.raise_to,
-    "float_power": ops.raise_to,
-    "square": lambda x: ops.raise_to(x, 2),
-    "reciprocal": lambda x: ops.divide(1, x),
-    "logaddexp": ops.logaddexp,
-    "logaddexp2": lambda a, b: ops.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
-    "maximum": branches.maximum,
-    "minimum": branches.minimum,
-    "fmax": lambda a, b: branches.where((a >= b) | is_nan(b), a, b),
-    "fmin": lambda a, b: branches.where((a <= b) | is_nan(b), a, b),
-    "clip": branches.clip,
-    "heaviside": _heaviside,
-    "copysign": lambda a, b: branches.where(_has_minus_sign(b), -abs(a), abs(a)),
-    "expit": ops.sigmoid,  # these four are SciPy's, like erf
-    "log_expit": lambda x: -ops.softplus(-x),
-    "gammaln": ops.lgamma,
-    "psi": ops.digamma,
-    "ndtr": ops.normal_cdf,
-    "erfc": lambda x: 2 * ops.normal_cdf(x * -math.sqrt(2)),
-}
-
-
-def _as_method(function: Any) -> Function:
-    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
-
-
-class ObjectArray(np.ndarray[Any, Any]):
-    """Stands for an array of floats, though its elements are Values or traced numbers."""
-
-    __array_ufunc__ = ufunc_hook
-    __array_function__ = function_hook
-
-    # NumPy's own methods of these names would go round the hooks.
-    argmax, argmin, argsort = map(_as_method, (np.argmax, np.argmin, np.argsort))
-    mean, var, std = map(_as_method, (np.mean, np.var, np.std))
-    dot, round, nonzero = map(_as_method, (np.dot, np.round, np.nonzero))
-
-    def sort(self, *args: Any, **kwargs: Any) -> None:
-        self[...] = np.sort(self, *args, **kwargs)
-
-    def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
-        kind = np.dtype(dtype).kind
-        if kind == "b":
-            return self != 0
-        if kind not in "fiuO":
-            return plain(self).astype(dtype, *args, **kwargs)
-        if isinstance(self, Mask):
-            return each(lambda x: select(x, 1.0, 0.0) if kind == "f" else select(x, 1, 0), self)
-        return self.copy() if kind in "fO" else narrowed(each(ops.trunc, self), dtype)
-
-    def __getitem__(self, key: Any) -> Any:
-        if type(key) is not int:
-            if isinstance(key, Mask):
-                raise NotFollowedError(
-                    "The length of array[mask] depends on numbers that are not known while "
-                    "compiling. Keep the length fixed, with np.where(mask, array, 0)."
-                )
-            if isinstance(key, Traced):
-                return ours(branches.take(self, key))
-            if isinstance(key, ObjectArray):
-                return ours(np.array([self[i] for i in key], object))
-        return super().__getitem__(key)
-
-    def __setitem__(self, key: Any, new: Any) -> None:
-        if isinstance(key, Mask) and key.shape == self.shape and not np.ndim(new):
-            key, new = ..., each(branches.where, key, new, self)
-        super().__setitem__(key, new)
-
-
-class Mask(ObjectArray):
-    """Stands for an array of bools, some of which are traced."""
-
-
-def plain(x: Any) -> Any:
-    """`x` as an array that NumPy will not hand back to us."""
-    if type(x) is not np.ndarray and np.ma.is_masked(x):
-        raise NotFollowedError("Values cannot be masked. Use np.where(mask, 0, array) instead.")
-    return np.asarray(x)
-
-
-def ours(result: Any) -> Any:
-    """What NumPy returned, with each array of objects made one of ours."""
-    if isinstance(result, (list, tuple)):
-        return type(result)(map(ours, result))
-    if type(result) is not np.ndarray or result.dtype != object:
-        return result
-    return result.view(ObjectArray) if result.ndim else result[()]
-
-
-def narrowed(result: Any, dtype: Any) -> Any:
-    """A result with no slope, as an ordinary array if its numbers are known."""
-    if not isinstance(result, np.ndarray):
-        return result if isinstance(result, Traced) else np.dtype(dtype).type(result)
-    numbers = list(map(data_of, result.flat))
-    if any(isinstance(x, Traced) for x in numbers):
-        return object_array(numbers, result.shape, mask=dtype is bool)
-    return np.array(numbers, dtype).reshape(result.shape)
-
-
-def each(function: Function, *arrays: Any) -> Any:
-    """`function` of each element, with the arrays broadcast."""
-    with np.errstate(all="ignore"):  # our operations give their own warnings
-        return ours(np.frompyfunc(function, len(arrays), 1)(*map(plain, arrays)))
-
-
-def fold(function: Function, array: Any, axis: Any, keepdims: bool = False) -> Any:
-    """`function` of each list of elements along `axis`, which may be several axes, or None."""
-    array = plain(array)
-    axes = range(array.ndim) if axis is None else np.atleast_1d(axis).tolist()
-    moved = np.moveaxis(array, axes, range(-len(axes), 0))
-    kept = array.ndim - len(axes)
-    shape = moved.shape[:kept]
-    rows = moved.reshape(math.prod(shape), math.prod(moved.shape[kept:])).tolist()
-    results = plain(object_array(map(function, rows), shape))
-    return ours(np.expand_dims(results, tuple(axes)) if keepdims else results)
-
-
-def matmul(a: Any, b: Any) -> Any:
+def _matmul(a: Any, b: Any) -> Any:
     """`a @ b`, with one `dot` node for each entry."""
     a, b = plain(a), plain(b)
-    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
-        raise ValueError(f"A matrix product cannot join the shapes {a.shape} and {b.shape}.")
     absent = (-2,) * (a.ndim == 1) + (-1,) * (b.ndim == 1)
     rows = fold(list, np.atleast_2d(a), -1, keepdims=True)
     columns = fold(list, b if b.ndim > 1 else b[:, None], -2, keepdims=True)
-    products = each(reductions.dot, rows, columns)
-    return ours(plain(products).squeeze(absent))
+    return ours(plain(each(reductions.dot, rows, columns)).squeeze(absent))
+
+
+# Those whose results are true or false.
+TESTS: dict[Any, Function] = {
+    np.less: lambda a, b: data_of(a) < data_of(b),
+    np.less_equal: lambda a, b: data_of(a) <= data_of(b),
+    np.greater: lambda a, b: data_of(a) > data_of(b),
+    np.greater_equal: lambda a, b: data_of(a) >= data_of(b),
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+    np.signbit: _has_minus_sign,
+    np.isnan: is_nan,
+    np.isinf: lambda x: abs(data_of(x)) == math.inf,
+    np.isfinite: lambda x: abs(data_of(x)) < math.inf,
+    np.logical_and: lambda a, b: _is_true(a) & _is_true(b),
+    np.logical_or: lambda a, b: _is_true(a) | _is_true(b),
+    np.logical_xor: lambda a, b: _is_true(a) != _is_true(b),
+    np.logical_not: lambda x: data_of(x) == 0,
+}
+# What other ufuncs mean when all their arguments are bools. The bitwise ones take nothing else.
+ON_MASKS: dict[Any, Any] = {
+    **dict.fromkeys([np.bitwise_and, np.multiply, np.minimum], np.logical_and),
+    **dict.fromkeys([np.bitwise_or, np.add, np.maximum], np.logical_or),
+    np.bitwise_xor: np.logical_xor,
+    np.invert: np.logical_not,
+}
+_SAME_NAMES = """exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan sinh cosh tanh floor ceil sign
+    logaddexp divide floor_divide remainder""".split()
+UFUNCS: dict[Any, Function] = {
+    **TESTS,
+    **{getattr(np, name): getattr(ops, name) for name in _SAME_NAMES},
+    **{getattr(np, name): operation for name, operation in ops.NUMPY_NAMES.items()},
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.negative: operator.neg,
+    np.positive: operator.pos,
+    np.absolute: abs,
+    np.sqrt: _sqrt,
+    np.divmod: lambda a, b: (ops.floor_divide(a, b), ops.remainder(a, b)),
+    np.power: ops.raise_to,
+    np.float_power: ops.raise_to,
+    np.square: lambda x: ops.raise_to(x, 2),
+    np.reciprocal: lambda x: ops.divide(1, x),
+    np.logaddexp2: lambda a, b: ops.logaddexp(a * ops.LN2, b * ops.LN2) / ops.LN2,
+    np.maximum: branches.maximum,
+    np.minimum: branches.minimum,
+    np.fmax: lambda a, b: branches.where((a >= b) | is_nan(b), a, b),
+    np.fmin: lambda a, b: branches.where((a <= b) | is_nan(b), a, b),
+    _CLIP: branches.clip,
+    np.heaviside: _heaviside,
+    np.copysign: lambda a, b: branches.where(_has_minus_sign(b), -abs(a), abs(a)),
+}
+# These work on whole rows.
+PRODUCTS: dict[Any, Function] = {np.matmul: _matmul}
+if hasattr(np, "vecdot"):
+    PRODUCTS[np.vecdot] = lambda a, b: each(operator.mul, a, b).sum(-1)
+# Those of scipy.special, which is not imported for this.
+SCIPYS: dict[str, Function] = {
+    "erf": ops.erf,
+    "erfc": lambda x: 2 * ops.normal_cdf(x * -math.sqrt(2)),
+    "ndtr": ops.normal_cdf,
+    "expit": ops.sigmoid,
+    "log_expit": lambda x: -ops.softplus(-x),
+    "logit": ops.logit,
+    "gammaln": ops.lgamma,
+    "psi": ops.digamma,  # also called digamma
+    "betaln": ops.betaln,
+    "xlogy": ops.xlogy,
+    "xlog1py": ops.xlog1py,
+}
+KEYWORDS = {
+    "__call__": {"out", "dtype", "where"},
+    "reduce": {"out", "dtype", "axis", "keepdims", "initial", "where"},
+    "accumulate": {"out", "dtype", "axis"},
+    "reduceat": {"out", "dtype", "axis"},
+    "outer": {"out", "dtype"},
+    "at": set(),
+}
+# A reduction takes `where` only if some number leaves its total unchanged.
+NEUTRAL: dict[Any, Any] = {
+    np.add: 0, np.multiply: 1, np.maximum: -math.inf, np.minimum: math.inf,
+    np.logical_and: True, np.logical_or: False,
+}  # fmt: skip
+_SMOOTH = {np.exp, np.expm1, np.log, np.log1p, np.sqrt, np.sin, np.cos, np.tanh}
+_OPERATORS = {
+    np.add: "__radd__", np.subtract: "__rsub__", np.multiply: "__rmul__", np.divide: "__rtruediv__"
+}  # fmt: skip
+
+
+def is_followed(ufunc: Any) -> bool:
+    """Whether this very ufunc works on Values and traced numbers."""
+    return isinstance(ufunc, np.ufunc) and (
+        ufunc in ON_MASKS or ufunc in PRODUCTS or _operation(ufunc) is not None
+    )
+
+
+def _operation(ufunc: Any) -> Function | None:
+    if ufunc in UFUNCS:
+        return UFUNCS[ufunc]
+    return SCIPYS.get(ufunc.__name__) if _is_scipys(ufunc) else None
+
+
+def _is_scipys(ufunc: Any) -> bool:
+    return getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc
 
 
 def follow(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Do what `getattr(ufunc, method)(*inputs, **options)` does to floats."""
-    is_call = method == "__call__" and not options
-    if is_call and ufunc in _OPERATORS and set(map(type, inputs)) == _SCALARS:
-        return UFUNCS[ufunc.__name__](*map(to_value, inputs))  # a short cut for `array[i] * x`
+    """Do what `getattr(ufunc, method)(*inputs, **options)` does to ordinary numbers."""
+    if ufunc in _OPERATORS and method == "__call__" and not options:
+        a, b = inputs
+        if type(a) is np.float64 and type(b) is Value:  # a short cut for `array[i] * x`
+            return UFUNCS[ufunc](to_value(a), b)
+        if type(a) is np.float64 and isinstance(b, Traced):
+            return getattr(b, _OPERATORS[ufunc])(a)
+    if method == "__call__" and not options and _is_ordinary(ufunc, inputs):
+        return UFUNCS[ufunc](*inputs)  # and one for `np.exp(x)`
     if any(map(_has_its_own_hook, inputs)):
         return NotImplemented  # a pandas column, say, which will come back with its array
-    name, (out, *_) = ufunc.__name__, options.pop("out", (None,))
-    if np.dtype(options.pop("dtype", None)).kind in "iuc" and not all(map(_is_mask, inputs)):
-        raise NotFollowedError(f"np.{name} gives real numbers here: leave out its dtype.")
-    if name in ON_MASKS and all(map(_is_mask, inputs)) and (method == "__call__" or name != "add"):
-        name = ON_MASKS[name]
+    if ufunc.__name__.endswith("(vectorized)"):  # the user's Python, which may well read `.data`
+        with np.errstate(all="ignore"):
+            result = getattr(ufunc, method)(*map(plain, inputs), **options)
+        holds_values = any(isinstance(x, (Value, Traced)) for x in np.asarray(result).flat)
+        return ours(result) if holds_values else result
+
+    name = _checked_name(ufunc, method, options)
+    dtype = options.pop("dtype", None)
+    if dtype is not None and np.dtype(dtype).kind != "O":
+        options["dtype"] = dtype
+    rehearsal = Rehearsal(name, getattr(ufunc, method), inputs, options, options.get("dtype"))
+    given = [np.asarray(x).dtype for x in rehearsal.args] if method != "at" else [np.dtype(float)]
+    if options.pop("dtype", None) is not None:
+        if ufunc not in TESTS and not all(np.can_cast(x, dtype) for x in given):
+            raise not_followed(f"{name} with dtype={np.dtype(dtype)}", "Leave out the dtype.")
+    elif all(x.kind == "b" for x in given) and (ufunc is not np.add or rehearsal.dtype == bool):
+        ufunc = ON_MASKS.get(ufunc, ufunc)
+    if ufunc in ON_MASKS and ufunc not in UFUNCS:
+        raise not_followed(f"{name} of whole numbers", "Use % and //, or compare them first.")
+    if ufunc in (np.equal, np.not_equal):
+        rehearsal.is_final = False  # two weights are equal only if they are the same node
+    if not (rehearsal.has_values or ufunc in TESTS or rehearsal.dtype.kind in "bO"):
+        inputs = tuple(_promoted(x, rehearsal.dtype.type) for x in inputs)
+
+    (out,) = options.pop("out", (None,))
     errors = np.geterr()
     is_silenced = "ignore" in (errors["invalid"], errors["divide"]) or "where" in options
-    token = warning_is_on.set(warning_is_on.get() and not is_silenced)
-    try:
-        with np.errstate(all="ignore"):
-            result = _apply(ufunc, name, method, inputs, options, out)
-    finally:
-        warning_is_on.reset(token)
-    if name in TESTS:
-        result = narrowed(result, bool)
+
+    def compute() -> Any:
+        warns = warning_is_on.get() and not is_silenced
+        with setting(warning_is_on, warns), np.errstate(all="ignore"):
+            return _apply(name, ufunc, method, inputs, options, out)
+
+    result = rehearsal.finish(compute)
     return result if out is None else store(result, out, name)
 
 
-def store(result: Any, out: Any, name: str) -> Any:
-    if out.dtype != object and np.asarray(result).dtype == object:
-        raise NotFollowedError(
-            f"np.{name} cannot store its result in an array of plain numbers. Write a = a + b "
-            "for a += b, or make the array with np.zeros_like(argument)."
-        )
-    out[...] = result
-    return out
+def _is_ordinary(ufunc: Any, inputs: tuple[Any, ...]) -> bool:
+    """Whether this is a smooth function of one Value, for which NumPy has nothing to check."""
+    return (
+        ufunc in _SMOOTH
+        and type(inputs[0]) is Value
+        and np.geterr() == {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+    )
 
 
-def _apply(ufunc: Any, name: str, method: str, inputs: Any, options: Any, out: Any) -> Any:
-    if name == "matmul" and not options:
-        return matmul(*inputs)
-    if name == "vecdot" and not options:
-        return each(operator.mul, *inputs).sum(-1)
-    if name in UFUNCS and method == "reduce":
-        return _reduce(name, ufunc.identity, *inputs, **options)
-    if name.endswith("(vectorized)"):  # made from Python code, which may well read `.data`
-        result = getattr(ufunc, method)(*map(plain, inputs), **options)
-        holds_values = any(isinstance(x, (Value, Traced)) for x in np.asarray(result).flat)
-        return ours(result) if holds_values else result
-    if name not in UFUNCS:
+def _checked_name(ufunc: Any, method: str, options: dict[str, Any]) -> str:
+    """What the user calls this ufunc. It is an error if it or a keyword is not listed."""
+    name = f"{'scipy.special' if _is_scipys(ufunc) else 'np'}.{ufunc.__name__}"
+    name += "" if method == "__call__" else f".{method}"
+    if not is_followed(ufunc):
         raise not_followed(name)
-    ufunc = _on_objects(name, ufunc.nin, ufunc.nout)
+    if options.get("where") is True:
+        del options["where"]
+    if options.get("initial") is np._NoValue:
+        del options["initial"]
+    listed = KEYWORDS[method] - ({"out", "where"} if ufunc.nout > 1 else set())
+    if ufunc in PRODUCTS or (method == "reduce" and ufunc not in NEUTRAL):
+        listed -= {"where"}
+    for keyword in sorted(options.keys() - listed):
+        raise not_followed(f"{name} with the keyword {keyword}", f"Leave out {keyword}=.")
+    return name
+
+
+def _promoted(x: Any, kind: type) -> Any:
+    """NumPy converts the arguments to the result's type first, so that True + True can be 2."""
+    is_ours = isinstance(x, Traced) or (isinstance(x, np.ndarray) and x.dtype == object)
+    return cast_all(x, kind) if is_ours else x
+
+
+def _apply(name: str, ufunc: Any, method: str, inputs: Any, options: Any, out: Any) -> Any:
+    if ufunc in PRODUCTS:
+        return PRODUCTS[ufunc](*inputs)
+    if method == "reduce":
+        return _reduce(ufunc, *inputs, **options)
+    if method == "at":
+        target, places, *numbers = inputs
+        at = _on_objects(ufunc).at
+        return write_in_place(name, lambda array: at(array, places, *map(plain, numbers)), target)
+    if ufunc is np.power and method == "__call__" and _is_half(inputs[1]):
+        ufunc, inputs = np.sqrt, inputs[:1]  # as NumPy does, which gives NaN at -inf
+    call = partial(getattr(_on_objects(ufunc), method), *map(plain, inputs))
     if "where" in options:
-        chosen = options.pop("where")
-        results = ufunc(*map(plain, inputs))
-        return each(branches.where, chosen, results, 0.0 if out is None else out)
-    arrays = (x if type(x) is tuple and method == "at" else plain(x) for x in inputs)
-    return ours(getattr(ufunc, method)(*arrays, **options))
+        return each(branches.where, options["where"], call(), 0.0 if out is None else out)
+    return ours(call(**options))
+
+
+def _is_half(exponent: Any) -> bool:
+    return type(exponent) in (float, np.float64) and exponent == 0.5
 
 
 def _reduce(
-    name: str,
-    identity: Any,
+    ufunc: Any,
     array: Any,
     axis: Any = 0,
     keepdims: bool = False,
     initial: Any = None,
-    where: Any = True,
+    where: Any = None,
 ) -> Any:
-    start = [] if initial is None or initial is np._NoValue else [initial]
-    if where is not True:
-        array = each(branches.where, where, array, start[0] if identity is None else identity)
+    operation = _operation(ufunc)
+    assert operation is not None
+    if where is not None:
+        array = each(branches.where, where, array, NEUTRAL[ufunc])
 
     def of_row(row: list[Any]) -> Any:
-        row = start + row
-        if identity is not None and (name in TESTS or not row):
-            row = [identity, *row]
-        if not row:
-            raise ValueError(f"An empty array has no {name}.")
-        return reductions.sum(row) if name == "add" else reduce(UFUNCS[name], row)
+        if initial is not None:
+            row = [initial, *row]
+        elif ufunc in TESTS or not row:
+            row = row if ufunc.identity is None else [ufunc.identity, *row]
+        return reductions.sum(row) if ufunc is np.add else reduce(operation, row)
 
-    return fold(of_row, array, axis if np.ndim(array) else None, keepdims)
-
-
-def not_followed(name: str) -> NotFollowedError:
-    return NotFollowedError(
-        f"NumPy's {name} cannot be differentiated or compiled. Write it with operators and "
-        "simpler functions, or declare it with mg.define_op(name, value, slopes). If no gradient "
-        "should flow through it, give it the plain numbers: [x.data for x in xs]."
-    )
+    return fold(of_row, array, axis, keepdims)
 
 
 @cache
-def _on_objects(name: str, inputs: int, outputs: int) -> Any:
-    return np.frompyfunc(UFUNCS[name], inputs, outputs)
+def _on_objects(ufunc: Any) -> Any:
+    operation: Any = _operation(ufunc)
+    return np.frompyfunc(operation, ufunc.nin, ufunc.nout)
 
 
 def _has_its_own_hook(x: object) -> bool:
     return hasattr(x, "__array_ufunc__") and not isinstance(x, (Value, Traced, np.ndarray))
-
-
-def _is_mask(x: object) -> bool:
-    return isinstance(x, Mask) or type(x) is bool or getattr(x, "dtype", None) == np.bool_

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..engine import CONSTANT, Rule, Value, operands, topological_order
 from .modes import outermost_derivative
-from .ndarrays import explaining_mixed_arrays
+from .ndarrays import call_with_hooks
 from .nests import refill
 from .wide import Wide, relink
 
@@ -61,7 +61,7 @@ def call_on(
     for i in places:
         args[i] = refill(args[i], unused, in_arrays)
     with standing_for_floats(variables, in_arrays):
-        return explaining_mixed_arrays(f, args, kwargs)
+        return call_with_hooks(f, args, kwargs)
 
 
 def some_stand_for_floats() -> bool:
