@@ -112,7 +112,7 @@ def _table(answers: list[dict[str, Any]]) -> list[str]:
 
 
 def _writable_folder(folder: Path) -> Path:
-    """Find out before training, not after."""
+    """Make the folder and check that it can be written to, before any time goes on training."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()

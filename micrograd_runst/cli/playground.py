@@ -21,12 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..viz.playground import ready_made  # here, so that --help does not wait for LLVM
+    from . import playground_pages  # here, so that --help does not wait for LLVM
 
     path = arguments.out.expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A browser needs a name that ends in .html, and {path} does not.")
     if not path.parent.is_dir():
         raise ValueError(f"There is no folder {path.parent}. Make it, or choose another with -o.")
-    page = getattr(ready_made, arguments.page)(arguments.seed)
+    page = getattr(playground_pages, arguments.page)(arguments.seed)
     print(f"Wrote {page.save(path)}. Open it in a browser, and press Play.")

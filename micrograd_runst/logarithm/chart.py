@@ -12,7 +12,7 @@ from .recipes import FAR_X, TEST_X, Recipe
 
 
 def fit_and_error(recipe: Recipe, model: MLP) -> Figure:
-    """The network beside ln x, and below it the error, over the trained range and a bit more."""
+    """Plot the network beside ln x, and below that its error, a little past the trained range."""
     grid = np.exp(np.linspace(recipe.low - 0.5, max(recipe.high, np.log(FAR_X)) + 0.5, 1200))
     x, predicted, actual, error, _ = np.array(recipe.answers(model, [*grid, *TEST_X, FAR_X])).T
     curve, marks = slice(len(grid)), slice(len(grid), None)

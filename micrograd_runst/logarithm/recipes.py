@@ -44,7 +44,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train on x from e**low to e**high."""
+    """One way to train the network, on x from e**low to e**high."""
 
     low: float
     high: float
@@ -52,12 +52,12 @@ class Recipe:
     set_up: Callable[[Recipe, int], Setup]
 
     def train(self, seed: int | None = None, **options: Any) -> tuple[MLP, History]:
-        """`options`, such as `progress` or `callback`, go to `fit`."""
+        """Train a new network. `options`, such as `progress` or `callback`, go to `fit`."""
         model, settings = self._untrained(seed)
         return model, fit(model, **{**settings, **options})
 
     def playground(self, seed: int | None = None) -> Page:
-        """A page in which the network trains, live. It shuffles as NumPy does, never as R does."""
+        """Make a page in which the network trains, live. It always shuffles as NumPy does."""
         from ..viz.playground import playground
 
         model, settings = self._untrained(seed)
@@ -67,6 +67,9 @@ class Recipe:
             {"1-100-50-1 tanh": model},
             validation=(fresh, np.log(fresh)),
             title="A network learns the logarithm",
+            lesson="A network builds any curve out of simple ones. Each small square shows what "
+            "one neuron computes: in the first layer, just one S-shaped ramp. Training combines "
+            "the ramps until the blue curve follows y = ln x, which is straight on this log scale.",
             **settings,
         )
 
@@ -82,10 +85,11 @@ class Recipe:
         }
 
     def fresh_x(self) -> NDArray[Any]:
-        """Log-uniform points of the trained range that neither training nor tuning has seen."""
+        """Draw points of the trained range, uniform in ln x, that training and tuning never saw."""
         return np.exp(np.random.default_rng(0).uniform(self.low, self.high, POINTS))
 
     def answers(self, model: MLP, xs: Sequence[float] | NDArray[Any]) -> list[Answer]:
+        """Ask `model` for ln x at each of `xs`, and compare its answers with the true ones."""
         smallest, largest = np.exp([self.low, self.high]).tolist()
         return [
             Answer(x, y, math.log(x), y - math.log(x), smallest <= x <= largest)

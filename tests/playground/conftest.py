@@ -37,6 +37,21 @@ class Reader:
         expect(self.page.locator("#play")).to_have_text("Play", timeout=120_000)
         self.settle()
 
+    def set_rate(self, power_of_ten):
+        self.page.get_by_label("Learning rate").fill(str(power_of_ten))
+
+    def note(self, card=0):
+        """The model's diagnosis and remedy, once any trials have ended."""
+        note = self.page.locator(".note").nth(card)
+        expect(note).not_to_contain_text("Trying", timeout=120_000)
+        return note
+
+    def take_the_remedy(self, card=0):
+        self.note(card).get_by_role("button").click()
+        self.settle()
+        expect(self.page.locator("#play")).to_have_text("Play", timeout=120_000)
+        self.settle()
+
     def step(self, times=1):
         wanted = self.steps() + times
         for _ in range(times):
@@ -44,7 +59,7 @@ class Reader:
         expect(self.page.locator("#steps")).to_have_text(f"{wanted:,}")
 
     def settle(self):
-        self.page.evaluate("new Promise((r) => requestAnimationFrame(() => setTimeout(r)))")
+        self.page.evaluate("new Promise((r) => setTimeout(requestAnimationFrame, 20, r))")
 
     def steps(self):
         return int(self.page.locator("#steps").inner_text().replace(",", ""))
@@ -62,3 +77,11 @@ class Reader:
 @pytest.fixture
 def reader(page, tmp_path):  # noqa: F811
     return Reader(page, tmp_path)
+
+
+@pytest.fixture
+def on_a_phone(browser, tmp_path):  # noqa: F811
+    size = {"width": 390, "height": 664}  # what a phone's browser leaves for the page
+    tab = browser.new_page(viewport=size, has_touch=True, is_mobile=True, offline=True)
+    yield Reader(tab, tmp_path)
+    tab.close()

@@ -12,11 +12,12 @@ from playwright.sync_api import expect
 
 import micrograd_runst as mg
 from micrograd_runst import Value, nn, optim
+from micrograd_runst.cli import playground_pages
 from micrograd_runst.cli.main import main
 from micrograd_runst.cli.playground import PAGES
 from micrograd_runst.logarithm import RECIPES, TEST_X, mean_absolute_error
 from micrograd_runst.training.frames import column_names
-from micrograd_runst.viz.playground import ready_made, script
+from micrograd_runst.viz.playground import script
 from micrograd_runst.viz.text import number
 
 RNG = np.random.default_rng(0)
@@ -40,6 +41,11 @@ def approx(expected, tolerance=1e-10):
     return pytest.approx(expected, rel=tolerance, abs=tolerance)
 
 
+def mean_loss(model, X, y, loss="mse"):
+    rows = zip(X.tolist(), y.tolist())
+    return np.mean([mg.losses.get(loss)(model([*map(Value, x)]), t).data for x, t in rows])
+
+
 @pytest.mark.parametrize("name", ODD_MODELS)
 def test_it_trains_as_fit_does(reader, name):
     build, X, y, loss = ODD_MODELS[name]
@@ -48,7 +54,7 @@ def test_it_trains_as_fit_does(reader, name):
     reader.open(mg.playground(model, X, y, **settings))
     reader.play_to_the_end()
     history = mg.fit(model, X, y, **settings)
-    assert reader.figure("loss") == approx(history.loss[-1])
+    assert reader.figure("loss") == approx(mean_loss(model, X, y, loss))
     assert reader.figure("validation loss") == approx(history.val_loss[-1])
     assert weights(reader.download(into=build())) == approx(weights(model))
 
@@ -73,9 +79,40 @@ def test_models_side_by_side_each_train_as_fit_does(reader, dtype, tolerance):
     reader.open(mg.playground(models, X, Y, **own, **shared))
     reader.play_to_the_end()
     for card, (name, model) in enumerate(models.items()):
-        history = mg.fit(model, X, Y, **{k: v.get(name) for k, v in own.items()}, **shared)
-        assert reader.figure("loss", card) == approx(history.loss[-1], tolerance)
+        mg.fit(model, X, Y, **{k: v.get(name) for k, v in own.items()}, **shared)
+        assert reader.figure("loss", card) == approx(mean_loss(model, X, Y), tolerance)
         assert weights(reader.download(card)) == approx(weights(model), tolerance)
+
+
+def curves(node, playground):
+    """What the page plots for its first model, after a whole run."""
+    return node(f"""{script("random", "learner", "session")}
+        const session = new Session(await unpacked("{packed_in(playground)}"));
+        session.wanted = session.allSteps;
+        session.advance(Infinity);
+        console.log(JSON.stringify(session.learners[0].history));
+    """)
+
+
+def test_the_curves_are_those_of_fit(node):
+    settings = {"epochs": 4, "batch_size": 8, "seed": 3, "validation": 0.2}
+    plotted = curves(node, mg.playground(small(), X, Y, **settings))
+    history = mg.fit(small(), X, Y, **settings)
+    assert plotted["training"] == approx(history.loss)
+    assert plotted["validation"] == approx(history.val_loss)
+
+
+@pytest.mark.parametrize("rows", [50, 5000])  # the second is more than the pictures show
+def test_in_mid_epoch_the_losses_are_those_of_the_downloaded_weights(reader, rows):
+    many = np.random.default_rng(1).uniform(-2, 2, (rows, 2))
+    model, targets = small(), many[:, 0] * many[:, 1]
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    settings = {"optimizer": optimizer, "batch_size": 20, "validation": (X, Y), "seed": 0}
+    reader.open(mg.playground(model, many, targets, **settings))
+    reader.step(4)
+    now = reader.download()
+    assert reader.figure("loss") == approx(mean_loss(now, many, targets))
+    assert reader.figure("validation loss") == approx(mean_loss(now, X, Y))
 
 
 def test_a_frame_with_weights_and_a_share_held_out(reader, page):
@@ -89,7 +126,7 @@ def test_a_frame_with_weights_and_a_share_held_out(reader, page):
     swapped = frame[["<dose>", "age"]]
     assert mg.predict(reader.download(), swapped) == approx(mg.predict(model, frame))
     page.locator(".view").press("ArrowRight")
-    expect(page.locator(".hint")).to_contain_text(f"age = {number(X[:, 0].min())}, <dose> = ")
+    expect(page.locator("#hint")).to_contain_text(f"age = {number(X[:, 0].min())}, <dose> = ")
 
 
 class Noisy(nn.Module):
@@ -101,13 +138,13 @@ class Noisy(nn.Module):
         return self.dropout(self.w * x[0]) + noise
 
 
-def test_draws_are_fresh_for_each_sample_and_off_for_validation(reader):
+def test_draws_are_fresh_for_each_sample_and_off_for_validation(node):
     model, ones = Noisy(), np.ones(20_000)
     still = optim.SGD(model.parameters(), 0)
-    reader.open(mg.playground(model, ones, ones, optimizer=still, epochs=1, validation=0.1, seed=0))
-    reader.play_to_the_end()
-    assert reader.figure("loss") == pytest.approx(3 + 9, rel=0.05)  # the two variances
-    assert reader.figure("validation loss") == 0
+    made = mg.playground(model, ones, ones, optimizer=still, epochs=1, validation=0.1, seed=0)
+    plotted = curves(node, made)
+    assert plotted["training"] == pytest.approx([3 + 9], rel=0.05)  # the two variances
+    assert plotted["validation"] == [0]
 
 
 def test_step_the_rate_and_reset(reader, page):
@@ -115,7 +152,7 @@ def test_step_the_rate_and_reset(reader, page):
     first, optimizer = weights(model), optim.SGD(model.parameters(), 0.01)
     reader.open(mg.playground(model, X, Y, optimizer=optimizer, batch_size=10, shuffle=False))
     reader.step()
-    page.get_by_label("Learning rate").fill("1")  # in the middle of an epoch
+    reader.set_rate(1)  # in the middle of an epoch
     reader.step()
     mg.fit(model, X[:10], Y[:10], optimizer=optimizer, epochs=1)
     optimizer.lr = 0.1
@@ -143,7 +180,7 @@ def test_the_keys_play_pause_and_go_on_past_the_end(reader, page):
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
-def test_divergence_keeps_finite_weights_and_the_others_go_on(reader, page):
+def test_divergence_keeps_finite_weights_and_the_others_go_on(reader):
     models = {"wild": small(activation="linear"), "calm": small()}
     wild = optim.SGD(models["wild"].parameters(), 3)
     settings = {"epochs": 30, "batch_size": 25, "seed": 0}
@@ -151,13 +188,13 @@ def test_divergence_keeps_finite_weights_and_the_others_go_on(reader, page):
     reader.play_to_the_end()
     with pytest.raises(FloatingPointError) as native:
         mg.fit(models["wild"], X, Y, optimizer=wild, **settings)
-    expect(page.get_by_role("alert")).to_contain_text(str(native.value).split(":")[0])
+    expect(reader.note()).to_contain_text(str(native.value).split(":")[0])
     assert weights(reader.download()) == approx(weights(models["wild"]), 1e-6)
     assert reader.steps() == 60
-    page.get_by_role("button", name="Reset at a tenth").click()
-    reader.play_to_the_end()
-    expect(page.get_by_role("alert")).to_have_count(0)
-    assert reader.figure("rate") == approx(0.3)
+    reader.take_the_remedy()
+    expect(reader.note()).not_to_contain_text("diverged")
+    assert reader.figure("rate") < 3
+    assert reader.figure("rate", 1) == 0.001  # the other model's is left alone
 
 
 def test_the_backward_pass_has_the_weights_as_they_are_now(reader, page):
@@ -214,7 +251,7 @@ def test_a_click_on_a_point_pauses_and_opens_its_backward_pass(reader, page):
 
 def test_past_the_explorers_limit_the_page_says_so_and_still_trains(reader, page):
     reader.open(mg.playground(nn.MLP(2, [120, 120, 1], seed=0), X, Y))
-    expect(page.locator(".hint")).to_contain_text(re.compile("edges, and the limit is 25,000"))
+    expect(page.locator("#hint")).to_contain_text(re.compile("edges, and the limit is 25,000"))
     reader.step()
 
 
@@ -234,6 +271,36 @@ def test_dead_and_saturated_neurons(reader, page):
     reader.open(mg.playground(models, X, Y))
     labels = [network.get_attribute("aria-label") for network in page.locator(".network").all()]
     assert labels == ["The network; layer 0: 1 dead", "The network; layer 0: 2 saturated"]
+
+
+def test_a_dead_neuron_is_described_by_the_data_and_not_by_the_margins(reader, page):
+    model = nn.MLP(2, [1, 1], activation="relu", seed=0)
+    model.layers[0].weights, model.layers[0].biases = [[1, 0]], [-X[:, 0].max() - 0.01]
+    reader.open(mg.playground(model, X, Y))
+    page.locator(".network").hover()  # its middle is the hidden neuron
+    expect(page.locator("#hint")).to_contain_text("is dead: it gives 0 at every data point")
+
+
+class Residual(nn.Module):
+    def __init__(self, forward):
+        self.layers, self.forward = nn.MLP(2, [3, 3, 1], activation="tanh", seed=0).layers, forward
+
+    def __call__(self, x):
+        return self.forward(x, *self.layers)
+
+
+def test_skip_connections_are_found(reader, page):
+    models = {
+        "plain": Residual(lambda x, a, b, c: c(b(a(x)))),
+        "block": Residual(lambda x, a, b, c: c(np.add(h := a(x), b(h)))),
+        "to the output": Residual(lambda x, a, b, c: c(b(a(x))) + x[0]),
+    }
+    reader.open(mg.playground(models, X, Y))
+    assert [network.get_attribute("aria-label") for network in page.locator(".network").all()] == [
+        "The network",
+        "The network; a skip connection from layer 0 to layer 2",
+        "The network; a skip connection from the inputs to the output",
+    ]
 
 
 WIDE = RNG.normal(size=(50, 5))
@@ -299,9 +366,51 @@ def test_an_ignored_label_among_the_validation_rows(reader):
     assert reader.figure("validation accuracy") == approx(history.val_accuracy[-1])
 
 
+@pytest.mark.parametrize("rows", ["validation", "training"])
+def test_a_confusion_cell_opens_each_of_its_own_rows_in_turn(reader, page, rows):
+    model, held_out = nn.MLP(5, [3], seed=0), np.arange(50) >= 30
+    settings = {"loss": "cross_entropy", "validation": (WIDE[held_out], LABELS[held_out])}
+    reader.open(mg.playground(model, WIDE[~held_out], LABELS[~held_out], **settings))
+    page.get_by_label("The rows to count").select_option(rows)
+    reader.settle()
+    cells = np.column_stack([LABELS, mg.predict(model, WIDE).argmax(axis=1)])
+    counted = held_out == (rows == "validation")
+    wanted = WIDE[counted & (cells == [0, 2]).all(axis=1), 0]
+    assert len(wanted) > 1
+    width, opened = page.locator(".view").bounding_box()["width"], []
+    for _ in range(len(wanted) + 1):
+        page.locator(".view").click(position={"x": width - 25, "y": 15})  # the cell's corner
+        opened.append(page.locator("#sample").inner_text().split(",")[0])
+        page.get_by_role("button", name="Back to training").click()
+    assert opened == [f"x[0] = {number(x)}" for x in [*wanted, wanted[0]]]
+
+
+def test_the_explorer_names_the_target_and_the_logit(reader, page):
+    reader.open(mg.playground(small(), X, Y > 0, loss="binary_cross_entropy"))
+    page.locator(".view").press("Enter")
+    expect(page.locator("#sample")).to_contain_text(f"target class {Y[X[:, 0].argmin()] > 0:d}")
+    board = page.frame_locator("iframe").locator("#board")
+    expect(board).to_contain_text("logit")
+    expect(board).not_to_contain_text("prediction")
+
+
+def test_the_boundary_is_drawn_where_the_classes_part(node):
+    drawn = node(f"""{script("learner", "plot", "scene", "views")}
+        const sheet = {{ em: 12, width: 100, line: (path) => console.log(JSON.stringify(path)) }};
+        const above = range(0, 121).map((i) => (i % 11) - 0.5 * Math.floor(i / 11) - 2.3);
+        const verdicts = above.map((lead) => [+(lead > 0), Math.abs(lead)]);
+        const box = {{ x: 0, y: 0, width: 10, height: 10 }};
+        drawBoundary({{ sheet, box }}, {{ columns: 11, rows: 11 }}, verdicts);
+    """)
+    across, down = np.array([point for point in drawn if None not in point]).T
+    assert across == approx(0.5 * down + 2.3)
+    assert (down.min(), down.max()) == (0, 10)
+
+
 def test_names_stay_text(reader, page):
     name = "</script><img src=x> $title & <b>é"
-    reader.open(mg.playground({name: small()}, X, Y, title=name))
+    reader.open(mg.playground({name: small()}, X, Y, title=name, lesson=name))
+    expect(page.locator("#lesson")).to_have_text(name)
     assert page.title() == page.locator("h1").inner_text() == name
     expect(page.locator(".name")).to_have_text(name)
     expect(page.locator("img")).to_have_count(0)
@@ -361,9 +470,12 @@ def test_mistakes_are_named(change, error, words):
 
 @pytest.mark.parametrize("name", PAGES[1:])
 def test_ready_made_pages_learn_and_fit_a_projector_and_a_phone(reader, page, name):
-    reader.open(getattr(ready_made, name)(0))
+    reader.open(getattr(playground_pages, name)(0))
     reader.play_to_the_end()
     assert reader.figure("validation accuracy", -1) >= 0.97
+    assert len(page.locator("#lesson").inner_text()) > 100
+    troubles = page.locator(".trouble .heading").all_inner_texts()
+    assert troubles == (["Stuck:"] if name == "xor" else [])
     assert page.evaluate("document.documentElement.scrollHeight") == 720
     page.set_viewport_size({"width": 390, "height": 844})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -374,7 +486,7 @@ def test_the_commands_default_page_learns_the_logarithm(reader, page, tmp_path, 
     assert main(["playground", "-o", str(path)]) == 0
     assert str(path) in capsys.readouterr().out
     page.goto(path.as_uri())
-    expect(page.locator(".hint")).to_contain_text("Click a point")
+    expect(page.locator("#hint")).to_contain_text("Click a point")
     reader.play_to_the_end()
     assert mean_absolute_error(RECIPES["tuned"].answers(reader.download(), TEST_X)) < 5e-4
 
@@ -392,3 +504,17 @@ def test_close_ticks_read_as_the_numbers_that_they_stand_at(node, ends):
     assert [float(text.replace("−", "-")) for _, text in ticks] == pytest.approx(
         [x for x, _ in ticks], rel=1e-12, abs=0
     )
+
+
+def test_every_axis_has_two_different_numbers(node):
+    rng = np.random.default_rng(0)
+    lows = 10 ** rng.uniform(-12, 200, 2000)
+    decades = 10 ** rng.uniform(-1.7, 2, 2000)
+    ends = np.column_stack([lows, lows * 10**decades]).tolist()
+    fewest = node(f"""{script("plot")}
+        const scale = ([a, b]) => new Scale([a, b], {{ log: b > 5 * a, margin: 0.08 }});
+        const scales = {ends}.map(scale);
+        const counts = scales.map((scale) => new Set(scale.ticks(4.5).map(([, x]) => x)).size);
+        console.log(Math.min(...counts));
+    """)
+    assert fewest >= 2

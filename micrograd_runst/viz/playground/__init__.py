@@ -25,12 +25,16 @@ from ...training.dataset import Model, Samples, Shape, Table
 from ..page import MOST_BYTES, SCRIPT, THEME, Page, packed
 from ..text import printable
 from .learner import Learner
-from .scene import describe_scene
+from .scene import class_threshold, describe_scene
 
 MOST_NUMBERS = 500_000  # in the data
 MOST_MODELS = 6
 MOST_SCHEDULED = 100_000  # epochs
-SCRIPTS = "random learner session plot views network losses download card main".split()
+NOTEBOOK_HEIGHTS = 500, 720  # for up to two models, and for more. The first fits a small laptop
+SCRIPTS = [
+    "random", "learner", "session", "plot", "scene", "views", "network", "losses", "diagnosis",
+    "remedy", "download", "card", "note", "main",
+]  # fmt: skip
 
 
 def playground(
@@ -50,13 +54,16 @@ def playground(
     sample_weight: Any = None,
     penalty: Any = None,
     title: str = "Playground",
-    height: int = 720,
+    lesson: str = "",
+    height: int | None = None,
 ) -> Page:
-    """A page that trains a copy of `model`, as `fit` would with these keywords.
+    """Make a page that trains a copy of `model`, as `fit` would with these keywords.
 
     `model` may be a dict of named models, which train side by side on the same batches. Then
     `loss`, `optimizer`, `schedule` and `penalty` may each be a dict with those names.
-    `height` is in pixels, for notebooks.
+
+    `title` heads the page, and `lesson` is a sentence or two below it that says what to look for.
+    `height` is the page's height in a notebook, in pixels.
     """
     epochs, batch_size = as_count(epochs, "epochs"), as_count(batch_size, "batch_size")
     seed = None if seed is None else as_count(seed, "seed", least=0)
@@ -81,9 +88,13 @@ def playground(
     inputs = data.names.inputs or _numbered("x", data.shapes[0])
     targets = data.names.outputs or _numbered(getattr(y, "name", None) or "y", data.shapes[1])
     generator = np.random.default_rng(seed).bit_generator.state["state"]
+    scene = describe_scene(learners, table, inputs, targets)
     description = {
-        "models": [learner.described(inputs) for learner in learners],
-        "scene": describe_scene(learners, table, inputs, targets),
+        "models": [
+            {**learner.described(inputs), "threshold": class_threshold(learner, scene["classes"])}
+            for learner in learners
+        ],
+        "scene": scene,
         "table": as_base64(table.astype(float)),
         "width": table.shape[1],
         "trainingRows": len(data.table),
@@ -92,7 +103,8 @@ def playground(
         "shuffle": bool(shuffle),
         "generator": [str(generator["state"]), str(generator["inc"])],
     }
-    return _page(description, printable(title), int(height))
+    height = NOTEBOOK_HEIGHTS[len(models) > 2] if height is None else int(height)
+    return _page(description, printable(title), str(lesson), height)
 
 
 def _named(model: Any) -> dict[str, Model]:
@@ -111,7 +123,7 @@ def _named(model: Any) -> dict[str, Model]:
 
 
 def _own(name: str, models: Mapping[str, Model], keyword: str, given: Any) -> Any:
-    """One model's part of a keyword that may be a dict. A model that is left out gets None."""
+    """Pick one model's part of a keyword that may be a dict. A model that is left out gets None."""
     if not isinstance(given, Mapping):
         return given
     if strangers := [key for key in given if key not in models]:
@@ -144,7 +156,7 @@ def _rates(schedule: Callable[[int], float], epochs: int) -> list[float]:
 
 
 def _joined(data: Samples, held_out: Samples | None) -> Table:
-    """The rows of both, in one table. Where only the first has weights, the others' are 1."""
+    """Put the rows of both in one table. Held-out rows with no sample weights get weights of 1."""
     if held_out is None:
         return data.table
     if held_out.shapes != data.shapes or held_out.is_weighted > data.is_weighted:
@@ -173,9 +185,10 @@ def _numbered(letter: str, shape: Shape) -> list[str]:
     return [letter] if shape == (1,) else [f"{letter}{list(index)}" for index in np.ndindex(shape)]
 
 
-def _page(description: dict[str, Any], title: str, height: int) -> Page:
+def _page(description: dict[str, Any], title: str, lesson: str, height: int) -> Page:
     page = Template(_read("page.html")).substitute(
         title=html.escape(title),
+        lesson=html.escape(lesson),
         style=THEME + _read("style.css"),
         script=script(*SCRIPTS),
         description=packed(description),
@@ -189,7 +202,7 @@ def _page(description: dict[str, Any], title: str, height: int) -> Page:
 
 
 def script(*names: str) -> str:
-    """These scripts as one, after those that they build on."""
+    """Join the scripts with these names into one, after the shared code that they need."""
     return "\n".join([SCRIPT, RUNTIME, *(_read(f"{name}.js") for name in names)])
 
 

@@ -1,88 +1,113 @@
 // One model's part of the page: its figures, its view, its network, and the point that is chosen.
 
-const NEAR = 30; // pixels within which a click finds a point
+/** Copy one of the page's templates for model number `index`. `part` finds a class inside it. */
+function fromTemplate(id, index) {
+  const element = byId(id).content.firstElementChild.cloneNode(true);
+  element.style.setProperty("--model", `var(--${modelColour(index)})`);
+  return { element, part: (name) => element.querySelector(`.${name}`) };
+}
 
 class Card {
-  output = 0;
-  places = [];
-  tiles = [];
+  chosen; // the point under the pointer, or the one that the arrow keys have reached
+  pointedAt; // the number of the network's square that is under the pointer
 
-  /** `page` has `explore(learner, point)`, `reset(factor)` and `redraw()`. */
+  /** `page` has `explore(learner, point, description)` and `redraw()`. */
   constructor(learner, index, scene, page) {
-    Object.assign(this, { learner, scene, page, threshold: scene.thresholds[index] });
-    this.element = byId("card").content.firstElementChild.cloneNode(true);
-    this.part = (name) => this.element.querySelector(`.${name}`);
+    Object.assign(this, { learner, scene, page }, fromTemplate("card", index));
+    this.timesOpened = scene.points.map(() => 0);
     const { part } = this;
 
-    this.element.style.setProperty("--model", `var(--${modelColour(index)})`);
     this.element.ariaLabel = part("name").textContent = learner.name;
     part("download").onclick = () => download(learner);
-    part("again").onclick = () => page.reset(1);
-    part("slower").onclick = () => page.reset(0.1);
-    part("slower").hidden = learner.rateAddress < 0;
-    part("network").parentElement.hidden = !learner.layers.length;
-    part("network").onpointermove = (event) => this.nameNeuron(event);
-    part("view").onpointermove = (event) => this.choose(this.nearest(event));
-    part("view").onpointerleave = () => this.choose(undefined);
-    part("view").onclick = (event) => this.explore(this.nearest(event));
-    part("view").onkeydown = (event) => this.onKey(event);
+    const [network, view] = [part("network"), part("view")];
+    network.parentElement.hidden = !learner.layers.length;
+    network.onpointermove = network.onclick = (event) => this.pointAt(this.tileAt(event));
+    network.onpointerleave = () => this.pointAt(undefined);
+    view.onpointermove = (event) => this.choose(this.pointUnder(event));
+    view.onpointerleave = view.onblur = () => byId("explorer").open || this.choose(undefined);
+    view.onclick = (event) => this.explore(this.pointUnder(event));
+    view.onkeydown = (event) => this.onKey(event);
     part("output").hidden = learner.outputs === 1 || Boolean(scene.classes);
     part("output").append(
       ...range(0, learner.outputs).map((k) => html("option", {}, `output ${k}`)),
     );
-    part("output").onchange = ({ target }) => {
-      this.output = target.selectedIndex;
-      page.redraw();
-    };
+    part("rows").hidden = scene.view !== "confusion" || !scene.validation.length;
+    part("rows").value = scene.validation.length ? "validation" : "training";
+    part("output").onchange = part("rows").onchange = page.redraw;
   }
 
+  /** Draw the model as it is now, and return its diagnosis. */
   draw(rateFactor) {
-    const { learner, scene, part, output: k } = this;
-    const look = (rows) => ({ ...learner.look(rows), threshold: this.threshold });
-    const seen = { onPoints: look(scene.points), onGrid: look(scene.grid), k };
+    const { learner, scene, part } = this;
+    const [onPoints, onGrid] = [learner.look(scene.points), learner.look(scene.grid)];
+    this.seen = { onPoints, onGrid, k: part("output").selectedIndex, rows: part("rows").value };
+    const diagnosis = diagnose(learner, scene, onPoints);
+    this.writeFigures(learner.rate(rateFactor)); // first, as they take room from the pictures
+
     const sheet = new Sheet(part("view"));
-    this.places = VIEWS[scene.view](sheet, scene, seen);
-    if (this.chosen !== undefined) {
-      sheet.dot(this.places[this.chosen], 0.7 * sheet.em, null, paint("ink"), 2.5);
-    }
+    this.view = VIEWS[scene.view](sheet, scene, this.seen);
+    const place = this.view.places[this.chosen];
+    if (place) sheet.dot(place, 0.7 * sheet.em, null, paint("ink"), 2.5);
     if (learner.layers.length) {
-      const { tiles, ailments } = drawNetwork(new Sheet(part("network")), scene, learner, seen);
-      this.tiles = tiles;
-      part("network").ariaLabel = ["The network", ...ailments].join("; ");
+      const network = new Sheet(part("network"));
+      this.tiles = drawNetwork(network, scene, learner, this.seen, diagnosis.health);
+      part("network").ariaLabel = describeNetwork(learner.layers, diagnosis.health);
     }
-    this.writeFigures(scene.score(seen.onPoints, k), learner.rate(rateFactor));
-    part("hint").textContent = this.hint(seen.onPoints);
-    part("alert").hidden = !learner.divergedIn;
-    part("when").textContent = learner.divergedIn;
+    return diagnosis;
   }
 
-  writeFigures(score, rate) {
-    const { loss, validationLoss, rateAddress } = this.learner;
-    const figure = (name, value, text = formatted(value)) =>
-      html("span", {}, `${name} `, html("data", { value, "data-name": name }, text));
-    this.part("figures").replaceChildren(
-      ...(loss === undefined ? [] : [figure("loss", loss)]),
-      ...(validationLoss === undefined ? [] : [figure("validation loss", validationLoss)]),
-      figure(...score),
-      ...(rateAddress < 0 ? [] : [figure("rate", rate, brief(+rate.toPrecision(2)))]),
+  /** Every figure is of the weights as they are now, which are those that Download gives. */
+  writeFigures(rate) {
+    const { learner, scene, seen, part } = this;
+    const figure = (name, value, text = formatted(value), prefix = "") =>
+      html("span", {}, `${name} `, html("data", { value, "data-name": prefix + name }, text));
+    const line = (rows, prefix) => {
+      const loss = learner.measured[rows] ?? scene.meanLoss(seen.onPoints, scene[rows]);
+      const error = scene.error(seen.onPoints, scene[rows], seen.k);
+      const score = scene.classes
+        ? ["accuracy", 1 - error, percent(1 - error, 1)]
+        : ["mean error", error, undefined];
+      const parts = [figure("loss", loss, undefined, prefix), figure(...score, prefix)];
+      return html("p", {}, html("i", {}, rows), ...parts);
+    };
+    part("figures").replaceChildren(
+      line("training", ""),
+      ...(scene.validation.length ? [line("validation", "validation ")] : []),
+    );
+    const hasRate = learner.rateAddress >= 0;
+    part("rate").replaceChildren(
+      hasRate ? figure("rate", rate, brief(+rate.toPrecision(2))) : "",
+      learner.rates.length > 1 ? ", on a schedule" : "",
     );
   }
 
-  hint(onPoints) {
-    const { scene, chosen, output: k } = this;
-    if (chosen === undefined) {
-      return this.learner.explorer.excuse ?? "Click a point to step through its backward pass.";
-    }
-    const [actual, predicted] = scene.classes
-      ? [scene.actual()[chosen], scene.verdict(onPoints, chosen)[0]].map((c) => scene.classes[c])
-      : [scene.actual(k)[chosen], onPoints.outputs[k][chosen]].map(formatted);
-    return `${scene.describe(chosen)}: actual ${actual}, predicted ${predicted}`;
+  /** Words for the point or the neuron that the reader is pointing at, if there is one. */
+  get hint() {
+    if (this.chosen === undefined) return this.tiles?.[this.pointedAt]?.words();
+    const { excuse } = this.learner.explorer;
+    return this.describe(this.chosen) + (excuse ? `. ${excuse}` : "");
   }
 
-  nearest({ offsetX, offsetY }) {
-    const distances = this.places.map(([x, y]) => Math.hypot(x - offsetX, y - offsetY));
-    const [least] = extent(distances);
-    return least < NEAR && distances.includes(least) ? distances.indexOf(least) : undefined;
+  describe(point) {
+    return this.scene.describe(point, this.learner.look(this.scene.points), this.seen.k);
+  }
+
+  /** Where points share a place, as in a confusion matrix, each click opens the next of them. */
+  pointUnder({ offsetX, offsetY }) {
+    const points = this.view?.pointsAt(offsetX, offsetY) ?? [];
+    return points.toSorted((a, b) => this.timesOpened[a] - this.timesOpened[b])[0];
+  }
+
+  tileAt({ offsetX, offsetY }) {
+    return this.tiles?.findIndex(
+      ({ x, y, width, height }) =>
+        clamp(offsetX, x, x + width) === offsetX && clamp(offsetY, y, y + height) === offsetY,
+    );
+  }
+
+  pointAt(tile) {
+    if (tile !== this.pointedAt) this.page.redraw();
+    this.pointedAt = tile;
   }
 
   choose(point) {
@@ -92,26 +117,22 @@ class Card {
 
   explore(point) {
     this.choose(point);
-    if (point !== undefined && !this.learner.explorer.excuse)
-      this.page.explore(this.learner, point);
+    if (point === undefined || this.learner.explorer.excuse) return;
+    this.timesOpened[point] += 1;
+    this.page.explore(this.learner, point, this.describe(point));
   }
 
   /** The arrows go through the points from left to right. */
   onKey(event) {
     const move = { ArrowLeft: -1, ArrowRight: 1, ArrowDown: -10, ArrowUp: 10 }[event.key];
-    if (!move && event.key !== "Enter") return;
+    if (!this.view || (!move && event.key !== "Enter")) return;
     event.preventDefault();
     event.stopPropagation();
-    const order = range(0, this.places.length).sort(
-      (a, b) => this.places[a][0] - this.places[b][0],
-    );
+    const { places } = this.view;
+    const order = range(0, places.length)
+      .filter((point) => places[point])
+      .sort((a, b) => places[a][0] - places[b][0]);
     if (move) this.choose(order.at((order.indexOf(this.chosen) + move) % order.length));
     else this.explore(this.chosen ?? order[0]);
-  }
-
-  nameNeuron({ offsetX, offsetY, target }) {
-    const isUnder = ({ x, y, width, height }) =>
-      clamp(offsetX, x, x + width) === offsetX && clamp(offsetY, y, y + height) === offsetY;
-    target.title = this.tiles.find(isUnder)?.words ?? "";
   }
 }

@@ -41,8 +41,9 @@ class ModelProgram extends Program {
 }
 
 class Learner {
-  constructor(description) {
-    Object.assign(this, description);
+  /** `data` has the `training` rows, the `validation` rows, and the number of `epochs` in a run. */
+  constructor(description, { training, validation, epochs }) {
+    Object.assign(this, description, { training, validation, epochs });
     this.initial = numbersOf(description.initial);
     this.trainer = new ModelProgram(description.trainer);
     this.viewer = new ModelProgram(description.viewer);
@@ -52,18 +53,29 @@ class Learner {
     [this.state, this.safe] = [this.initial.slice(), this.initial.slice()];
     this.trainer.write(this.state).random = uniformFrom(seed);
     this.history = { epoch: [], training: [], validation: [], every: 1 };
-    this.loss = this.safeLoss = this.validationLoss = this.divergedIn = undefined;
+    this.loss = this.divergedIn = undefined; // `loss` is the mean over this epoch's batches so far
+    this.best = undefined; // the epoch with the lowest validation loss, and its state
+    this.isStoppedEarly = false;
     this.epoch = this.rowsSeen = this.lossSoFar = 0;
+    this.ownFactor = 1; // a remedy multiplies this model's rate alone
+    this.factorsUsed = new Set();
+    this.forgetLosses();
+  }
+
+  get isStopped() {
+    return Boolean(this.divergedIn) || this.isStoppedEarly;
   }
 
   /** The schedule's rate for this epoch, times the reader's `factor`. */
   rate(factor) {
-    return factor * this.rates[Math.min(this.epoch, this.rates.length - 1)];
+    return factor * this.ownFactor * this.rates[Math.min(this.epoch, this.rates.length - 1)];
   }
 
   train(rows, factor) {
-    if (this.divergedIn) return;
+    if (this.isStopped) return;
     if (this.rateAddress >= 0) this.trainer.memory[this.rateAddress] = this.rate(factor);
+    this.factorsUsed.add(factor * this.ownFactor);
+    this.forgetLosses();
     this.lossSoFar += total(this.trainer.run(rows));
     this.rowsSeen += rows.length;
     if (Number.isFinite(this.lossSoFar)) this.loss = this.lossSoFar / this.rowsSeen;
@@ -72,35 +84,62 @@ class Learner {
 
   /** Bring `state` up to date. It is always finite. */
   sync() {
-    if (!this.divergedIn && !this.trainer.read(this.state)) this.diverge();
+    if (!this.isStopped && !this.trainer.read(this.state)) this.diverge();
     return this.state;
   }
 
   /** As in `fit`, the weights go back to the start of the epoch. */
   diverge() {
     this.divergedIn = this.epoch + 1;
-    this.state.set(this.safe);
-    [this.loss, this.rowsSeen] = [this.safeLoss, 0];
+    this.goBackTo(this.safe);
   }
 
-  /** It yields now and then, as the validation rows may be many. */
-  *finishEpoch(validation) {
+  stopEarly() {
+    this.isStoppedEarly = true;
+    this.goBackTo(this.best.state);
+  }
+
+  goBackTo(state) {
+    this.state.set(state);
+    this.rowsSeen = 0;
+    this.forgetLosses();
+  }
+
+  /** The weights have changed. Running `measuring` to its end fills in `measured` again. */
+  forgetLosses() {
+    this.measured = {};
+    this.measuring = this.measure();
+  }
+
+  *measure() {
     this.sync();
-    if (this.divergedIn) return;
-    this.safe.set(this.state);
-    this.safeLoss = this.loss;
-    if (validation.length) {
-      const viewer = this.viewer.write(this.state);
-      let sum = 0;
-      for (let start = 0; start < validation.length; start += viewer.piece) {
-        const results = viewer.run(validation.slice(start, start + viewer.piece));
-        for (let at = 0; at < results.length; at += viewer.outputs) sum += results[at];
-        yield;
-      }
-      this.validationLoss = sum / validation.length;
+    const { measured } = this;
+    for (const rows of ["training", "validation"])
+      measured[rows] = yield* this.meanLoss(this[rows]);
+  }
+
+  /** It yields now and then, as the rows may be many. */
+  *meanLoss(rows) {
+    const { viewer } = this;
+    let sum = 0;
+    for (let start = 0; start < rows.length; start += viewer.piece) {
+      const results = viewer.write(this.state).run(rows.slice(start, start + viewer.piece));
+      for (let at = 0; at < results.length; at += viewer.outputs) sum += results[at];
+      yield;
     }
+    return sum / rows.length;
+  }
+
+  *finishEpoch() {
+    this.sync();
+    this.validationLoss = yield* this.meanLoss(this.isStopped ? [] : this.validation);
+    if (this.isStopped) return;
+    this.safe.set(this.state);
     this.epoch += 1;
     this.rowsSeen = this.lossSoFar = 0;
+    if (this.validationLoss < (this.best?.loss ?? Infinity)) {
+      this.best = { epoch: this.epoch, loss: this.validationLoss, state: this.state.slice() };
+    }
     this.remember();
   }
 
@@ -118,9 +157,9 @@ class Learner {
     }
   }
 
-  /** What the model makes of `rows` now. The viewer gives a loss, the outputs, then the neurons. */
-  look(rows) {
-    const results = this.viewer.write(this.sync()).run(rows);
+  /** What the model makes of `rows`. The viewer gives a loss, the outputs, then the neurons. */
+  look(rows, state = this.sync()) {
+    const results = this.viewer.write(state).run(rows);
     const { outputs: width } = this.viewer;
     const column = (k) => {
       const numbers = new Float64Array(rows.length);
@@ -128,6 +167,8 @@ class Learner {
       return numbers;
     };
     return {
+      losses: column(0),
+      threshold: this.threshold, // a single output above this predicts the second class
       outputs: range(0, this.outputs).map((k) => column(1 + k)),
       activation: (neuron) => column(1 + this.outputs + 2 * neuron),
       slope: (neuron) => column(2 + this.outputs + 2 * neuron),

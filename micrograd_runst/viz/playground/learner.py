@@ -1,7 +1,8 @@
-"""Compile what the page needs of one model: a trainer, a viewer and a recorder.
+"""Compile one model into the three WebAssembly programs that its page runs.
 
-The trainer is the very step that `fit` runs. The viewer gives a row's loss, outputs and neurons,
-and the recorder gives every number of its backward pass.
+The trainer is the training step that `fit` runs. The viewer takes a row of data, and gives its
+loss, the model's outputs, and each neuron's output and slope. The recorder takes a row, and gives
+every number of its forward and backward pass, for the explorer.
 """
 
 from __future__ import annotations
@@ -13,12 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import losses
 from ...compiler.batches import Batches, Sampled, Training, compiled
 from ...compiler.trace.recording import being_traced
 from ...compiler.wasm.portable import Portable, as_base64
 from ...core.arguments import as_flat_list
 from ...core.nodes import all_nodes, to_value
-from ...engine import Value
+from ...engine import Value, operands
 from ...training.dataset import Samples, Table
 from ...training.evaluation import evaluating
 from ...training.frames import remember_columns
@@ -37,14 +39,17 @@ VIEWED_AT_ONCE = 8
 
 
 class _Pass(NamedTuple):
-    """One row's way through the model and the loss."""
+    """The forward pass of one row, through the model and the loss."""
 
     inputs: list[Value]
+    targets: list[Any]
     prediction: Any
     loss: Value
 
 
 class Learner:
+    """One model on the page, with its data and its compiled programs."""
+
     def __init__(
         self, name: str, data: Samples, training: Training, rates: list[float], *roots: object
     ) -> None:
@@ -68,6 +73,7 @@ class Learner:
         self._numbers = {value: number for number, value in enumerate(self._values)}
 
     def accepts(self, rows: Table) -> bool:
+        """Whether the model can take these rows. One that uses its inputs as indices may not."""
         try:
             self._viewed.check_indices(rows)
         except IndexError:
@@ -75,7 +81,7 @@ class Learner:
         return True
 
     def described(self, input_names: list[str]) -> dict[str, Any]:
-        """For learner.js."""
+        """Describe the model as the JSON from which learner.js builds its `Learner`."""
         initial = np.array([value.data for value in self._values], dtype=float)
         rate = [self._rate] if isinstance(self._rate, Value) else []
         return {
@@ -90,7 +96,8 @@ class Learner:
                 {
                     "size": len(layer.neurons),
                     "activation": layer.activation,
-                    "isFed": layer.is_fed,
+                    "isDirect": layer.is_direct,
+                    "skips": layer.skips,
                     "weights": self._listed(layer.weights),
                 }
                 for layer in self._layers
@@ -99,20 +106,28 @@ class Learner:
             "file": self._file(),
         }
 
+    @property
+    def _output_name(self) -> str:
+        """Say what the loss takes an output for. A classifier's is not yet a prediction."""
+        if not losses.classifies(self.data.loss):
+            return "prediction"
+        return "score" if self.data.loss is losses.hinge else "logit"
+
     def _compiled(self, results: Callable[[_Pass], Sequence[Any]]) -> Batches:
-        """Code for the `results` of one row, with no dropout."""
+        """Compile a program that gives the `results` of each row's pass, with dropout off."""
         data, spy = self.data, copy(self.data)
-        predictions = []
+        loss_arguments = []
 
         def noting_loss(prediction: Any, target: Any) -> Value:
-            predictions.append(prediction)
+            loss_arguments.append((prediction, target))
             return data.loss(prediction, target)
 
         def sample(row: list[Any]) -> Sampled:
             inputs = list(map(Value, row[: data.inputs]))
             (loss,), _ = spy._row_loss(False, [*inputs, *row[data.inputs :]])
-            with _only_looking():
-                numbers = results(_Pass(inputs, predictions.pop(), loss))
+            prediction, target = loss_arguments.pop()
+            with _without_guards():
+                numbers = results(_Pass(inputs, as_flat_list(target), prediction, loss))
             return Sampled(list(map(to_value, numbers)), 0)
 
         spy.loss = noting_loss
@@ -127,9 +142,12 @@ class Learner:
         graph = Graph(one.loss, {"model": self.data.model})
         self.gives_a_list = not isinstance(one.prediction, Value)
         self._edges = count_edges(graph.nodes)
-        self._layers: list[Layer] = find_layers(graph, one.inputs, set(self._encoded.offsets))
+        outputs, parameters = as_flat_list(one.prediction), set(self._encoded.offsets)
+        self._layers: list[Layer] = find_layers(
+            graph, one.inputs, [*map(to_value, outputs)], parameters
+        )
         neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]
-        return [one.loss, *as_flat_list(one.prediction), *neurons]
+        return [one.loss, *outputs, *neurons]
 
     def _explorer(self, input_names: list[str]) -> dict[str, Any]:
         if self._edges > MOST_EDGES:
@@ -140,8 +158,9 @@ class Learner:
         def record(one: _Pass) -> list[Any]:
             for value, name in zip(one.inputs, input_names):
                 value.label = name
+            _label_targets(one)
             bypass_columns(all_nodes(one.loss))
-            names = {"model": self.data.model, "loss": one.loss, "prediction": one.prediction}
+            names = {"model": self.data.model, "loss": one.loss, self._output_name: one.prediction}
             recordings.append(Recording(one.loss, names))
             return recordings[-1].numbers()
 
@@ -149,7 +168,7 @@ class Learner:
         return {"recorder": self._program(recorder), "page": page_for(recordings[-1])}
 
     def _file(self) -> dict[str, Any]:
-        """What `save` writes is a header, and then the numbers of these Values."""
+        """Describe the file that `save` writes: a header, and then the numbers of these Values."""
         content, offsets = self._encoded
         header = content[: min(offsets.values(), default=len(content))]
         order = sorted(offsets, key=offsets.__getitem__)
@@ -166,9 +185,21 @@ class Learner:
         return _differences([self._numbers[value] for value in values])
 
 
+def _label_targets(one: _Pass) -> None:
+    """Name the leaves that hold the row's targets, which the loss was given as plain numbers."""
+    is_single = len(one.targets) == 1
+    labels = {id(t): "target" if is_single else f"target[{k}]" for k, t in enumerate(one.targets)}
+    for node in all_nodes(one.loss):
+        if not operands(node) and id(node.data) in labels:
+            node.label = labels[id(node.data)]
+
+
 @contextmanager
-def _only_looking() -> Iterator[None]:
-    """Laying out a picture may compare the example's numbers. No result depends on that."""
+def _without_guards() -> Iterator[None]:
+    """Make the tracer forget any comparison of traced numbers that is made inside the block.
+
+    Laying out a picture may compare the example's numbers, but no result depends on that.
+    """
     trace: Any = being_traced.get()
     before = dict(trace.guards), dict(trace.decided), trace.first_decision
     yield
@@ -194,4 +225,5 @@ def _check_step(name: str, trainer: Portable) -> None:
 
 
 def _differences(numbers: Any) -> list[int]:
+    """Give each number less the one before it. Such a list compresses far better."""
     return np.diff(numbers, prepend=0).tolist()

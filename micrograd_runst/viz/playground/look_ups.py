@@ -12,12 +12,13 @@ from ...engine import Value, operands
 
 
 def count_edges(nodes: list[Value]) -> int:
-    """As there will be after `bypass_columns`."""
+    """Count the edges that the graph will have after `bypass_columns`."""
     reached = (x for node in nodes if node._rule is not COLUMN for x in operands(node))
     return sum(len(operands(x)) if x._rule is COLUMN else 1 for x in reached)
 
 
 def bypass_columns(nodes: list[Value]) -> None:
+    """Link each look-up straight to the entries of its table."""
     for node in nodes:
         if (inputs := operands(node)) and inputs[0]._rule is COLUMN:
             (at_index,) = local_slopes(node)

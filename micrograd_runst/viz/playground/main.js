@@ -7,11 +7,13 @@ const SLOWEST = 12; // steps a second, at that speed
 const description = await unpacked(byId("description").textContent);
 const session = new Session(description);
 const scene = new Scene(description.scene, session);
-const cards = session.learners.map((l, k) => new Card(l, k, scene, { explore, reset, redraw }));
-const allSteps = session.epochs * session.stepsAnEpoch;
+const actions = { explore, startAgain, stopEarly, redraw, wake };
+const cards = session.learners.map((learner, k) => new Card(learner, k, scene, actions));
+const notes = session.learners.map((_, k) => new Note(session, k, scene, actions));
+const { allSteps } = session;
 
 let stopAt = 0; // while playing, the step at which to pause
-let timer;
+let timer; // set while there is work to do
 let [isStale, nextDrawing] = [false, 0];
 
 /** Early steps change the most, so the run starts slowly and speeds up. */
@@ -21,8 +23,14 @@ function stepsASecond() {
   return Number(byId("speed").value) * Math.max(SLOWEST, pace);
 }
 
-function work(before = performance.now()) {
-  clearTimeout(timer);
+/** See that `work` runs soon. */
+function wake() {
+  timer ??= setTimeout(work, 0, performance.now());
+}
+
+/** Train for a moment, and then do any other work that is waiting. */
+function work(before) {
+  timer = undefined;
   const now = performance.now();
   if (stopAt) {
     const owed = Math.min(session.wanted - session.steps, 1); // a slow machine runs up no debt
@@ -30,35 +38,54 @@ function work(before = performance.now()) {
     session.wanted = Math.min(stopAt, session.steps + owed + due);
   }
   const isIdle = session.advance(WORK);
-  if (isIdle && stopAt && (session.steps === stopAt || session.allDiverged)) pause();
-  if (stopAt || !isIdle) timer = setTimeout(work, 0, now);
+  if (isIdle && stopAt && (session.steps === stopAt || session.allStopped)) pause();
+  const chores = [
+    ...(stopAt ? [] : session.learners.map((learner) => learner.measuring)),
+    ...notes.filter((note) => note.remedy.needsTrials).map((note) => note.trials.work),
+  ];
+  const isDone = chores.every((chore) => runFor(chore, WORK));
+  if (stopAt || !isIdle || !isDone) timer ??= setTimeout(work, 0, now);
   redraw();
 }
 
 function play() {
   stopAt = allSteps * (1 + Math.floor(session.steps / allSteps));
   byId("play").textContent = "Pause";
-  work();
+  wake();
 }
 
 function pause() {
   [stopAt, session.wanted] = [0, session.steps];
   byId("play").textContent = "Play";
-  redraw();
+  wake();
 }
 
 function step() {
   if (stopAt) pause();
   session.wanted += 1;
-  work();
+  wake();
 }
 
-function reset(slowDown = 1) {
+function reset() {
   pause();
   session.reset();
-  changeRate(Math.log10(slowDown));
+}
+
+/** Train from the start at `factor` times this model's own rate. Other models get their own. */
+function startAgain(learner, factor) {
+  reset();
+  const isAlone = session.learners.length === 1;
+  byId("rate").valueAsNumber = isAlone ? Math.log10(factor) : 0;
+  learner.ownFactor = isAlone ? 1 : factor;
+  changeRate();
   byId("play").disabled = false;
-  if (document.activeElement.closest(".alert")) byId("play").focus(); // as the alert goes away
+  byId("play").focus(); // the button that was pressed is about to go
+  play();
+}
+
+function stopEarly(learner) {
+  learner.stopEarly();
+  wake();
 }
 
 /** The slider is in powers of ten. */
@@ -69,7 +96,7 @@ function changeRate(by = 0) {
   redraw();
 }
 
-/** Soon; but while playing, drawing gets at most a quarter of the time. */
+/** Draw soon. While playing, drawing gets at most a quarter of the time. */
 function redraw() {
   if (isStale) return;
   isStale = true;
@@ -83,15 +110,24 @@ function redraw() {
 }
 
 function draw() {
-  for (const card of cards) card.draw(session.rateFactor);
+  cards.forEach((card, k) => notes[k].show(card.draw(session.rateFactor)));
+  byId("hint").textContent = cards.map((card) => card.hint).find(Boolean) ?? usualHint();
   drawLosses(new Sheet(byId("losses")), session);
   const epoch = Math.floor(session.steps / session.stepsAnEpoch);
   byId("epoch").textContent = epoch.toLocaleString("en");
   byId("steps").textContent = session.steps.toLocaleString("en");
-  byId("play").disabled = byId("step").disabled = session.allDiverged;
+  byId("play").disabled = byId("step").disabled = session.allStopped;
 }
 
-function explore(learner, point) {
+function usualHint() {
+  const excuses = session.learners.map((learner) => learner.explorer.excuse);
+  if (excuses.every(Boolean)) return excuses[0];
+  return scene.view === "confusion"
+    ? "Click a cell to step through the backward pass of each of its rows in turn."
+    : "Click a point to step through its backward pass.";
+}
+
+function explore(learner, point, description) {
   pause();
   const message = {
     numbers: learner.backwardPass(scene.points[point]),
@@ -103,10 +139,12 @@ function explore(learner, point) {
     frame.contentWindow.postMessage(message, "*");
     frame.focus();
   };
-  const when = `${learner.name} after ${counted(session.steps, "step")}`;
-  byId("sample").textContent = `${when}, at ${scene.describe(point)}`;
+  const when = learner.isStopped ? "as it stopped" : `after ${counted(session.steps, "step")}`;
+  byId("model").textContent = `${learner.name}, ${when}`;
+  byId("sample").textContent = description;
   byId("frame").replaceChildren(frame);
   byId("explorer").showModal();
+  if (parent === window && !history.state) history.pushState("explorer", "");
 }
 
 function recolour() {
@@ -135,12 +173,20 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
   const action = KEYS[key] ?? KEYS[key.toLowerCase()];
-  const isItsOwn = target.matches(
-    { " ": "button, select", ArrowRight: "input, select" }[key] ?? "select",
-  );
+  const isItsOwn =
+    (key === " " && target.matches("button")) ||
+    (key === "ArrowRight" && target.matches("input, select"));
   if (!action || isItsOwn || ctrlKey || metaKey || altKey || byId("explorer").open) return;
   event.preventDefault();
+  if (target.matches("select")) target.blur(); // Firefox would act on the key all the same
   action();
+});
+// After a click, Space should play, and not press the same button again.
+addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());
+// The browser's Back closes the explorer. If that was closed some other way, it goes on back.
+addEventListener("popstate", ({ state }) => {
+  if (byId("explorer").open) byId("explorer").close();
+  else if (!state) history.back();
 });
 addEventListener("message", ({ source, data }) => {
   if (data.close && source === byId("frame").firstChild?.contentWindow) byId("explorer").close();
@@ -149,16 +195,27 @@ matchMedia("(prefers-color-scheme: dark)").onchange = recolour;
 
 byId("play").onclick = toggle;
 byId("step").onclick = step;
-byId("reset").onclick = () => reset();
+byId("reset").onclick = reset;
 byId("rate").oninput = () => changeRate();
 byId("rate").disabled = session.learners.every((learner) => learner.rateAddress < 0);
 byId("theme").onclick = switchTheme;
 byId("close").onclick = () => byId("explorer").close();
-byId("held-out").hidden = !session.validation.length;
-if (scene.view === "surface" && scene.classes?.length <= SERIES) {
+
+// The legend and the help have parts for every kind of page. Keep those for this one.
+const kinds = [
+  scene.view === "surface" && scene.classes ? "boundary" : scene.view,
+  scene.validation.length && "validation",
+  scene.validation.length && scene.view !== "confusion" && "rings",
+  session.learners.some((learner) => learner.layers.length) && "network",
+];
+for (const part of document.querySelectorAll("[data-for]")) {
+  part.hidden = !kinds.includes(part.dataset.for);
+}
+if (scene.classes?.length <= SERIES) {
   const key = (name, k) => html("b", { style: `color: var(--${series(k)})` }, ` ● ${name}`);
   byId("classes").append("class", ...scene.classes.map(key));
 }
+byId("notes").append(...notes.map((note) => note.element));
 byId("cards").replaceChildren(...cards.map((card) => card.element));
 byId("cards").dataset.count = cards.length;
 new ResizeObserver(redraw).observe(byId("cards"));

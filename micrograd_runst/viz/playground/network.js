@@ -1,18 +1,10 @@
 // A layered model: a small picture of what each neuron responds to, and the weights between them.
 
 const TALLEST_COLUMN = 16; // a wider layer is a block of neurons, and its weights are a matrix
-const MOSTLY = 0.95; // the share of the points on which a saturated neuron is flat
 const BINS = 8;
+const SKIP_ROOM = 2.8; // lines of text, below the neurons, for the arrows of skip connections
 
-/** "dead" if it is off at every point, "saturated" if it is flat at nearly all, or else "". */
-function health(outputs, slopes, flat) {
-  if (slopes.every((slope, i) => slope === 0 && outputs[i] === 0)) return "dead";
-  const flatOn = slopes.filter((slope) => Math.abs(slope) < flat).length;
-  const isHinge = slopes.includes(0) && slopes.includes(1); // a ReLU is meant to be off at times
-  return flatOn >= MOSTLY * slopes.length && !isHinge ? "saturated" : "";
-}
-
-/** With no grid to draw on: the mean of `numbers` for each class, or as the target rises. */
+/** Where there is no grid to draw on, take the mean of `numbers` for each class, or as the target rises. */
 function profile(scene, numbers) {
   const actual = scene.actual();
   const [[low, high], n] = [extent(actual), scene.classes?.length ?? BINS];
@@ -27,7 +19,7 @@ function profile(scene, numbers) {
   return sums.map((sum, bin) => sum / (counts[bin] || 1));
 }
 
-/** It is scaled to fill the box, unless all its numbers are below `faint`. */
+/** Draw a neuron's outputs, scaled to fill `box` unless they are all smaller than `faint`. */
 function drawResponse(sheet, scene, box, numbers, faint = 0) {
   const [reach, { x, y, width, height }] = [Math.max(largest(numbers), faint) || 1, box];
   const shade = (number) => [signColour(number), Math.abs(number) / reach];
@@ -48,9 +40,10 @@ function drawResponse(sheet, scene, box, numbers, faint = 0) {
   }
 }
 
-/** A square for each neuron of each column, and the box around each column's squares. */
-function arrange(sheet, counts) {
-  const [top, tall] = [2.6 * sheet.em, sheet.height - 2.8 * sheet.em];
+/** Place a square for each neuron, and a box around each column of squares. */
+function arrange(sheet, counts, hasSkips) {
+  const top = 2.6 * sheet.em;
+  const tall = sheet.height - top - (hasSkips ? SKIP_ROOM : 0.2) * sheet.em;
   const across = counts.map((n) => (n > TALLEST_COLUMN ? Math.ceil(Math.sqrt(n / 3)) : 1));
   const shares = across.map((n) => n ** 0.5); // of the width; the gaps have about as much again
   const unit = Math.min(4.5 * sheet.em, sheet.width / (total(shares) + 1.2 * (counts.length - 1)));
@@ -75,11 +68,11 @@ function arrange(sheet, counts) {
   });
 }
 
-/** `weights` has a row for each neuron of `to`. `isFed` if their inputs are the tiles of `from`. */
-function drawWeights(sheet, weights, from, to, isFed) {
+/** `weights` has a row for each neuron of `to`. `isDirect` if they multiply are the tiles of `from`. */
+function drawWeights(sheet, weights, from, to, isDirect) {
   const [reach, fanIn] = [largest(weights) || 1, weights.length / to.tiles.length];
   const [left, right] = [from.x + from.width, to.x];
-  if (from.isBlock || to.isBlock || !isFed) {
+  if (from.isBlock || to.isBlock || !isDirect) {
     const side = Math.min(0.85 * (right - left), 0.8 * sheet.height);
     const [width, height] = [fanIn, to.tiles.length].map((n) => Math.min(side, 0.7 * sheet.em * n));
     const middle = to.y + to.height / 2;
@@ -88,6 +81,7 @@ function drawWeights(sheet, weights, from, to, isFed) {
       [left, right].map((x) => [x, middle]),
       "line",
     );
+    if (!weights.length) return;
     const shade = (i) => [signColour(weights[i]), Math.sqrt(Math.abs(weights[i]) / reach)];
     sheet.picture(box, fanIn, to.tiles.length, shade, { smooth: false });
     sheet.outline(box, "line");
@@ -105,10 +99,48 @@ function drawWeights(sheet, weights, from, to, isFed) {
   });
 }
 
-/** Returns each neuron's square with words for it, and words for the dead and the saturated. */
-function drawNetwork(sheet, scene, learner, { onPoints, onGrid }) {
-  const { layers, state } = learner;
-  const columns = arrange(sheet, [scene.inputs.length, ...layers.map((layer) => layer.size)]);
+/** Draw an arrow that leaves the foot of one column, and passes under others to a later one. */
+function drawSkip(sheet, from, to) {
+  const { em } = sheet;
+  // Arrows that share a column must not hide each other. So a longer one lies further out.
+  const length = (to.x - from.x) / sheet.width;
+  const [start, end] = [from.x + (1 - length) * from.width, to.x + length * to.width];
+  const [low, tip] = [sheet.height - (SKIP_ROOM - 1.5 * length) * em + 0.3 * em, to.y + to.height];
+  const shaft = [
+    [start, from.y + from.height],
+    [start, low],
+    [end, low],
+    [end, tip],
+  ];
+  const head = [-1, 0, 1].map((side) => [end + 0.25 * em * side, tip + 0.4 * em * Math.abs(side)]);
+  for (const points of [shaft, head]) sheet.line(points, "ink", { width: 1.3 });
+}
+
+/** For example, ["2 dead", "1 saturated"]. */
+function ailments(states) {
+  const count = (state) => states.filter((other) => other === state).length;
+  return ["dead", "saturated"].filter(count).map((state) => `${count(state)} ${state}`);
+}
+
+/** Put into words, for a screen reader, what the picture marks. */
+function describeNetwork(layers, health) {
+  const name = (c) => (!c ? "the inputs" : layerName(layers, c - 1));
+  const remarks = layers.flatMap(({ skips }, l) => [
+    ...ailments(health[l]).map((words) => `${name(l + 1)}: ${words}`),
+    ...skips.map((from) => `a skip connection from ${name(from)} to ${name(l + 1)}`),
+  ]);
+  return ["The network", ...remarks].join("; ");
+}
+
+const layerName = (layers, l) => (layers[l].weights.length ? `layer ${l}` : "the output");
+
+/** Returns each square's box, with a function that gives the `words` for it. */
+function drawNetwork(sheet, scene, { layers, state }, { onPoints, onGrid }, health) {
+  const counts = [scene.inputs.length, ...layers.map((layer) => layer.size)];
+  const skips = layers.flatMap((layer) => layer.skips).length;
+  const columns = arrange(sheet, counts, skips > 0);
+  if (skips)
+    sheet.text(counted(skips, "skip connection"), sheet.width / 2, sheet.height - 0.6 * sheet.em);
   const heading = (c, line, words, ink) => {
     const [{ x, width }, room] = [columns[c], sheet.width / columns.length];
     const half = Math.min(room, sheet.pen.measureText(words).width) / 2;
@@ -119,7 +151,8 @@ function drawNetwork(sheet, scene, learner, { onPoints, onGrid }) {
 
   layers.forEach((layer, l) => {
     const weights = Float64Array.from((layer.places ??= summed(layer.weights)), (at) => state[at]);
-    drawWeights(sheet, weights, columns[l], columns[l + 1], layer.isFed);
+    drawWeights(sheet, weights, columns[l], columns[l + 1], layer.isDirect);
+    for (const from of layer.skips) drawSkip(sheet, columns[from], columns[l + 1]);
   });
 
   heading(0, 0, counted(scene.inputs.length, "input"), "ink");
@@ -129,50 +162,38 @@ function drawNetwork(sheet, scene, learner, { onPoints, onGrid }) {
   const tiles = columns[0].tiles.map((box, k) => {
     drawResponse(sheet, scene, box, scene.inputResponses[k]);
     sheet.outline(box, "line");
-    return { ...box, words: scene.inputs[k] };
+    return { ...box, words: () => `the input ${scene.inputs[k]}` };
   });
 
-  const ailments = [];
-  let neuron = 0;
+  let first = 0;
   layers.forEach((layer, l) => {
-    const responses = range(neuron, neuron + layer.size).map((k) =>
+    const neurons = range(first, (first += layer.size));
+    const responses = neurons.map((k) =>
       hasGrid ? onGrid.activation(k) : profile(scene, onPoints.activation(k)),
     );
     const faint = largest(...responses) / 4;
-    const states = columns[l + 1].tiles.map((box, j) => {
-      const state = health(onPoints.activation(neuron), onPoints.slope(neuron), scene.flatSlope);
-      neuron += 1;
+    columns[l + 1].tiles.forEach((box, j) => {
       drawResponse(sheet, scene, box, responses[j], faint);
-      markHealth(sheet, box, state);
-      const [low, high] = extent(responses[j]).map(formatted);
-      tiles.push({ ...box, words: `layer ${l}, neuron ${j}: from ${low} to ${high} ${state}` });
-      return state;
+      markHealth(sheet, box, health[l][j]);
+      const name = `${layerName(layers, l)}, neuron ${j}`;
+      const words = () => describeNeuron(name, onPoints.activation(neurons[j]), health[l][j]);
+      tiles.push({ ...box, words });
     });
     heading(l + 1, 0, `${layer.size} ${layer.activation}`, "ink");
-    const count = (state) => states.filter((other) => other === state).length;
-    const ill = ["dead", "saturated"].filter(count).map((state) => `${count(state)} ${state}`);
-    heading(l + 1, 1, ill.join(", "), "broken");
-    ailments.push(...ill.map((words) => `layer ${l}: ${words}`));
+    heading(l + 1, 1, ailments(health[l]).join(", "), "broken");
   });
-  return { tiles, ailments };
+  return tiles;
+}
+
+function describeNeuron(name, outputs, state) {
+  if (state === "dead") return `${name} is dead: it gives 0 at every data point`;
+  const [low, high] = extent(outputs).map(formatted);
+  return `${name}${state && ` is ${state}: it`} gives ${low} to ${high} at the data points`;
 }
 
 /** A saturated neuron has a bold frame, and a dead one is crossed out too. */
 function markHealth(sheet, box, state) {
-  const { x, y, width, height } = box;
-  sheet.outline(box, state ? "broken" : "line", state ? clamp(width / 12, 1, 2.5) : 1);
-  if (state !== "dead") return;
-  for (const [from, to] of [
-    [y, y + height],
-    [y + height, y],
-  ]) {
-    sheet.line(
-      [
-        [x, from],
-        [x + width, to],
-      ],
-      "broken",
-      { width: 1.5 },
-    );
-  }
+  const half = box.width / 2;
+  sheet.outline(box, state ? "broken" : "line", state ? clamp(half / 6, 1, 2.5) : 1);
+  if (state === "dead") sheet.cross([box.x + half, box.y + half], half, "broken", 1.5);
 }

@@ -36,14 +36,14 @@ function extent(...lists) {
 
 const largest = (...lists) => Math.max(...extent(...lists).map(Math.abs));
 
-/** To 1, 2 or 5 times a power of ten. */
+/** Round up to 1, 2 or 5 times a power of ten. */
 function roundedUp(x) {
   const unit = 10 ** Math.floor(Math.log10(x));
   return unit * [1, 2, 5, 10].find((k) => k * unit >= x);
 }
 
-function roundNumbers(from, to, most) {
-  const step = roundedUp((to - from) / most);
+function roundNumbers(from, to, most, leastStep = 0) {
+  const step = Math.max(leastStep, roundedUp((to - from) / most));
   const first = Math.ceil(from / step);
   const count = clamp(Math.floor(to / step) + 1 - first, 0, 40) || 0;
   return range(0, count).map((k) => (first + k) * step);
@@ -71,19 +71,25 @@ class Scale {
     return (this.warp(x) - this.low) / (this.high - this.low);
   }
 
-  /** At most about `most` pairs of a round number and its text. */
+  /** Pairs of a round number and its text: about `most` at most, but two at least. */
   ticks(most) {
-    const { low, high, log, names } = this;
+    const { names } = this;
     if (names) {
       return [...names.entries()].filter(([k]) => !(k % Math.ceil(names.length / 2 / most)));
     }
+    const choices = [most, 2 * most, 4 * most].map((count) => this.roundTicks(count));
+    return (choices.find((ticks) => ticks.length > 1) ?? choices[0]).map((x) => [x, brief(x)]);
+  }
+
+  roundTicks(most) {
+    const { low, high, log } = this;
     let ticks = log ? roundNumbers(10 ** low, 10 ** high, most) : roundNumbers(low, high, most);
-    if (log && high - low > 0.8) {
+    if (log && high - low > 1) {
       const between = 2 * (high - low) <= most ? [1, 3] : [1];
-      const powers = roundNumbers(low - 1, high, Math.min(most + 1, high - low + 1));
+      const powers = roundNumbers(low - 1, high, most + 1, 1);
       ticks = powers.flatMap((power) => between.map((k) => k * 10 ** power));
     }
-    return ticks.filter((x) => Math.abs(this.share(x) - 0.5) < 0.501).map((x) => [x, brief(x)]);
+    return ticks.filter((x) => Math.abs(this.share(x) - 0.5) < 0.501);
   }
 }
 
@@ -96,7 +102,7 @@ class Sheet {
     this.pen = canvas.getContext("2d");
     this.pen.scale(devicePixelRatio, devicePixelRatio);
     this.pen.font = `${this.em}px Helvetica, Arial, sans-serif`;
-    [this.pen.textBaseline, this.pen.lineJoin] = ["middle", "round"];
+    Object.assign(this.pen, { textBaseline: "middle", lineJoin: "round", lineCap: "round" });
   }
 
   text(words, x, y, { align = "center", ink = "faint", room } = {}) {
@@ -134,6 +140,16 @@ class Sheet {
     if (stroke) pen.stroke();
   }
 
+  cross([x, y], reach, ink, width) {
+    for (const tilt of [reach, -reach]) {
+      this.line(
+        [-1, 1].map((side) => [x + side * reach, y + side * tilt]),
+        ink,
+        { width },
+      );
+    }
+  }
+
   outline({ x, y, width, height }, ink, thickness = 1) {
     [this.pen.strokeStyle, this.pen.lineWidth] = [paint(ink), thickness];
     this.pen.strokeRect(x, y, width, height);
@@ -163,12 +179,13 @@ class Plot {
   constructor(sheet, across, up, { top = 0, bottom = 1, footer = true, isMap = false } = {}) {
     const { em } = sheet;
     const y = top * sheet.height + 0.6 * em;
-    const height = bottom * sheet.height - y - (footer ? 2.7 : 0.3) * em;
+    const tall = bottom * sheet.height - y - (footer ? 2.7 : 0.3) * em;
     const widest = (ticks) => largest(ticks.map(([, text]) => sheet.pen.measureText(text).width));
-    const upTicks = up.ticks(Math.max(4.5, height / (2.4 * em)));
-    const left = Math.max((isMap ? 3.8 : 4.8) * em, widest(upTicks) + 1.5 * em);
-    const room = sheet.width - left - 1.4 * em;
-    const width = isMap ? Math.min(room, 1.15 * height) : room; // so that a circle looks round
+    const upTicks = up.ticks(Math.max(4.5, tall / (2.4 * em)));
+    const left = Math.max((isMap ? 2.8 : 4.8) * em, widest(upTicks) + 1.5 * em);
+    const room = sheet.width - left - (isMap ? 0.3 : 1.4) * em;
+    const side = 1.1 * Math.min(room, tall); // a map is nearly square, so that a circle looks round
+    const [width, height] = [room, tall].map((length) => (isMap ? Math.min(length, side) : length));
     const x = left + (room - width) / 2;
     Object.assign(this, { sheet, across, up, box: { x, y, width, height } });
 

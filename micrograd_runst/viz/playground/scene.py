@@ -25,7 +25,10 @@ MARGIN = 0.06
 def describe_scene(
     learners: Sequence[Learner], table: Table, inputs: list[str], targets: list[str]
 ) -> dict[str, Any]:
-    """`table` has the training rows, and then the validation rows."""
+    """Describe the main picture as the JSON from which scene.js builds its `Scene`.
+
+    `table` has the training rows, and then the validation rows.
+    """
     data, outputs = learners[0].data, learners[0].outputs
     affordable = int(DRAWING / sum(learner.viewer.cycles_a_row for learner in learners))
     X, y = np.split(table[:, : data.inputs + data.targets.shape[1]], [data.inputs], axis=1)
@@ -33,7 +36,7 @@ def describe_scene(
     is_log = [_calls_for_log(column) for column in X.T[:2]]
     count = _within(affordable, CURVE) if data.inputs == 1 else _within(affordable**0.5, SIDE)
     ticks = [_ticks(column, count, log) for column, log in zip(X.T, is_log)]
-    if data.inputs > 2 or not all(learner.accepts(_edge(table, ticks)) for learner in learners):
+    if data.inputs > 2 or not all(one.accepts(_diagonal(table, ticks)) for one in learners):
         ticks = []
 
     labels, classes = _classes(data, y, outputs)
@@ -50,7 +53,6 @@ def describe_scene(
         "flatSlope": SATURATED,
         "classes": classes,
         "labels": None if labels is None else labels[shown].tolist(),
-        "thresholds": [_threshold(one, classes) if outputs == 1 else 0 for one in learners],
     }
 
 
@@ -59,13 +61,13 @@ def _within(wanted: float, limits: tuple[int, int]) -> int:
 
 
 def _calls_for_log(column: Table) -> bool:
-    """Whether it spans decades, and a linear axis would crowd half of it into one tenth."""
+    """Whether the column spans decades, and half of it would fill a tenth of a linear axis."""
     low, middle, high = np.quantile(column.astype(float), [0, 0.5, 1])
     return bool(0 < 100 * low <= high and middle - low < (high - low) / 10)
 
 
 def _ticks(column: Table, count: int, log: bool) -> Table:
-    """Evenly spaced along the axis, which reaches a little beyond the data."""
+    """Space `count` numbers evenly along an axis that reaches a little beyond the data."""
     ends = np.array([column.min(), column.max()], dtype=float)
     low, high = np.log(ends) if log else ends
     spare = MARGIN * (high - low) or abs(low) or 1
@@ -73,15 +75,15 @@ def _ticks(column: Table, count: int, log: bool) -> Table:
     return np.exp(ticks) if log else ticks
 
 
-def _edge(table: Table, ticks: list[Table]) -> Table:
-    """Rows along the grid's diagonal. A model that takes its inputs as indices refuses them."""
+def _diagonal(table: Table, ticks: list[Table]) -> Table:
+    """Make rows along the grid's diagonal, to see whether a model can be drawn on the grid."""
     rows = np.repeat(table[:1], len(ticks[0]), axis=0)
     rows[:, : len(ticks)] = np.transpose(ticks)
     return rows
 
 
 def _classes(data: Samples, y: Table, outputs: int) -> tuple[Table | None, list[str] | None]:
-    """Each row's class (-1 if it is ignored) and the classes' names, unless y holds quantities."""
+    """Give each row's class (-1 if it is ignored) and the classes' names, if y holds classes."""
     seen, names = set(np.unique(y).tolist()), [str(k) for k in range(outputs)]
     if outputs == y.shape[1] == 1:
         if seen in ({0, 1}, {-1, 1}) or classifies(data.loss):
@@ -96,10 +98,10 @@ def _classes(data: Samples, y: Table, outputs: int) -> tuple[Table | None, list[
     return None, None
 
 
-def _threshold(learner: Learner, classes: list[str] | None) -> float:
-    """The output at which the loss likes both classes equally: 0 for a logit, else one half."""
+def class_threshold(learner: Learner, classes: list[str] | None) -> float:
+    """Find the output at which the predicted class changes: 0 for a logit, else one half."""
     loss, zero = learner.data.loss, [Value(0.0)] if learner.gives_a_list else Value(0.0)
-    if classes != ["0", "1"] or classifies(loss):
+    if learner.outputs > 1 or classes != ["0", "1"] or classifies(loss):
         return 0.0
     with setting(warning_is_on, False), suppress(ArithmeticError, ValueError):
         if_0, if_1 = (loss(zero, label).data for label in (0.0, 1.0))

@@ -1,19 +1,36 @@
 // Take all the learners through the same batches, a few milliseconds of work at a time.
 
+/** Run a generator for about this long. True if it has ended, or is idle. */
+function runFor(generator, milliseconds) {
+  const deadline = performance.now() + milliseconds;
+  do {
+    const { done, value } = generator.next();
+    if (done || value === "idle") return true;
+  } while (performance.now() < deadline);
+  return false;
+}
+
 class Session {
   rateFactor = 1;
 
-  constructor({ models, table, width, trainingRows, epochs, batch, shuffle, generator }) {
+  constructor(description) {
+    const { models, table, width, trainingRows, epochs, batch, shuffle, generator } = description;
+    Object.assign(this, { description, epochs, batch, shuffle, generator });
     const numbers = numbersOf(table);
     this.rows = range(0, numbers.length / width).map((i) =>
       numbers.subarray(i * width, (i + 1) * width),
     );
     this.training = this.rows.slice(0, trainingRows);
     this.validation = this.rows.slice(trainingRows);
-    this.learners = models.map((description) => new Learner(description));
+    this.learners = models.map((model) => new Learner(model, this));
     this.stepsAnEpoch = Math.ceil(trainingRows / batch);
-    Object.assign(this, { epochs, batch, shuffle, generator });
+    this.allSteps = epochs * this.stepsAnEpoch;
     this.reset();
+  }
+
+  /** A new session, at its first step, with just one of the models. */
+  copyWithOnly(index) {
+    return new Session({ ...this.description, models: [this.description.models[index]] });
   }
 
   reset() {
@@ -25,14 +42,11 @@ class Session {
 
   /** Work towards `wanted` steps for about this long. True if there is no more to do. */
   advance(milliseconds) {
-    const deadline = performance.now() + milliseconds;
-    do if (this.work.next().value === "idle") return true;
-    while (performance.now() < deadline);
-    return false;
+    return runFor(this.work, milliseconds);
   }
 
-  get allDiverged() {
-    return this.learners.every((learner) => learner.divergedIn);
+  get allStopped() {
+    return this.learners.every((learner) => learner.isStopped);
   }
 
   *everyEpoch() {
@@ -41,7 +55,7 @@ class Session {
     for (;;) {
       const order = this.shuffle ? shuffler.shuffled(this.training) : this.training;
       for (let step = 0; step < this.stepsAnEpoch; ) {
-        while (this.steps + 1 > this.wanted || this.allDiverged) yield "idle";
+        while (this.steps + 1 > this.wanted || this.allStopped) yield "idle";
         const steps = Math.floor(
           Math.min(piece, this.wanted - this.steps, this.stepsAnEpoch - step),
         );
@@ -51,7 +65,7 @@ class Session {
         this.steps += steps;
         yield;
       }
-      for (const learner of this.learners) yield* learner.finishEpoch(this.validation);
+      for (const learner of this.learners) yield* learner.finishEpoch();
     }
   }
 }

@@ -1,76 +1,30 @@
 // The picture of what a model has learnt. Which one suits depends on the data: see scene.py.
 
 const STRONGEST_TINT = 0.5; // of a surface, so that the points on it stand out
+const NEAR = 30; // pixels within which a click finds a point
 
-/** The rows that are shown, the grid that a curve or surface is drawn on, and what they mean. */
-class Scene {
-  constructor(description, session) {
-    Object.assign(this, description);
-    this.points = this.shown.map((row) => session.rows[row]);
-    this.isHeldOut = this.shown.map((row) => row >= session.training.length);
-    const [across = [], up] = this.ticks;
-    const rest = session.rows[0].slice(this.ticks.length);
-    this.grid = up
-      ? up.toReversed().flatMap((y) => across.map((x) => [x, y, ...rest]))
-      : across.map((x) => [x, ...rest]);
-    [this.columns, this.rows] = [across.length, up?.length ?? 1];
-  }
+// Each view draws output `k`. It returns `places`, which says where on the sheet each of the
+// scene's points is, and `pointsAt(x, y)`, which lists the points that a click there could mean.
 
-  input(k) {
-    return this.points.map((row) => row[k]);
+function withNearest(places) {
+  function pointsAt(x, y) {
+    const distances = places.map((place) => Math.hypot(place[0] - x, place[1] - y));
+    const [least] = extent(distances);
+    return least < NEAR ? range(0, places.length).filter((i) => distances[i] === least) : [];
   }
-
-  /** For classes, each point's class. Otherwise its target number `k`. */
-  actual(k = 0) {
-    return this.labels ?? this.input(this.inputs.length + Math.min(k, this.targets.length - 1));
-  }
-
-  describe(point) {
-    const first = this.inputs
-      .slice(0, 2)
-      .map((name, k) => `${name} = ${formatted(this.points[point][k])}`);
-    return first.join(", ") + (this.inputs.length > 2 ? ", …" : "");
-  }
-
-  inputScale(k) {
-    const [log, name] = [this.isLog[k], this.inputs[k]];
-    return new Scale(extent(this.ticks[k]), { log, label: log ? `${name} (log scale)` : name });
-  }
-
-  /** The class that row `i` of `outputs` votes for, and by how much. */
-  verdict({ outputs, threshold }, i) {
-    const scores = outputs.map((column) => column[i]);
-    if (scores.length === 1) scores.unshift(threshold);
-    const best = scores.reduce((top, score, k) => (score > scores[top] ? k : top), 0);
-    return [best, scores[best] - Math.max(...scores.toSpliced(best, 1))];
-  }
-
-  /** The name, number and perhaps text of the accuracy or the mean error: on held-out points if there are any. */
-  score(onPoints, k) {
-    const heldOut = this.isHeldOut.includes(true);
-    const [which, actual] = [range(0, this.points.length), this.actual(k)];
-    const judged = which.filter((i) => this.isHeldOut[i] === heldOut);
-    const mean = (f) => total(judged.map(f)) / judged.length;
-    const prefix = heldOut ? "validation " : "";
-    if (!this.classes) {
-      return [`${prefix}mean error`, mean((i) => Math.abs(onPoints.outputs[k][i] - actual[i]))];
-    }
-    const right = mean((i) => this.verdict(onPoints, i)[0] === actual[i]);
-    return [`${prefix}accuracy`, right, `${(100 * right).toFixed(1)}%`];
-  }
-
-  /** Training points are solid, and held-out points are rings. */
-  drawPoints(sheet, places, fill) {
-    const radius = sheet.em * clamp(5 / Math.sqrt(places.length), 0.22, 0.36);
-    places.forEach((place, i) => {
-      if (this.isHeldOut[i]) sheet.dot(place, radius, paint("paper"), fill(i), radius / 2);
-      else sheet.dot(place, radius, fill(i), places.length < 600 && paint("paper"));
-    });
-  }
+  return { places, pointsAt };
 }
 
-// Each view draws output `k`, and returns where on the sheet each of the scene's points is.
-// `onPoints` and `onGrid` are what the model made of those rows.
+/** Training points are solid, and validation points are rings. Returns their radius. */
+function drawPoints(sheet, scene, places, fill) {
+  const size = Math.min(sheet.em, sheet.width / 22, sheet.height / 22);
+  const radius = size * clamp(5 / Math.sqrt(places.length), 0.22, 0.36);
+  places.forEach((place, i) => {
+    if (scene.isHeldOut[i]) sheet.dot(place, radius, paint("paper"), fill(i), radius / 2);
+    else sheet.dot(place, radius, fill(i), places.length < 600 && paint("paper"));
+  });
+  return radius;
+}
 
 function curveView(sheet, scene, { onPoints, onGrid, k }) {
   const [xs, ys, across] = [scene.input(0), scene.actual(k), scene.inputScale(0)];
@@ -78,7 +32,7 @@ function curveView(sheet, scene, { onPoints, onGrid, k }) {
   const above = new Plot(sheet, across, up, { bottom: 0.58, footer: false });
   const places = xs.map((x, i) => above.at(x, ys[i]));
   above.inside(() => {
-    scene.drawPoints(sheet, places, () => paint("line"));
+    drawPoints(sheet, scene, places, () => paint("line"));
     const curve = scene.ticks[0].map((x, i) => above.at(x, onGrid.outputs[k][i]));
     sheet.line(curve, "positive", { width: sheet.em / 6 });
   });
@@ -88,11 +42,11 @@ function curveView(sheet, scene, { onPoints, onGrid, k }) {
   const size = new Scale([-reach, reach], { margin: 0.06, label: "error" });
   const below = new Plot(sheet, across, size, { top: 0.58 });
   const misses = xs.map((x, i) => below.at(x, errors[i]));
-  below.inside(() => scene.drawPoints(sheet, misses, (i) => paint(signColour(errors[i]))));
-  return places;
+  below.inside(() => drawPoints(sheet, scene, misses, (i) => paint(signColour(errors[i]))));
+  return withNearest(places);
 }
 
-function surfaceView(sheet, scene, { onGrid, k }) {
+function surfaceView(sheet, scene, { onPoints, onGrid, k }) {
   const { classes, columns, rows } = scene;
   const [xs, actual, isFlat] = [scene.input(0), scene.actual(k), rows === 1];
   const ys = isFlat ? actual : scene.input(1);
@@ -102,17 +56,27 @@ function surfaceView(sheet, scene, { onGrid, k }) {
 
   const [low, high] = extent(actual);
   const level = (y) => clamp((2 * y - low - high) / (high - low || 1), -1, 1);
+  const verdicts = classes && scene.grid.map((_, i) => scene.verdict(onGrid, i));
   const shade = (i) => {
     if (!classes) {
       const height = level(onGrid.outputs[k][i]);
       return [signColour(height), 0.85 * Math.abs(height)];
     }
-    const [winner, lead] = scene.verdict(onGrid, i);
+    const [winner, lead] = verdicts[i];
     return [series(winner), STRONGEST_TINT * (0.15 + 0.85 * Math.tanh(lead))];
   };
   plot.inside(() => {
-    sheet.picture(plot.box, columns, rows, shade);
-    if (classes) return scene.drawPoints(sheet, places, (i) => paint(series(actual[i])));
+    // The grid's outer rows lie on the axes, so half of each outer pixel lies beyond them.
+    const { x, y, width, height } = plot.box;
+    const [dx, dy] = [width / (columns - 1), isFlat ? 0 : height / (rows - 1)];
+    const covered = { x: x - dx / 2, y: y - dy / 2, width: width + dx, height: height + dy };
+    sheet.picture(covered, columns, rows, shade);
+    if (classes) {
+      const radius = drawPoints(sheet, scene, places, (i) => paint(series(actual[i])));
+      const wrong = places.filter((_, i) => scene.verdict(onPoints, i)[0] !== actual[i]);
+      for (const place of wrong) sheet.cross(place, 1.15 * radius, "ink", radius / 3);
+      return drawBoundary(plot, scene, verdicts);
+    }
     // A point has the colour that the surface should have there, so a good fit hides it.
     places.forEach((place, i) => {
       const [height, radius] = [level(actual[i]), 0.3 * sheet.em];
@@ -121,7 +85,33 @@ function surfaceView(sheet, scene, { onGrid, k }) {
       sheet.dot(place, radius, fill, paint("ink", 0.6), scene.isHeldOut[i] ? 2 : 0.6);
     });
   });
-  return places;
+  return withNearest(places);
+}
+
+/** Draw the line on which the predicted class changes, one cell of the grid at a time. */
+function drawBoundary({ sheet, box }, { columns, rows }, verdicts) {
+  const down = Math.max(rows, 2); // a grid of one row serves as both the top and the bottom
+  const verdictAt = ([column, row]) => verdicts[Math.min(row, rows - 1) * columns + column];
+  /** Where the class changes between two corners: nearer to the one whose lead is smaller. */
+  function crossing(from, to) {
+    const [[a, leadOfA], [b, leadOfB]] = [verdictAt(from), verdictAt(to)];
+    if (a === b) return [];
+    const [column, row] = from.map((x, k) => x + ((to[k] - x) * leadOfA) / (leadOfA + leadOfB));
+    return [
+      [box.x + (column * box.width) / (columns - 1), box.y + (row * box.height) / (down - 1)],
+    ];
+  }
+  const [path, gap] = [[], [NaN, NaN]];
+  for (let row = 0; row < down - 1; row++) {
+    for (let column = 0; column < columns - 1; column++) {
+      const corners = [0, 1, 1, 0].map((right, k) => [column + right, row + (k >> 1)]);
+      const ends = corners.flatMap((corner, k) => crossing(corner, corners[(k + 1) % 4]));
+      if (!ends.length) continue;
+      const middle = [0, 1].map((k) => mean(ends.map((end) => end[k])));
+      for (const end of ends) path.push(end, middle, gap);
+    }
+  }
+  sheet.line(path, "ink", { width: Math.min(sheet.em / 6, sheet.width / 130) });
 }
 
 function scatterView(sheet, scene, { onPoints, k }) {
@@ -133,30 +123,44 @@ function scatterView(sheet, scene, { onPoints, k }) {
   const places = actual.map((y, i) => plot.at(y, clamp(predicted[i], low, high)));
   plot.inside(() => {
     sheet.line([plot.at(low, low), plot.at(high, high)], "ink", { dashes: [5, 4] });
-    scene.drawPoints(sheet, places, () => paint("positive"));
+    drawPoints(sheet, scene, places, () => paint("positive"));
   });
-  return places;
+  return withNearest(places);
 }
 
-function confusionView(sheet, scene, { onPoints }) {
+/** It counts either the training or the validation `rows`, so that it matches their accuracy. */
+function confusionView(sheet, scene, { onPoints, rows }) {
   const [n, actual] = [scene.classes.length, scene.actual()];
   const downwards = classScale(scene, "actual class");
   [downwards.low, downwards.high] = [downwards.high, downwards.low];
   const plot = new Plot(sheet, classScale(scene, "predicted class"), downwards);
-  const cells = actual.map((label, i) => label * n + scene.verdict(onPoints, i)[0]);
-  const counts = new Int32Array(n * n);
-  for (const cell of cells) counts[cell] += 1;
-  const [most, centre] = [largest(counts), (cell) => plot.at(cell % n, Math.floor(cell / n))];
+  const cellOf = (point) => actual[point] * n + scene.verdict(onPoints, point)[0];
+  const centre = (cell) => plot.at(cell % n, Math.floor(cell / n));
+  const [members, places] = [new Map(), []];
+  for (const point of scene[rows]) {
+    const cell = cellOf(point);
+    if (!members.has(cell)) members.set(cell, []);
+    members.get(cell).push(point);
+    places[point] = centre(cell);
+  }
+  const most = largest([...members.values()].map((points) => points.length));
   const shade = (cell) => [
     cell % (n + 1) ? "negative" : "positive",
-    STRONGEST_TINT * Math.sqrt(counts[cell] / most),
+    STRONGEST_TINT * Math.sqrt((members.get(cell)?.length ?? 0) / most),
   ];
-  plot.inside(() => sheet.picture(plot.box, n, n, shade, { smooth: false }));
-  if (Math.min(plot.box.width / 1.6, plot.box.height) / n > sheet.em) {
-    for (const cell of new Set(cells))
-      sheet.text(`${counts[cell]}`, ...centre(cell), { ink: "ink" });
+  const { box } = plot;
+  plot.inside(() => sheet.picture(box, n, n, shade, { smooth: false }));
+  if (Math.min(box.width / 1.6, box.height) / n > sheet.em) {
+    for (const [cell, { length }] of members)
+      sheet.text(`${length}`, ...centre(cell), { ink: "ink" });
   }
-  return cells.map(centre);
+  function pointsAt(x, y) {
+    const shares = [(x - box.x) / box.width, (y - box.y) / box.height];
+    if (shares.some((share) => share < 0 || share >= 1)) return [];
+    const [column, row] = shares.map((share) => Math.floor(share * n));
+    return members.get(row * n + column) ?? [];
+  }
+  return { places, pointsAt };
 }
 
 function classScale({ classes }, label) {
