@@ -3,43 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 from ..core.names import callers_variables, is_model
 from ..engine import Value, operands
+from .drawing.arrows import Arrow, find_arrows, numbered_styles, plain_styles
 from .drawing.boxes import fold_box, node_box
+from .drawing.plain_boxes import plain_box
 from .drawing.render import Picture
-from .drawing.style import (
-    FAINT,
-    INK,
-    LINE,
-    SHARED,
-    WRONG,
-    arrow_label,
-    colour_of,
-    largest,
-    legend,
-    line_style,
-    markup,
-    new_picture,
-)
-from .folds.fold import Fold, Item, nodes_in
-from .folds.unfolding import boxes_in, unfold
+from .drawing.style import BROKEN, FAINT, LINE, WRONG, largest, legend, markup, new_picture
+from .folds.fold import Fold, Item
+from .folds.unfolding import Parts, boxes_in, unfold
 from .folds.units import factors
-from .graph import Edge, Graph, edges
+from .graph import Graph
+from .survey.causes import Cause, causes_among, tell_causes, tell_fading, tell_faults
 from .survey.foreign import is_node
-from .text import count, number
 
 # Graphviz cannot be interrupted, so it is never given more than it lays out in seconds.
 MOST_BOXES, MOST_ARROWS = 400, 1200
 MOST_CURVED, MOST_STRAIGHT = 1000, 10_000  # the arrows' total length, in columns
 DIRECTIONS = ("LR", "TB", "RL", "BT")
-SIDE_BY_SIDE = re.compile(r", (neuron|sample)s? [\d, to]+$")
+SIDE_BY_SIDE = re.compile(r", (neuron|sample|position)s? [\d, to]+$")
+TIME_STEP = re.compile(r"time step [\d,]+$")
+LEGEND_WIDTH = 105  # in characters
 
 Ids = dict[Item, str]
+Look = Callable[[Item, str], dict[str, str]]  # of a box, inside the open fold with this title
 
 
 def draw_dot(
@@ -47,15 +41,20 @@ def draw_dot(
     format: str = "svg",
     rankdir: str = "LR",
     *,
+    numbers: bool = True,
     open: Any = (),
     max_nodes: int = 60,
     names: Mapping[str, Any] | None = None,
 ) -> Picture:
     """Draw the graph that made `root`, a Value or a list of them, as a `graphviz.Digraph`.
 
-    A graph of more than `max_nodes` nodes is folded. `open` says what to unfold: a fold's title,
-    a Value, a neuron or a layer, or a list of those. A node with no label takes its name from
-    `names`, which is the caller's variables unless given.
+    With `numbers=False` the picture has only names and structure, and suits a slide.
+
+    If the graph has more than `max_nodes` nodes, its parts (layers, time steps and so on) are each
+    drawn as one box, called a fold. `open` says which to look inside: a fold's title, a Value, a
+    neuron or a layer, or a list of those.
+
+    A node with no label takes its name from `names`, which is the caller's variables unless given.
     """
     if rankdir not in DIRECTIONS:
         raise ValueError(f"rankdir must be one of {', '.join(DIRECTIONS)}, not {rankdir!r}.")
@@ -63,43 +62,44 @@ def draw_dot(
     whole = graph.whole(max_nodes)
     is_folded = any(isinstance(member, Fold) for member in whole.members)
     choices = open if isinstance(open, (list, tuple, set)) else [open]
+    if is_folded and not numbers and not choices:
+        choices = _worth_opening(graph)
     parts = unfold(whole, [_chosen(graph, choice) for choice in choices if is_folded])
     boxes = list(boxes_in(whole, parts))
     _check_size(len(boxes), MOST_BOXES, "boxes")
+    arrows = find_arrows(graph, boxes)
+    _check_size(len(arrows), MOST_ARROWS, "arrows")
+    length = _total_length(arrows, boxes)
+    _check_size(length, MOST_STRAIGHT, "columns' length of arrows")
 
-    ids = {box: f"n{index}" for index, box in enumerate(boxes)}
-    scale = largest(x.grad for x in graph.graded(box for box in boxes if isinstance(box, Value)))
     picture = new_picture(format, rankdir=rankdir, nodesep="0.25", ranksep="0.45", nslimit="8")
     picture.graph_attr["remincross"] = "false"  # would shuffle the neurons of a layer
-
-    def add_boxes(target: Picture, fold: Fold) -> None:
-        for part in parts[fold]:
-            if isinstance(part, Value):
-                is_list = len(operands(part)) > 2 and not factors(part)  # such as logits
-                order = {"ordering": "in"} if is_list else {}
-                target.node(ids[part], node_box(graph, part, scale), **order)
-            elif part not in parts:
-                target.node(ids[part], **fold_box(graph, part))
-            elif part.role == "slice":
-                add_boxes(target, part)
-            else:  # an open fold keeps its outline
-                with target.subgraph(name=f"cluster{list(parts).index(part)}") as cluster:
-                    title = f"<{markup(part.title, FAINT, 15, bold=True)}>"
-                    cluster.attr(label=title, labelloc="t", style="rounded", color=LINE)
-                    add_boxes(cluster, part)
-        # Unseen links keep neurons and samples from being shuffled. They point upwards.
-        row = [
-            x
-            for x in parts[fold]
-            if x in ids and isinstance(x, Fold) and SIDE_BY_SIDE.search(x.title)
-        ]
-        for above, below in pairwise(row):
-            target.edge(ids[below], ids[above], style="invis", minlen="0")
-
-    add_boxes(picture, whole)
-    _add_arrows(picture, graph, ids)
-    picture.graph_attr["label"] = _legend(graph, boxes)
+    if length > MOST_CURVED:
+        picture.graph_attr["splines"] = "line"
+    if numbers:
+        causes = causes_among(graph.drawn)
+        look, styles = _numbered_look(graph, boxes, arrows, causes), numbered_styles(graph, arrows)
+        picture.graph_attr["label"] = legend(*_key(graph, boxes), *_remarks(graph, boxes, causes))
+    else:
+        open_steps = [x for x in parts if x.role == "fold" and TIME_STEP.search(x.title)]
+        clusters = {box: _cluster(x, parts) for x in open_steps for box in boxes_in(x, parts)}
+        look, styles = partial(plain_box, graph), plain_styles(graph, arrows, clusters)
+        picture.graph_attr |= {"ranksep": "0.3", "compound": "true"}
+    ids = {box: f"n{index}" for index, box in enumerate(boxes)}
+    _add_boxes(picture, whole, parts, ids, look)
+    for arrow, style in styles:
+        picture.edge(ids[arrow.source], ids[arrow.target], **style)
     return picture
+
+
+def _worth_opening(graph: Graph) -> list[str]:
+    """A slide shows the inside of one time step, if that has a few parts, as an LSTM's has."""
+    return [
+        last.title
+        for _, last, _ in graph.outline.series[:1]
+        if TIME_STEP.search(last.title) and len(last.members) <= 10
+        if sum(isinstance(member, Fold) for member in last.members) > 2
+    ]
 
 
 def _chosen(graph: Graph, choice: Any) -> str | set[Value]:
@@ -116,74 +116,55 @@ def _chosen(graph: Graph, choice: Any) -> str | set[Value]:
     return found
 
 
-def _add_arrows(picture: Picture, graph: Graph, ids: Ids) -> None:
-    box_of = {node: box for box in ids for node in nodes_in(box)}
-    arrows: list[tuple[Item, Item, list[Edge]]] = []
-    for box in ids:
-        sources: dict[Item, list[Edge]] = defaultdict(list)
-        for node in nodes_in(box):
-            for edge in edges(node):
-                if (source := box_of[edge[1]]) is not box:
-                    sources[source].append(edge)
-        for source, found in sources.items():
-            is_square = len(found) == 2 and isinstance(source, Value) and isinstance(box, Value)
-            arrows += [(source, box, x) for x in ([found[:1], found[1:]] if is_square else [found])]
-    _check_size(len(arrows), MOST_ARROWS, "arrows")
-    length = _total_length([arrow[:2] for arrow in arrows], ids)
-    _check_size(length, MOST_STRAIGHT, "columns' length of arrows")
-    if length > MOST_CURVED:
-        picture.graph_attr["splines"] = "line"
+def _numbered_look(
+    graph: Graph, boxes: list[Item], arrows: list[Arrow], causes: dict[Value, Cause]
+) -> Look:
+    scale = largest(x.grad for x in graph.graded(box for box in boxes if isinstance(box, Value)))
+    leaving = {x for arrow in arrows for x in arrow.sent}.union(graph.outputs)
+    turn = {x: k for k, x in enumerate(filter(leaving.__contains__, graph.nodes))}
 
-    single = (found[0] for _, _, found in arrows if len(found) == 1)
-    scale = largest(slope * node.grad for node, x, slope in single if graph.graded([x]))
-    fanning = Counter(source for source, _, _ in arrows)
-    for source, target, found in arrows:
-        if len(found) == 1:
-            style = _one_edge(graph, found[0], scale)
-        else:
-            is_shared = isinstance(source, Fold) and source.role == "parameter"
-            style = _many_edges(graph, found, is_shared=is_shared, is_labelled=fanning[source] <= 3)
-        picture.edge(ids[source], ids[target], **style)
+    def look(box: Item, around: str) -> dict[str, str]:
+        if isinstance(box, Value):
+            return {"label": node_box(graph, box, scale, causes.get(box))}
+        results = sorted(leaving.intersection(box.nodes), key=turn.__getitem__)
+        return fold_box(graph, box, graph.by_name(results), causes)
+
+    return look
 
 
-def _one_edge(graph: Graph, edge: Edge, scale: float) -> dict[str, str]:
-    """The slope is in plain ink. The contribution has the arrow's colour, which shows its sign."""
-    node, operand, slope = edge
-    if not graph.graded([operand]):  # nobody asks for a constant's gradient
-        return {}
-    lines, style = [markup(f"slope {number(slope)}", INK, 11)], {}
-    if fault := graph.faults.get((node, operand)):
-        words = [f"wrong: {fault.theirs}", fault.right]
-        lines += [markup(line, WRONG, 12, bold=True) for line in words]
-        style = {"color": f"{WRONG}:white:{WRONG}", "penwidth": "2", "class": "wrong"}
-    elif graph.stored_gradient(node) is not None:
-        share = slope * (graph.gradients[node] if graph.wrong_grads else node.grad)
-        lines.append(markup(f"sends back {number(share)}", colour_of(share), 11, bold=True))
-        style = line_style(share, scale)
-    return {"label": arrow_label(*lines), **style}
+def _add_boxes(
+    picture: Picture, fold: Fold, parts: Parts, ids: Ids, look: Look, around: str = ""
+) -> None:
+    for part in parts[fold]:
+        if isinstance(part, Value):
+            is_list = len(operands(part)) > 2 and not factors(part)  # such as logits
+            picture.node(ids[part], **look(part, around), **({"ordering": "in"} if is_list else {}))
+        elif part not in parts:
+            picture.node(ids[part], **look(part, around))
+        elif part.role == "slice":
+            _add_boxes(picture, part, parts, ids, look, around)
+        else:  # an open fold keeps its outline
+            with picture.subgraph(name=_cluster(part, parts)) as cluster:
+                title = f"<{markup(part.title, FAINT, 15, bold=True)}>"
+                cluster.attr(label=title, labelloc="t", labeljust="r", style="rounded", color=LINE)
+                _add_boxes(cluster, part, parts, ids, look, part.title)
+    # Unseen links keep neurons and samples from being shuffled. They point upwards.
+    closed = [x for x in parts[fold] if x in ids and isinstance(x, Fold)]
+    for above, below in pairwise(x for x in closed if SIDE_BY_SIDE.search(x.title)):
+        picture.edge(ids[below], ids[above], style="invis", minlen="0")
 
 
-def _many_edges(
-    graph: Graph, found: list[Edge], *, is_shared: bool, is_labelled: bool
-) -> dict[str, str]:
-    sent = {operand for _, operand, _ in found}
-    style = {"penwidth": "2.5"}
-    if graph.faults and (wrong := len(graph.faults.keys() & {edge[:2] for edge in found})):
-        label = markup(count(wrong, "wrong edge"), WRONG, 12, bold=True)
-        return style | {"color": WRONG, "label": arrow_label(label), "class": "wrong"}
-    if sent <= graph.parameters or is_shared:
-        return style | {"color": SHARED}
-    label = markup(count(len(sent), "number"), FAINT, 11)
-    return style | {"label": arrow_label(label)} if is_labelled and len(sent) > 1 else style
+def _cluster(fold: Fold, parts: Parts) -> str:
+    return f"cluster{list(parts).index(fold)}"
 
 
-def _total_length(arrows: list[tuple[Item, Item]], ids: Ids) -> int:
+def _total_length(arrows: list[Arrow], boxes: list[Item]) -> int:
     """How many columns the arrows cross in all, which is what makes a layout slow."""
-    order = {box: index for index, box in enumerate(ids)}
-    column = dict.fromkeys(ids, 0)
-    for source, target in sorted(arrows, key=lambda arrow: -order[arrow[1]]):
-        column[source] = min(column[source], column[target] - 1)
-    return sum(abs(column[target] - column[source]) for source, target in arrows)
+    order = {box: index for index, box in enumerate(boxes)}
+    column = dict.fromkeys(boxes, 0)
+    for arrow in sorted(arrows, key=lambda arrow: -order[arrow.target]):
+        column[arrow.source] = min(column[arrow.source], column[arrow.target] - 1)
+    return sum(abs(column[arrow.target] - column[arrow.source]) for arrow in arrows)
 
 
 def _check_size(size: int, limit: int, what: str) -> None:
@@ -194,19 +175,31 @@ def _check_size(size: int, limit: int, what: str) -> None:
         )
 
 
-def _legend(graph: Graph, boxes: list[Item]) -> str:
-    key = "No gradients yet: call backward()."
+def _key(graph: Graph, boxes: list[Item]) -> list[str]:
+    """How to read the picture."""
+    lines = ["No gradients yet: call backward()."]
     if graph.has_gradients:
-        key = (
+        lines = [
             "An arrow sends back its slope × the grad at its head: "
             "solid if positive, dashed if negative, dotted if 0."
-        )
-    lines = [markup(key, FAINT, 11)]
-    if graph.faults:
-        lines.append(markup("Red marks where this class's backward pass goes wrong.", WRONG, 11))
+        ] * any(isinstance(box, Value) and bool(operands(box)) for box in boxes)
     if folds := [box for box in boxes if isinstance(box, Fold)]:
         hidden = sum(len(fold.nodes) for fold in folds)
         example = max(folds, key=lambda fold: len(fold.nodes)).title
-        note = f'{hidden:,} of {len(graph.drawn):,} nodes are folded. Look inside: open="{example}"'
-        lines.append(markup(note, FAINT, 11))
-    return legend(*lines)
+        lines.append(
+            f'{hidden:,} of {len(graph.drawn):,} nodes are folded. Look inside: open="{example}"'
+        )
+    return [markup(line, FAINT, 11) for line in lines]
+
+
+def _remarks(graph: Graph, boxes: list[Item], causes: dict[Value, Cause]) -> list[str]:
+    """What is notable in the picture, in the words of `explain`."""
+    notable = tell_causes(graph, causes)
+    if any(isinstance(box, Fold) for box in boxes) and not graph.faults:
+        notable += [x for s in graph.outline.series for x in tell_fading(s, attrgetter("grad"))]
+    return [
+        markup(line, colour, 12)
+        for colour, sentences in [(WRONG, tell_faults(graph, graph.faults)), (BROKEN, notable)]
+        for sentence in sentences
+        for line in textwrap.wrap(sentence, LEGEND_WIDTH)
+    ]

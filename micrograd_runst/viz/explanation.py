@@ -13,8 +13,9 @@ from ..core.names import callers_variables
 from ..engine import Value, operands
 from .folds.units import factors
 from .graph import Graph
-from .survey.causes import find_causes
+from .survey.causes import tell_faults
 from .survey.foreign import is_node
+from .survey.path_causes import find_causes
 from .survey.paths import Path, Routes
 from .text import count, number, real, symbol
 
@@ -57,7 +58,7 @@ def explain(
     unlisted = routes.count - len(listed)
     rest = gradient - sum(path.product for path in listed) if unlisted else 0
     causes = find_causes(graph, routes, listed[0] if listed else None)
-    causes[:0] = _faults(graph, routes)
+    causes[:0] = tell_faults(graph, [edge for edge in graph.faults if edge[1] in routes.edges])
 
     top, bottom = graph.name(root) or "root", graph.name(wrt) or "wrt"
     paragraphs = [f"d({top})/d({bottom}) = {number(gradient)}", "\n".join(causes)]
@@ -73,17 +74,6 @@ def explain(
         paragraphs.append(f"Note that {bottom}.grad now holds {number(stored)}{why}.")
     text = "\n\n".join(filter(None, paragraphs))
     return Explanation(gradient, listed, routes.count, rest, causes, text)
-
-
-def _faults(graph: Graph, routes: Routes) -> list[str]:
-    """The wrong edges on the way, where the graph is of somebody's own class."""
-    found = [
-        f"Wrong edge: from {graph.mention(node)} to {graph.mention(operand)}, your backward pass "
-        f"{fault}."
-        for (node, operand), fault in graph.faults.items()
-        if operand in routes.edges
-    ]
-    return found[:3] + [f"And {count(len(found) - 3, 'more wrong edge')}."] * (len(found) > 3)
 
 
 def _table(

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..core.floats import Number, Traced
+from ..core.floats import Number
 from ..core.names import find_names
 from ..core.nodes import all_nodes, gradients, local_slopes
 from ..core.wide import Wide, relink
 from ..engine import CONSTANT, Value, operands
 from ..reductions import SUM
 from .folds.bundles import Bundle, find_bundles, numbers_in
-from .folds.fold import Fold, as_one_fold
+from .folds.chains import fold_chain
+from .folds.fold import Fold, Outline, as_one_fold
 from .folds.neurons import FoundLayer, FoundNeuron, as_layer, numbered
 from .folds.outline import fold_graph
 from .folds.stages import activation_of
 from .folds.units import find_units
-from .survey.foreign import Fault, Mirror, in_order, is_foreign, is_node, links
-from .text import count, number, printable, symbol, written_out
-
-FORMULA_DEPTH, LONGEST_FORMULA = 3, 24
+from .naming import Naming
+from .survey.faults import Faults, Review
+from .survey.foreign import Mirror, in_order, is_foreign, is_node, links
+from .text import count, printable
 
 Edge = tuple[Value, Value, Number]  # a node, one of its operands, and the local slope
 
@@ -71,6 +71,7 @@ class Graph:
         self.names = {node: printable(node.label or self._found[node]) for node in named}
         if self.is_foreign:
             self._mirror.mark_constants(self.names)
+        self.naming = Naming(self)
 
     def own(self, thing: Any) -> Value:
         """What stands here for anybody's Value."""
@@ -86,13 +87,18 @@ class Graph:
         return gradients(self.root, self.nodes)
 
     @cached_property
-    def faults(self) -> dict[tuple[Value, Value], Fault]:
-        """The edges, each a node and its operand, at which somebody's own class goes wrong."""
-        return self._mirror.faults(self.gradients) if self.is_foreign else {}
+    def _review(self) -> Review:
+        return Review(self._mirror, self.gradients)
 
-    @cached_property
-    def wrong_grads(self) -> set[Value]:
-        return self._mirror.wrong_grads(self.gradients) if self.is_foreign else set()
+    @property
+    def faults(self) -> Faults:
+        """The edges, each a node and its operand, at which somebody's own class goes wrong."""
+        return self._review.faults if self.is_foreign else {}
+
+    @property
+    def wrong_grads(self) -> dict[Value, Number]:
+        """The gradients that somebody's own class gets wrong, as it has them."""
+        return self._review.wrong_grads if self.is_foreign else {}
 
     def stored_gradient(self, node: Value) -> Number | None:
         """`node.grad`, or None if no backward pass has reached it yet."""
@@ -112,6 +118,8 @@ class Graph:
 
     @cached_property
     def _bundles(self) -> list[Bundle]:
+        if self._chain:
+            return []
         # Outputs count as named, so that none is taken for a part of another.
         kept_apart = dict.fromkeys(self.outputs, "") | self.names
         return find_bundles(find_units(self.drawn, kept_apart, self._in_models), self.names)
@@ -152,12 +160,22 @@ class Graph:
         nodes = self.drawn
         is_small = len(nodes) <= most_nodes
         if is_small and sum(len(set(operands(node))) for node in nodes) <= 3 * most_nodes:
-            return as_one_fold(nodes)
-        return self._folded
+            return as_one_fold(self._in_their_order() if self.faults else nodes)
+        return self.outline.whole
+
+    def _in_their_order(self) -> list[Value]:
+        """So that the explorer's running totals are those that a wrong step overwrote."""
+        steps = reversed(self._review.order)
+        return list(dict.fromkeys([*(x for y in steps for x in (*operands(y), y)), *self.drawn]))
 
     @cached_property
-    def _folded(self) -> Fold:
-        return fold_graph(self.drawn, self._bundles, self.names, self.parameters)
+    def _chain(self) -> Outline | None:
+        return fold_chain(self.drawn, self.names, self._in_models)
+
+    @cached_property
+    def outline(self) -> Outline:
+        names = {x: printable(name) for x, name in self._found.items()} | self.names
+        return self._chain or fold_graph(self.drawn, self._bundles, names, self.parameters)
 
     def summary(self, fold: Fold) -> list[str]:
         """A few short lines that say what `fold` hides."""
@@ -171,9 +189,13 @@ class Graph:
         """The nodes in `fold` that are used outside it, in the order of their names."""
         inner_uses = Counter(x for node in fold.nodes for x in operands(node))
         used = [x for x in fold.nodes if self._uses[x] > inner_uses[x] or x is self.root]
-        if all(x in self.names for x in used):
-            return sorted(used, key=lambda x: numbers_in(self.names[x]))
-        return sorted(used, key=self._order.__getitem__)
+        return self.by_name(sorted(used, key=self._order.__getitem__))
+
+    def by_name(self, nodes: list[Value]) -> list[Value]:
+        """These in the order of their names, if they all have one."""
+        if all(x in self.names for x in nodes):
+            return sorted(nodes, key=lambda x: numbers_in(self.names[x]))
+        return nodes
 
     @cached_property
     def _uses(self) -> Counter[Value]:
@@ -187,42 +209,9 @@ class Graph:
         """Its label, else its name in the caller's variables, else nothing."""
         return self.names.get(node) or printable(node.label or self._found.get(node, ""))
 
-    def describe(self, node: Value) -> str:
-        """Its name, else a short formula for it, else its place in the folds, else nothing."""
-        if (text := self._formula(node, FORMULA_DEPTH)) or node not in self._places:
-            return text
-        return f"{symbol(node) if operands(node) else self.role(node)} in {self._places[node]}"
-
     def mention(self, node: Value) -> str:
-        """What to call `node` in a sentence."""
-        kind = symbol(node) + " gives" if operands(node) else self.role(node)
-        return self.name(node) or f"[{self.describe(node) or f'{kind} {number(node.data)}'}]"
-
-    def _formula(self, node: Value, depth: int) -> str:
-        inputs = operands(node)
-        if self.name(node) or not inputs:
-            is_fixed = self.role(node) == "constant" and not isinstance(node.data, Traced)
-            return self.name(node) or (number(node.data) if is_fixed else "")
-        if not depth or len(inputs) > 2:
-            return ""
-        parts = [self._formula(operand, depth - 1) for operand in inputs]
-        text = written_out(node, parts) if all(parts) else ""
-        return text if len(text) <= LONGEST_FORMULA else ""
-
-    @cached_property
-    def _places(self) -> dict[Value, str]:
-        """The innermost fold around each node, but for slices and for formulas within others."""
-        places, stack = {}, [(self._folded, "")]
-        while stack:
-            fold, place = stack.pop()
-            for member in fold.members:
-                if isinstance(member, Fold):
-                    is_formula = place and re.search("[…×÷−+*]", member.title)
-                    says_more = member.role == "fold" and not is_formula
-                    stack.append((member, member.title if says_more else place))
-                elif place:
-                    places[member] = place
-        return places
+        """What to call `node` in a sentence. Brackets show that the name is not the author's."""
+        return self.name(node) or f"[{self.naming.of(node)}]"
 
 
 def _total(outputs: list[Value]) -> Value:

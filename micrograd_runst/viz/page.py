@@ -38,8 +38,9 @@ class Page:
 
     def _repr_html_(self) -> str:
         style = f"width: 100%; height: {self.height:d}px; border: 1px solid #9aa5b1"
-        return (
+        frame = (
             f'<div><iframe title="{html.escape(self.title)}" '
             'sandbox="allow-scripts allow-downloads" '
             f'style="{style}" srcdoc="{html.escape(self.html)}"></iframe></div>'
         )
+        return frame.encode("ascii", "xmlcharrefreplace").decode()  # whatever the host's charset

@@ -7,10 +7,11 @@ import re
 from fractions import Fraction
 
 from ..core.floats import Number
-from ..engine import Value
+from ..engine import Value, operands
 
 LONGEST_LABEL = 120
-_ONE_THING = r"(layer )?[\w.\[\]'…]+(\([^()]*\))?"  # needs no brackets in a formula
+# What needs no brackets in a formula: `x[0]`, `layer 2`, `log(a + b)`.
+_ONE_THING = r"[a-z]+ [\d,]+|[\w.\[\]'…]+(\(([^()]|\([^()]*\))*\)(\[\d+\])*)?"
 _SYMBOLS = {"*": "×", "-": "−", "/": "÷"}
 # "\nabla" typed without an r holds a newline. Writing the escape back shows it as it was typed.
 _ESCAPES = {"\a": r"\a", "\b": r"\b", "\f": r"\f", "\v": r"\v"}
@@ -69,3 +70,8 @@ def written_out(node: Value, inputs: list[str]) -> str:
     if len(inputs) == 1 and (sign == "neg" or sign.startswith("**")):
         return f"−{bracketed[0]}" if sign == "neg" else bracketed[0] + sign
     return f"{sign}({', '.join(inputs[:6])}{', …' if len(inputs) > 6 else ''})"
+
+
+def with_numbers(node: Value) -> str:
+    """The operation that made `node`, applied to its operands' numbers: `log(-1)`."""
+    return written_out(node, [number(operand.data) for operand in operands(node)])

@@ -61,7 +61,7 @@ def test_paths_through_a_network_name_its_neurons():
     found = mg.explain(loss, model.layers[0].neurons[3].w[0])
     assert f"{found.path_count}" == "500"
     assert "d(loss)/d(model.layers[0].neurons[3].w[0])" in str(found)
-    assert "[dot in layer 0, neuron 3, sample 9] → [tanh]" in str(found)
+    assert "[weighted sum in layer 0, neuron 3, sample 9] → [tanh]" in str(found)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

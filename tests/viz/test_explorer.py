@@ -137,7 +137,7 @@ def test_from_the_whole_network_down_to_one_product(page, show):
     for name in [
         "layer 1", "layer 1, neurons 0 to 9", "layer 1, neuron 3",
         "layer 1, neuron 3, samples 0 to 9", "layer 1, neuron 3, sample 0",
-        "dot in layer 1, neuron 3, sample 0", "Open its products", "products 10 to 19",
+        "weighted sum in layer 1, neuron 3, sample 0", "Open its products", "products 10 to 19",
         "product 12",
     ]:  # fmt: skip
         button(page, name).click()
@@ -239,7 +239,8 @@ def test_a_wrong_edge_is_marked_and_told(page, show):
     show(mg.explore(a * b + a))
     expect(page.locator(".arrow.wrong")).to_have_count(1)
     stories = [press(page, "ArrowRight") or page.inner_text("#story") for _ in range(8)]
-    assert sum("overwrites 1 with 3, but should add 3" in story for story in stories) == 1
+    assert sum("overwrites 1 with 3, but should add 3" in story for story in stories[:-1]) == 1
+    assert "Wrong edge: from [a × b] to a" in stories[-1]
 
 
 def test_the_wheel_scrolls_a_notebook_unless_ctrl_is_down(page, tmp_path):

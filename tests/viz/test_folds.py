@@ -83,7 +83,7 @@ def test_a_recurrence_with_a_loss_at_each_step(linear):
         loss += mg.losses.cross_entropy([linear(row, h) for row in readout], t % 3)
     found = folds(loss, inner=inner, outer=outer, readout=readout)
     assert {"shared weights", "time step 0", "time steps 1 to 18", "time step 19"} <= set(found)
-    assert len(found) <= 6 and found["time step 0"].notes[-2:] == ["readout", "cross_entropy"]
+    assert len(found) <= 6 and "readout, cross_entropy" in " ".join(found["time step 0"].notes)
 
 
 def test_a_long_simulation_keeps_the_count_of_its_steps():

@@ -9,6 +9,7 @@ from ...core.floats import Number
 from ...engine import Value
 from ..folds.fold import Fold
 from ..graph import Graph
+from ..survey.causes import Cause
 from ..text import count, number, real, shortened, symbol
 from .style import BROKEN, FAINT, FILLS, INK, LINE, PAPER, WRONG, colour_of, markup, share, signed
 
@@ -17,8 +18,8 @@ MOST_RESULTS = 4  # that a fold lists
 _PLAIN = 'border="0" cellspacing="0" cellpadding="0"'
 
 
-def node_box(graph: Graph, node: Value, scale: float) -> str:
-    role, name = graph.role(node), graph.name(node)
+def node_box(graph: Graph, node: Value, scale: float, cause: Cause | None) -> str:
+    role, name = graph.role(node), graph.naming.given(node)
     if role == "constant":
         rows = [markup(name, bold=True)] if name else []
         rows += [markup(number(node.data)), markup("constant", FAINT, 9)]
@@ -26,38 +27,50 @@ def node_box(graph: Graph, node: Value, scale: float) -> str:
     grad = graph.stored_gradient(node)
     rows = [markup(name, size=15 if len(name) < 16 else 11, bold=True)] if name else []
     rows += [_pair("data", _data(node)), _pair("grad", _gradient(grad))]
-    if node in graph.wrong_grads:
+    if node in graph.wrong_grads and graph.has_gradients:
         rows.append(_pair("should be", markup(number(graph.gradients[node]), WRONG, bold=True)))
     rows.append(_bar(grad or 0, scale))
+    rows += [_mark(cause.mark)] if cause else []
+    border = f'color="{BROKEN if cause else FAINT}"'
     if role != "result":
-        return _frame(_column([markup(role, FAINT, 10), *rows]), FILLS[role], f'color="{FAINT}"')
+        return _frame(_column([markup(role, FAINT, 10), *rows]), FILLS[role], border)
     sign = symbol(node)
     operation = markup(sign, size=20 if len(sign) == 1 else 13, bold=True)
     cell = f'<td bgcolor="{FILLS[role]}" width="28" cellpadding="5">{operation}</td>'
-    return _frame(cell + _column(rows), PAPER, f'color="{FAINT}"')
+    return _frame(cell + _column(rows), PAPER, border)
 
 
-def fold_box(graph: Graph, fold: Fold) -> dict[str, str]:
-    """The label and the shape of a fold, which lists its first few results."""
+def fold_box(
+    graph: Graph, fold: Fold, results: list[Value], causes: dict[Value, Cause]
+) -> dict[str, str]:
+    """The label and the shape of a fold, which lists the first few of its `results`."""
     rows = [markup(fold.title, size=16, bold=True)]
     rows += [markup(x, FAINT if x.startswith("hides") else INK, 12) for x in graph.summary(fold)]
     if fold.role != "parameter":
-        rows.append(_results(graph, graph.results(fold)))
-    grads = [node.grad for node in graph.graded(fold.nodes)]
-    if fold.role == "parameter" and any(grads):
+        rows.append(_results(graph, results))
+    elif any(grads := [node.grad for node in graph.graded(fold.nodes)]):
         size = max(map(abs, map(real, grads)), key=lambda x: (math.isnan(x), x))
         rows.append(_pair("largest |grad|", markup(number(size), size=12)))
-    for what, numbers in [("data", [node.data for node in fold.nodes]), ("grad", grads)]:
-        broken = Counter("NaN" if x != x else "inf" for x in numbers if x - x != 0)
-        for word, n in sorted(broken.items()):
+    broken = {
+        "data": [x.data for x in fold.nodes if x.data - x.data],  # which is 0 if it is finite
+        "grad": [x.grad for x in graph.graded(x for x in fold.nodes if x.grad - x.grad)],
+    }
+    for what, numbers in broken.items():
+        for word, n in sorted(Counter("NaN" if x != x else "inf" for x in numbers).items()):
             rows.append(markup(f"{word} in the {what} of {n:,}", BROKEN, 12, bold=True))
-    inside = set(fold.nodes)
+    inside = set(fold.nodes) if causes or graph.faults else set()
+    for cause, n in Counter(cause for x, cause in causes.items() if x in inside).items():
+        rows.append(_mark(cause.mark + f" × {n:,}" * (n > 1)))
     if n := sum(node in inside for node, _ in graph.faults):
         rows.append(markup(count(n, "wrong edge"), WRONG, 12, bold=True))
     fill = FILLS.get(fold.role, FILLS["fold"])
     label = _frame(_column(rows), fill, f'color="{fill}"')
     shape = {"shape": "box3d", "style": "filled", "color": FAINT, "margin": "0.06"}
     return {"label": label, "fillcolor": fill, **shape}
+
+
+def _mark(words: str) -> str:
+    return markup(words, BROKEN, 12, bold=True)
 
 
 def _results(graph: Graph, results: list[Value]) -> str:

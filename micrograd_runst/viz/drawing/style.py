@@ -21,7 +21,7 @@ FILLS = {
     "result": "#e8edf4",
     "fold": "#eeeafb",
 }
-FONT = "Helvetica"  # one name: a Graphviz with no fonts knows its widths, but not those of a list
+FONT = "Arial"  # one name: given a list, Graphviz measures another font than a browser draws
 
 
 def new_picture(format: str, engine: str = "dot", **settings: str) -> Picture:

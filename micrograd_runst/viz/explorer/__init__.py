@@ -13,16 +13,19 @@ from ..page import MOST_BYTES, SCRIPT, THEME, Page, packed
 from ..text import number
 from .recording import Recording
 
-SCRIPTS = "recording scenes layout elements faces camera arrows board panels main".split()
+SCRIPTS = "recording scenes layout elements faces camera arrows board story inspector main".split()
 
 
 def explore(root: Any, *, height: int = 620, names: Mapping[str, Any] | None = None) -> Page:
-    """A page for the graph that made `root`. No `backward()` is needed first.
+    """Make a page that steps through the forward and backward pass of `root`.
 
-    `height` is in pixels, for notebooks. Nodes are named as in `draw_dot`.
+    No `backward()` is needed first. `height` is the page's height in a notebook, in pixels.
+    Nodes are named as in `draw_dot`.
     """
     recording = Recording(root, callers_variables() if names is None else names)
-    page = page_for(recording, [number(x) for x in recording.numbers()])
+    page = page_for(
+        recording, numbers=[number(x) for x in recording.numbers()], remarks=recording.remarks()
+    )
     if len(page) > MOST_BYTES:
         raise ValueError(
             f"This page would take {len(page) / 1e6:.1f} MB, and the limit is 8 MB. "
@@ -31,7 +34,11 @@ def explore(root: Any, *, height: int = 620, names: Mapping[str, Any] | None = N
     return Page(page, int(height), "Graph explorer")
 
 
-def page_for(recording: Recording, numbers: list[str] | None = None) -> str:
+def page_for(
+    recording: Recording,
+    numbers: list[str] | None = None,
+    remarks: dict[str, list[str]] | None = None,
+) -> str:
     """The explorer's HTML. Without `numbers` it waits, in a frame, for its parent to send some:
 
     frame.contentWindow.postMessage({numbers}, "*")
@@ -40,7 +47,9 @@ def page_for(recording: Recording, numbers: list[str] | None = None) -> str:
         title=html.escape(recording.title),
         style=THEME + _read("style.css"),
         script=SCRIPT + "\n".join(_read(f"{name}.js") for name in SCRIPTS),
-        recording=packed({"structure": recording.structure, "numbers": numbers}),
+        recording=packed(
+            {"structure": recording.structure, "numbers": numbers, "remarks": remarks}
+        ),
     )
 
 

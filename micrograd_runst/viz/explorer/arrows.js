@@ -5,6 +5,16 @@ function edgeOf(recording, { edges }) {
   return edges.length === 1 && !recording.feedsConstant(edges[0]) ? edges[0] : null;
 }
 
+/** The room that an arrow's words need, or null if it has none. */
+function labelSizeOf(recording, arrow) {
+  const { slope, contribution, faults } = recording.edges;
+  const edge = edgeOf(recording, arrow);
+  const words = edge === null ? [] : [`× ${slope[edge]}`, withSign(contribution[edge])];
+  if (arrow.edges.some((each) => each in faults)) words.push("wrong");
+  const width = Math.max(...words.map((text) => widthOf(text, SMALLEST_TEXT, "bold"))) + 6;
+  return words.length ? { width, height: LABEL.height } : null;
+}
+
 function drawArrow(recording, arrow, flowShare) {
   const { edges } = arrow;
   const edge = edgeOf(recording, arrow);
@@ -30,17 +40,21 @@ function drawArrow(recording, arrow, flowShare) {
     place(route ?? arrow);
     const hasPassed = edge !== null && step.time >= recording.timeOf(edge);
     const flow = hasPassed ? recording.edges.contribution[edge] : null;
-    const carries = step.edge === undefined ? step.box === arrow.to : edges.includes(step.edge);
+    const isSingle = step.edges?.length === 1;
+    const carries = isSingle
+      ? edges.includes(step.edge)
+      : step.box === arrow.to && step.phase !== "seed";
     const isNow = carries || (step.box === arrow.from && arrow.from.part === true);
     element.setAttribute("class", `arrow ${isWrong ? "wrong" : hasPassed ? signOf(flow) : ""}`);
     element.classList.toggle("shared", edges.length > 1 && arrow.from.role === "parameter");
     halo.classList.toggle("now", isNow);
     line.setAttribute("stroke-width", edges.length > 1 ? 3.5 : 1.4 + 2.6 * flowShare(flow));
     const isKnown = edge !== null && step.time >= arrow.to.computedAt;
-    const hasRoom = isNow || isWrong || !arrow.isCrowded;
+    const hasRoom = !arrow.isCrowded || (isNow && isSingle);
     slope.write(isKnown && hasRoom ? `× ${recording.edges.slope[edge]}` : "", "slope");
-    if (isWrong) sent.write("wrong", "sent wrong");
+    if (isWrong && hasRoom) sent.write("wrong", "sent wrong");
     else sent.write(hasPassed && hasRoom ? withSign(flow) : "", `sent ${signOf(flow)}`);
+    if (isNow && arrow.isCrowded) label.parentNode.append(label); // on top of the others
     for (const part of [element, label, halo]) part.classList.toggle("aside", !!closeUp && !route);
   }
   return { halo, element, label, update };

@@ -16,7 +16,7 @@ function squeeze(boxes) {
 }
 
 class Board {
-  constructor(recording, scene, trail, camera, handlers) {
+  constructor(recording, scene, camera, handlers) {
     Object.assign(this, { recording, scene, camera, handlers });
     const { nodes, edges } = recording;
     const graded = scene.boxes.filter(
@@ -26,11 +26,8 @@ class Board {
     this.gradShare = scaleFor(graded.map((box) => nodes.grad[box.node]));
     const flowShare = scaleFor(single.map((arrow) => edges.contribution[arrow.edges[0]]));
 
-    for (const arrow of single) arrow.isLabelled = true;
-    for (const box of scene.boxes) {
-      box.face = faceOf(recording, box, trail);
-      box.size = typeset(box.face);
-    }
+    for (const arrow of scene.arrows) arrow.labelSize = labelSizeOf(recording, arrow);
+    for (const box of scene.boxes) box.size = typeset(box.face);
     this.arrange();
     const arrows = scene.arrows.map((arrow) => drawArrow(recording, arrow, flowShare));
     this.parts = [...arrows, ...scene.boxes.map((box) => this.drawBox(box))];
@@ -41,18 +38,21 @@ class Board {
     );
   }
 
-  /** Downwards on a phone. Otherwise across, and tall columns shrink their boxes to one line. */
+  /**
+   * Across or, on a phone, downwards. Where too many boxes stand side by side, they shrink to one
+   * line each, and on a phone they also go on in further rows.
+   */
   arrange() {
     const { scene, camera } = this;
     const isUpright = innerWidth < 700 && innerHeight > innerWidth;
+    const [along, across] = isUpright ? ["y", "width"] : ["x", "height"];
+    const room = camera.room(across);
     let bounds = layOut(scene, isUpright);
-    if (!isUpright && camera.snug({ ...bounds, width: 1 }) < READABLE) {
-      for (const column of Map.groupBy(scene.boxes, (box) => box.x).values()) {
-        if (column.length > 2 && camera.snug({ width: 1, height: depthOf(column) }) < READABLE) {
-          squeeze(column);
-        }
+    if (bounds[across] > room) {
+      for (const column of Map.groupBy(scene.boxes, (box) => box[along]).values()) {
+        if (column.length > 2 && depthOf(column, across) > room) squeeze(column);
       }
-      bounds = layOut(scene, isUpright);
+      bounds = layOut(scene, isUpright, isUpright ? room : Infinity);
     }
     this.isUpright = isUpright;
     camera.frame(bounds, { isUpright });
@@ -65,6 +65,16 @@ class Board {
     const closeUp = isApart ? this.closeUp(...pair) : null;
     this.paint(step, chosen, closeUp);
     if (pair.length) this.camera.follow(boundsOf(closeUp ? [closeUp.moved, step.box] : pair));
+    else if (step.phase === "start") this.camera.toBeginning();
+    else this.showEnd();
+  }
+
+  /** The end looks at the first thing that is notable or, failing that, where the pass ended. */
+  showEnd() {
+    const { boxes, steps } = this.scene;
+    const last = steps.findLast((step) => step.box);
+    const box = boxes.find(({ face }) => face.alerts.length) ?? last?.source ?? last?.box;
+    if (box) this.camera.follow(boundsOf([box]));
   }
 
   /** Bring one box into view, where it belongs. */
@@ -128,7 +138,8 @@ class Board {
     const showCell = (text, { at, style }, time) => {
       const value = at(time);
       const isGrad = style === "grad";
-      text.textContent = isGrad ? withSign(value) : (value ?? "not yet");
+      const unknown = style.startsWith("alert") ? "" : "not yet";
+      text.textContent = isGrad ? withSign(value) : (value ?? unknown);
       text.setAttribute("class", `${style} ${isGrad || value === null ? signOf(value) : ""}`);
       if (!isGrad || !isNode) return;
       bar.setAttribute("class", `bar ${signOf(value)}`);
@@ -145,6 +156,9 @@ class Board {
       box.element.classList.toggle("aside", closeUp !== null && !takesPart);
       box.element.classList.toggle("waiting", step.time < box.computedAt);
       box.element.classList.toggle("chosen", isNode && box.node === chosen);
+      const alert = face.alerts.find(({ at }) => at(step.time));
+      if (alert)
+        box.element.classList.add(alert.style.endsWith("wrong") ? "is-wrong" : "is-notable");
       words.forEach(({ cell }, k) => cell && showCell(texts[k], cell, step.time));
     };
     return { halo, element: box.element, update };

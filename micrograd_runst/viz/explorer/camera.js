@@ -42,19 +42,33 @@ class Camera {
     return Math.min((view.width - 2 * MARGIN) / width, (view.height - 2 * MARGIN) / height);
   }
 
-  /** A scene too large to read whole starts at its beginning. */
-  frame(bounds, { isUpright }) {
-    this.bounds = bounds;
-    this.fit(READABLE);
-    const { x, y } = bounds;
-    if (isUpright) this.pan(0, Math.max(0, MARGIN - this.y - y * this.scale));
-    else this.pan(Math.max(0, MARGIN - this.x - x * this.scale), 0);
-    this.wanted = this.scale;
+  /** How much of the scene fits in the view's "width" or "height", with its text still readable. */
+  room(size) {
+    return (this.view[size] - 2 * MARGIN) / READABLE;
   }
 
-  fit(floor = 0.01) {
-    const { x, y, width, height } = this.bounds;
+  /** A scene too large to read whole starts at its beginning. */
+  frame(bounds, { isUpright }) {
+    Object.assign(this, { bounds, isUpright });
+    this.fit(READABLE);
+  }
+
+  toBeginning() {
+    this.rescale(this.wanted);
+    this.centre();
+    const { x, y } = this.bounds;
+    if (this.isUpright) this.pan(0, Math.max(0, MARGIN - this.y - y * this.scale));
+    else this.pan(Math.max(0, MARGIN - this.x - x * this.scale), 0);
+  }
+
+  /** A phone is too small for a whole graph, so there it fits only as far as it can be read. */
+  fit(floor = this.isUpright ? READABLE : 0.01) {
     this.wanted = this.scale = Math.max(Math.min(this.snug(this.bounds), LARGEST_FITTED), floor);
+    this.toBeginning();
+  }
+
+  centre() {
+    const { x, y, width, height } = this.bounds;
     this.x = this.view.width / 2 - (x + width / 2) * this.scale;
     this.y = this.view.height / 2 - (y + height / 2) * this.scale;
     this.pan(0, 0);
@@ -83,7 +97,7 @@ class Camera {
 
   /** Bring `bounds` to the middle if any of them is out of view, but no further than the scene goes. */
   follow(bounds) {
-    this.rescale(Math.max(Math.min(this.wanted, this.snug(bounds)), 0.01));
+    this.rescale(Math.min(this.wanted, Math.max(this.snug(bounds), READABLE)));
     const shift = (axis, size) => {
       const onScreen = (b) => [0, b[size]].map((d) => this[axis] + (b[axis] + d) * this.scale);
       const [[from, to], [first, last]] = [onScreen(bounds), onScreen(this.bounds)];

@@ -2,15 +2,17 @@
 // An upright scene is laid out on its side, and then turned.
 
 const COLUMN_GAP = 40;
-const LABELLED_GAP = 104;
-const UPRIGHT_GAP = 72;
+const LABEL_GAP = 26; // on each side of a column of labels
 const ROW_GAP = 10;
-const LABEL = { width: 96, height: 46 };
-const MOST_LABELS = 7;
+const LABEL = { width: 96, height: 52 };
+const MOST_LABELS = 7; // in a sheaf of arrows. More show their numbers only in their own steps
 const SWEEPS = 8;
 
-/** Give each box an `x` and a `y` (its centre) and each arrow its `points`. Returns the bounds. */
-function layOut({ boxes, arrows }, isUpright) {
+/**
+ * Give each box an `x` and a `y` (its centre), and each arrow its `points` and its label's `spot`.
+ * No column's boxes take more than `room`, if they can help it. Returns the bounds.
+ */
+function layOut({ boxes, arrows }, isUpright, room = Infinity) {
   const turned = (thing) => (isUpright ? transposed(thing) : thing);
   const spots = new Map(
     boxes.map((box, order) => [box, { ...turned(box.size), order, before: [], after: [] }]),
@@ -19,26 +21,41 @@ function layOut({ boxes, arrows }, isUpright) {
   const ends = arrows.map(({ from, to }) =>
     [spots.get(from), spots.get(to)].sort((a, b) => a.order - b.order),
   );
-  const columns = intoColumns([...spots.values()], ends);
+  const boxColumns = intoColumns([...spots.values()], ends, room);
+
+  // A label has a spot of its own, in a column between the boxes, so nothing can cover it.
+  // It goes at the end of its arrow where the arrows are further apart.
+  const sheaf = (k, end) =>
+    ends.filter((x, j) => x[end] === ends[k][end] && arrows[j].labelSize).length;
+  const labelled = range(0, arrows.length).filter((k) => arrows[k].labelSize);
+  const follows = new Map(
+    labelled.map((k) => [k, sheaf(k, 0) > sheaf(k, 1) ? ends[k][1].column - 1 : ends[k][0].column]),
+  );
+  const needed = new Set(follows.values());
+  const columns = boxColumns.flatMap((column, k) => (needed.has(k) ? [column, []] : [column]));
+  const isForLabels = columns.map((column) => !boxColumns.includes(column));
+  columns.forEach((column, k) => column.forEach((spot) => (spot.column = k)));
   const routes = ends.map(([left, right]) => route(left, right, columns));
-  untangle(columns);
-  const gaps = columns.map(() => COLUMN_GAP);
-  const labelGap = isUpright ? UPRIGHT_GAP : LABELLED_GAP;
-  const labelAt = routes.map((spots) => (fansOut(spots) ? spots.length - 2 : 0));
-  arrows.forEach((arrow, k) => {
-    if (arrow.isLabelled) gaps[routes[k][0].column + labelAt[k]] = labelGap;
+  const labelSpots = labelled.map((k) => {
+    const column = columns.indexOf(boxColumns[follows.get(k)]) + 1;
+    const { width, height } = turned(arrows[k].labelSize);
+    arrows[k].isCrowded = Math.max(sheaf(k, 0), sheaf(k, 1)) > MOST_LABELS;
+    const spot = routes[k][column - ends[k][0].column];
+    return Object.assign(spot, { width, height: arrows[k].isCrowded ? 0 : height });
   });
-  const bounds = spaceOut(columns, gaps);
+
+  untangle(columns);
+  const gaps = columns.map((_, k) =>
+    isForLabels[k] || isForLabels[k + 1] ? LABEL_GAP : COLUMN_GAP,
+  );
+  const bounds = spaceOut(columns, gaps, room);
   for (const [box, spot] of spots) Object.assign(box, { x: turned(spot).x, y: turned(spot).y });
   arrows.forEach((arrow, k) => {
     const points = pointsAlong(routes[k], routes);
-    const [a, b] = points.slice(2 * labelAt[k] + 1);
-    const along = fansOut(routes[k]) ? 0.8 : 0.2; // towards the end where arrows are further apart
-    arrow.spot = turned({ x: (a.x + b.x) / 2, y: a.y + along * (b.y - a.y) });
+    arrow.spot = turned(labelSpots[labelled.indexOf(k)] ?? points[0]);
     arrow.isUpright = isUpright;
     arrow.points = (routes[k][0] === spots.get(arrow.from) ? points : points.reverse()).map(turned);
   });
-  markCrowded(arrows.filter((arrow) => arrow.isLabelled));
   return turned(bounds);
 }
 
@@ -46,30 +63,15 @@ function transposed({ x, y, width, height }) {
   return { x: y, y: x, width: height, height: width };
 }
 
-function fansOut(spots) {
-  return spots[0].after.length > spots.at(-1).before.length;
-}
-
-/** Labels that would cover each other, or a whole sheaf of arrows, show only in their own steps. */
-function markCrowded(arrows) {
-  const overlap = (a, b) => Math.abs(a.x - b.x) < LABEL.width && Math.abs(a.y - b.y) < LABEL.height;
-  for (const arrow of arrows) {
-    const sheaves = ["from", "to"].map((end) => arrows.filter((a) => a[end] === arrow[end]));
-    arrow.isCrowded =
-      sheaves.some((sheaf) => sheaf.length > MOST_LABELS) ||
-      arrows.some((other) => other !== arrow && overlap(other.spot, arrow.spot));
-  }
-}
-
-function depthOf(column) {
-  return column.reduce((total, box) => total + box.size.height + ROW_GAP, 0);
+function depthOf(boxes, size) {
+  return boxes.reduce((total, box) => total + box.size[size] + ROW_GAP, 0);
 }
 
 /** Where `source` would stand if it were next to `box`, and the routes of the arrows between. */
 function sideBySide(source, box, arrows, isUpright) {
   const turned = (thing) => (isUpright ? transposed(thing) : thing);
   const { x, y, width } = turned({ ...box, ...box.size });
-  const gap = isUpright ? UPRIGHT_GAP : LABELLED_GAP + 20;
+  const gap = turned(LABEL).width + 28;
   const [end, start] = [x - width / 2, x - width / 2 - gap];
   const centre = turned({ x: start - turned(source.size).width / 2, y });
   const routes = arrows.map((arrow, k) => {
@@ -80,11 +82,16 @@ function sideBySide(source, box, arrows, isUpright) {
   return { moved: { x: centre.x, y: centre.y, size: source.size }, routes: new Map(routes) };
 }
 
-/** Each spot stands as far to the right as its consumers allow. */
-function intoColumns(spots, ends) {
+/** Each spot stands as far to the right as its consumers allow, in a column that has `room`. */
+function intoColumns(spots, ends, room) {
   const consumers = Map.groupBy(ends, ([left]) => left);
+  const taken = new Map();
+  const passing = Math.min(ends.length, 10) * ROW_GAP; // left free for the arrows that pass
+  const isFull = (column, spot) => taken.get(column) + spot.height > room - passing;
   for (const spot of spots.toReversed()) {
     spot.column = Math.min(0, ...(consumers.get(spot) ?? []).map(([, right]) => right.column - 1));
+    while (isFull(spot.column, spot)) spot.column--;
+    taken.set(spot.column, (taken.get(spot.column) ?? 0) + spot.height + ROW_GAP);
   }
   const first = Math.min(...spots.map((spot) => spot.column));
   const columns = range(first, 1).map(() => []);
@@ -95,7 +102,7 @@ function intoColumns(spots, ends) {
 /** A long arrow keeps a thin spot free in each column that it passes. */
 function route(left, right, columns) {
   const passes = range(left.column + 1, right.column).map((column) => {
-    const spot = { width: 0, height: 4, before: [], after: [] };
+    const spot = { width: 0, height: 0, before: [], after: [] };
     columns[column].push(spot);
     return spot;
   });
@@ -130,15 +137,16 @@ function untangle(columns) {
   }
 }
 
-function spaceOut(columns, gaps) {
-  for (const column of columns) stack(column, () => 0);
+function spaceOut(columns, gaps, room) {
+  for (const column of columns) stack(column, room, () => 0);
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of sweep % 2 ? columns.toReversed() : columns) {
-      stack(column, (spot) => mean([...spot.before, ...spot.after], spot.y));
+      stack(column, room, (spot) => mean([...spot.before, ...spot.after], spot.y));
     }
   }
   // Last, line each spot up with its consumers, which makes a chain straight.
-  for (const column of columns.toReversed()) stack(column, (spot) => mean(spot.after, spot.y));
+  for (const column of columns.toReversed())
+    stack(column, room, (spot) => mean(spot.after, spot.y));
   const spots = columns.flat();
   const top = Math.min(...spots.map((spot) => spot.y - spot.height / 2));
   const height = Math.max(...spots.map((spot) => spot.y + spot.height / 2)) - top;
@@ -152,8 +160,8 @@ function spaceOut(columns, gaps) {
   return { x: 0, y: top, width: x - gaps.at(-1), height };
 }
 
-/** Put each spot near where it wants to be. Spots that would overlap move as one block. */
-function stack(column, wanted) {
+/** Put each spot near where it wants to be, within `room`. Those that would overlap move as one. */
+function stack(column, room, wanted) {
   const blocks = [];
   let offset = 0;
   for (const spot of column) {
@@ -170,7 +178,9 @@ function stack(column, wanted) {
     }
     blocks.push(block);
   }
-  for (const { spots, y } of blocks) for (const spot of spots) spot.y = y + spot.offset;
+  const kept = (y) =>
+    Math.max(Math.min(y, room / 2 - offset + ROW_GAP), -Math.max(room, offset) / 2);
+  for (const { spots, y } of blocks) for (const spot of spots) spot.y = kept(y) + spot.offset;
 }
 
 /** Arrows that share a side of a box are spread along it, in the order that avoids crossings. */

@@ -14,9 +14,9 @@ let chosen = null; // the node in the inspector
 let timer = null; // set while playing
 let visits = 0; // how many entries this page has in the browser's history
 
-function start(structure, numbers) {
+function start(structure, numbers, remarks) {
   pause();
-  recording = new Recording(structure, numbers);
+  recording = new Recording(structure, numbers, remarks);
   [trail, scene, moment] = [[], undefined, 0];
   enter([recording.whole]);
 }
@@ -43,8 +43,8 @@ function enter(places) {
 }
 
 function redraw() {
-  tellStory(recording, scene.steps[position]); // first, as it takes room from the board
-  board = new Board(recording, scene, trail, camera, {
+  tellStory(recording, scene, scene.steps[position], visit); // first, as it takes room from the board
+  board = new Board(recording, scene, camera, {
     onChoose: choose,
     onOpen: open,
     onFocus: lookAt,
@@ -77,6 +77,7 @@ function lookAt(box) {
 }
 
 function setChosen(node) {
+  if (node !== chosen) byId("inspector").scrollTop = 0;
   chosen = node;
   byId("inspector").hidden = node === null;
 }
@@ -120,7 +121,7 @@ function showStep() {
   byId("position").textContent = `step ${position} of ${last}`;
   byId("first").disabled = byId("back").disabled = position === 0;
   byId("last").disabled = byId("next").disabled = position === last;
-  tellStory(recording, scene.steps[position]);
+  tellStory(recording, scene, scene.steps[position], visit);
   showInspector();
   board.show(scene.steps[position], chosen);
   if (position === last) pause();
@@ -184,7 +185,7 @@ addEventListener("keydown", (event) => {
   const { key, target } = event;
   const forBrowser =
     event.ctrlKey || event.metaKey || event.altKey || byId("help").matches(":popover-open");
-  const forSpeed = target.matches("select") && [" ", "ArrowUp", "ArrowDown"].includes(key);
+  const forSpeed = target.matches("select") && ["ArrowUp", "ArrowDown"].includes(key);
   if (!scene || forBrowser || forSpeed || (key === " " && target.matches("button"))) return;
   const action =
     event.shiftKey && PANS[key]
@@ -213,5 +214,4 @@ addEventListener("message", async ({ source, data }) => {
   if (data.numbers) start((await packed).structure, data.numbers);
 });
 
-document.documentElement.classList.toggle("framed", isFramed);
-packed.then(({ structure, numbers }) => numbers && start(structure, numbers));
+packed.then(({ structure, numbers, remarks }) => numbers && start(structure, numbers, remarks));

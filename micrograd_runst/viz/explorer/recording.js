@@ -17,17 +17,23 @@ function largestOf(items, textOf) {
   return items.reduce((a, b) => (size(b) > size(a) || Number.isNaN(size(b)) ? b : a), items[0]);
 }
 
+function sizeOfLargest(texts) {
+  return largestOf(texts, (text) => text)?.replace(/^-/, "") ?? "0";
+}
+
 class Recording {
   /** `numbers` are in the order of Python's `Recording.numbers`. They are kept as text. */
-  constructor({ root, nodes, edges, whole }, numbers) {
+  constructor({ root, nodes, edges, whole, causes }, numbers, remarks) {
     const texts = Array.from(numbers, (x) => (typeof x === "string" ? x : formatted(x)));
     let read = 0;
     const next = (count) => texts.slice(read, (read += count));
     const [n, m] = [nodes.degree.length, edges.operand.length];
-    Object.assign(this, { root, whole });
+    Object.assign(this, { root, whole, causes });
+    this.remarks = remarks ?? { faults: [], fading: [] };
     this.nodes = { ...nodes, data: next(n), grad: next(n) };
     this.edges = { ...edges, slope: next(m), contribution: next(m), total: next(m) };
     this.nodes.products = nodes.pairs.map(next);
+    this.nodes.cause = next(n).map(Number);
     if (read !== texts.length) throw new Error(`Expected ${read} numbers, not ${texts.length}.`);
 
     let time = 0;
@@ -47,7 +53,35 @@ class Recording {
   }
 
   name(node) {
-    return this.nodes.name[node] || `v${node}`;
+    return this.nodes.name[node];
+  }
+
+  /** Its name, if there is room for that among the results that a fold lists. */
+  shortName(node) {
+    return this.name(node).length <= 10 ? this.name(node) : "";
+  }
+
+  causeAt(node) {
+    return this.causes[this.nodes.cause[node]];
+  }
+
+  /** Each cause that holds at some of `nodes`, with those nodes. The worst comes first. */
+  causesAmong(nodes) {
+    const places = Map.groupBy(nodes, (node) => this.causeAt(node));
+    return this.causes.filter((x) => places.has(x)).map((x) => [x, places.get(x)]);
+  }
+
+  /** The two edges of `x + x` have one fault between them, which shows after the second. */
+  showsFault(edge) {
+    const { faults, operand } = this.edges;
+    const isRepeated = () =>
+      this.edgesOf(this.consumer[edge]).some((x) => x > edge && operand[x] === operand[edge]);
+    return edge in faults && !isRepeated();
+  }
+
+  /** When the last contribution to its gradient arrives. */
+  completeAt(node) {
+    return this.uses[node].length ? this.timeOf(this.uses[node].at(-1)) : this.seedTime;
   }
 
   /** The operation with its numbers filled in: `2 × (-3)`. */

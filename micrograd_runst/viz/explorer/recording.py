@@ -11,10 +11,11 @@ from typing import Any
 from ...core.floats import Number
 from ...core.nodes import all_nodes, gradients
 from ...engine import Value, operands
-from ..folds.fold import Item, as_one_fold
+from ..folds.fold import Fold, Item, as_one_fold
 from ..folds.units import factors
 from ..graph import Edge, Graph, edges
-from ..text import symbol
+from ..survey.causes import CAUSES, cause_index, tell_fading, tell_faults
+from ..text import number, symbol
 
 MOST_NODES, MOST_EDGES = 100_000, 400_000
 SHOWN_WHOLE = 30  # more boxes than this do not fit a screen, nor half as many in layers
@@ -22,7 +23,10 @@ MOST_RESULTS = 3  # that a fold lists
 
 
 class Recording:
-    """Nothing here branches on the graph's numbers, so they may be a compiler's symbols."""
+    """One graph, as the page needs it.
+
+    `structure` and `numbers` never branch on a number, so the playground can compile them.
+    """
 
     def __init__(self, root: Any, names: Mapping[str, Any]) -> None:
         self._graph = graph = Graph(root, names)
@@ -53,11 +57,13 @@ class Recording:
         self.structure: dict[str, Any] = {
             "root": index[graph.root],
             "nodes": {
-                "name": [graph.describe(node) for node in nodes],
+                "name": [graph.naming.of(node) for node in nodes],
                 "role": [graph.role(node) for node in nodes],
                 "op": [symbol(node) if operands(node) else "" for node in nodes],
                 "degree": [len(operands(node)) for node in nodes],
                 "pairs": [_pairs(node) for node in nodes],
+                "purpose": [graph.naming.purpose(node) for node in nodes],
+                "theirs": {index[node]: number(x) for node, x in graph.wrong_grads.items()},
             },
             "edges": {
                 "operand": [index[x] for _, x, _ in steps],
@@ -68,13 +74,27 @@ class Recording:
                 },
             },
             "whole": outline(whole),
+            "causes": [cause._asdict() for cause in CAUSES],
+        }
+        self._is_folded = any(isinstance(member, Fold) for member in shown.members)
+
+    def remarks(self) -> dict[str, list[str]]:
+        """What there is to say of this pass as a whole. It needs real numbers, and not symbols."""
+        graph = self._graph
+        series = graph.outline.series if self._is_folded else []
+        return {
+            "faults": tell_faults(graph, graph.faults),
+            "fading": [
+                x for each in series for x in tell_fading(each, graph.gradients.__getitem__)
+            ],
         }
 
     def numbers(self, root: Value | None = None) -> list[Number]:
         """The numbers of this graph or, given a `root`, of another with the same shape.
 
         They are each node's data, then its gradient; each edge's slope, then its contribution,
-        then the running total of its operand's gradient; and the products inside each dot.
+        then the running total of its operand's gradient; the products inside each dot; and for
+        each node, which of the `CAUSES` holds there.
         """
         nodes = self._nodes if root is None else self._counterparts(root)
         grads = gradients(nodes[self.structure["root"]], nodes)
@@ -92,6 +112,7 @@ class Recording:
             *contributions,
             *totals,
             *(product for node in nodes for product in _products(node)),
+            *map(cause_index, nodes),
         ]
 
     def _counterparts(self, root: Value) -> list[Value]:

@@ -9,6 +9,7 @@ const MOST_SHOWN_SINGLY = 4;
 function sceneOf(recording, trail) {
   const place = trail.at(-1);
   const scene = place.parts ? foldScene(recording, trail) : termsScene(recording, place);
+  for (const box of scene.boxes) box.face = faceOf(recording, box, trail);
   return { ...scene, steps: stepsOf(recording, scene) };
 }
 
@@ -141,10 +142,10 @@ function termsScene(recording, { node, from, to }) {
 }
 
 /** One arrow for each pair of boxes. `x * x` keeps its two. */
-function bundled(edges, endsOf) {
+function bundled(edges, boxesOf) {
   const bundles = new Map();
   for (const edge of edges) {
-    const [from, to] = endsOf(edge);
+    const [from, to] = boxesOf(edge);
     if (from === to) continue;
     if (!bundles.has(from)) bundles.set(from, new Map());
     if (!bundles.get(from).has(to)) bundles.get(from).set(to, { from, to, edges: [] });
@@ -161,36 +162,61 @@ function bundled(edges, endsOf) {
 /**
  * The moments at which this scene stops. Like a debugger, it steps over what is closed.
  *
- * A step lasts from `since` to `time`. It works on a `box`, which takes a number from a `source`
- * or sends a gradient back to it. Of many `edges` it tells one: the largest that leaves the box.
+ * A step lasts from `since` to `time`. It works on a `box`, which takes numbers from its `sources`
+ * or sends gradients back to them along `edges`. The main one is its `source`: what was computed
+ * before, such as the last time step, and only failing that an input or a weight.
  */
 function stepsOf(recording, { boxes, arrows }) {
   const root = boxes.find((box) => box.node === recording.root || box.stop > recording.root);
   const steps = [
     { phase: "start", since: 0, time: 0 },
-    { phase: "seed", since: recording.seedTime, time: recording.seedTime, box: root },
     { phase: "end", since: recording.endTime, time: recording.endTime },
   ];
+  if (root)
+    steps.push({ phase: "seed", since: recording.seedTime, time: recording.seedTime, box: root });
   for (const box of boxes.filter((box) => !box.outside)) {
     const edges = box.edges.filter((edge) => !recording.feedsConstant(edge));
     const into = arrows.filter((arrow) => arrow.to === box);
-    const sources = new Map(into.flatMap((arrow) => arrow.edges.map((edge) => [edge, arrow.from])));
-    const leaving = (group) => group.filter((edge) => sources.has(edge));
+    const sourceOf = new Map(
+      into.flatMap((arrow) => arrow.edges.map((edge) => [edge, arrow.from])),
+    );
     if (box.computedAt && !box.part) {
       const since = recording.computedAt[recording.consumer[box.edges.at(-1)]] ?? box.computedAt;
-      const source = sources.get(leaving(edges)[0]);
-      steps.push({ phase: "forward", since, time: box.computedAt, box, source });
+      const ends = endsOf(recording, edges, sourceOf);
+      steps.push({ phase: "forward", since, time: box.computedAt, box, ...ends });
     }
-    const atOnce = edges.length && (box.kind === "fold" || edges.length > MOST_BOXES);
-    for (const group of atOnce ? [edges] : edges.map((edge) => [edge])) {
-      const told = leaving(group).length ? leaving(group) : group;
-      const edge =
-        group.find((each) => each in recording.edges.faults) ??
-        largestOf(told, (each) => recording.edges.contribution[each]);
+    for (const group of inSteps(box, edges, sourceOf)) {
       const [since, time] = [group[0], group.at(-1)].map((each) => recording.timeOf(each));
-      const source = sources.get(edge);
-      steps.push({ phase: "backward", since, time, box, source, edges: group, edge });
+      const ends = endsOf(recording, group, sourceOf);
+      steps.push({ phase: "backward", since, time, box, edges: group, ...ends });
     }
   }
   return steps.sort((a, b) => a.time - b.time);
+}
+
+/** An edge gets a step of its own if it has an arrow of its own, or nearly so. */
+function inSteps(box, edges, sourceOf) {
+  const hidden = edges.filter((edge) => sourceOf.get(edge)?.kind !== "node");
+  const isSingly =
+    box.kind !== "fold" &&
+    edges.length <= MOST_BOXES &&
+    hidden.length <= 2 &&
+    edges.every((edge) => sourceOf.has(edge));
+  return isSingly || !edges.length ? edges.map((edge) => [edge]) : [edges];
+}
+
+/** The boxes at the far ends of `edges`, the main one first, with an edge to it and its nodes. */
+function endsOf(recording, edges, sourceOf) {
+  const { operand } = recording.edges;
+  const bySource = Map.groupBy(
+    edges.filter((edge) => sourceOf.has(edge)),
+    (edge) => sourceOf.get(edge),
+  );
+  const rank = (source) => {
+    const node = operand[bySource.get(source)[0]];
+    return recording.computedAt[node] || -(recording.nodes.role[node] === "parameter");
+  };
+  const sources = [...bySource.keys()].sort((a, b) => rank(b) - rank(a));
+  const main = bySource.get(sources[0]) ?? [];
+  return { sources, source: sources[0], edge: main[0], sent: main.map((edge) => operand[edge]) };
 }

@@ -82,3 +82,9 @@ def common_name(names: Iterable[str]) -> str:
         return "".join(shared)
     stems = sorted(set(map(stem, names)))
     return ", ".join(stems) if len(stems) <= 3 and all(stems) else ""
+
+
+def family_of(names: Iterable[str]) -> str:
+    """The one variable that holds all of these, if there is one: `z` for `z[0]` and `z[1]`."""
+    names = set(names)
+    return common_name(names) if all(names) and len(set(map(stem, names))) == 1 else ""

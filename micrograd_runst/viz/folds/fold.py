@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from typing import TypeAlias
+from itertools import chain, pairwise
+from typing import NamedTuple, TypeAlias
 
 from ...engine import Value
 
@@ -25,6 +25,7 @@ class Fold:
     role: str = "fold"  # or "parameter" or "input", if it holds only those; or "slice"
     aliases: Sequence[str] = ()  # what else `open` may call it
     most_parts: int = MOST_PARTS
+    place: str = ""  # where its nodes are said to be, if it is a time step, a neuron or a sample
 
     @cached_property
     def parts(self) -> list[Item]:
@@ -33,7 +34,7 @@ class Fold:
 
     @cached_property
     def nodes(self) -> list[Value]:
-        return [node for member in self.members for node in nodes_in(member)]
+        return list(chain.from_iterable(map(nodes_in, self.members)))
 
     @property
     def numbering(self) -> Sequence[int]:
@@ -59,6 +60,16 @@ class Fold:
         title = f"{self.stem} {numbers[0]:,} to {numbers[-1]:,}"
         role = "slice" if self.role == "fold" else self.role
         return Fold(title, members, self.stem, numbers, notes, role)
+
+
+Series = tuple[Fold, Fold, int]  # the first and the last of so many time steps, or of layers
+
+
+class Outline(NamedTuple):
+    whole: Fold
+    handles: dict[Value, str]  # what a formula calls the results of a layer or of an idiom
+    recurring: dict[Value, str]  # the variable that held each of these, until a later time step
+    series: list[Series]
 
 
 def nodes_in(item: Item) -> list[Value]:

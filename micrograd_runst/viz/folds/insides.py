@@ -10,7 +10,7 @@ from .bundles import Bundle
 from .fold import MOST_PARTS, Fold, Item, unless_small
 from .neurons import FoundNeuron
 from .stages import Stage
-from .units import Values
+from .units import Values, connected
 
 FEW_SAMPLES = 4  # a neuron shows this many without a fold around them
 MOST_NODES = 24  # shown side by side; about half are often constants
@@ -18,33 +18,38 @@ MOST_NODES = 24  # shown side by side; about half are often constants
 Strand = dict[Bundle, list[Value]]
 
 
-def layer_fold(neurons: dict[int, FoundNeuron], title: str, unplaced: set[Value]) -> Fold:
-    """The neurons take their weights from `unplaced`, so tied ones stay with the first."""
-    members = [_neuron_fold(x, f"{title}, neuron {j}", unplaced) for j, x in neurons.items()]
+def layer_fold(
+    neurons: dict[int, FoundNeuron], title: str, noun: str, unplaced: set[Value]
+) -> Fold:
+    """A layer that is used once for each `noun`: each sample, or each position.
+
+    The neurons take their weights from `unplaced`, so tied ones stay with the first.
+    """
+    members = [_neuron_fold(x, f"{title}, neuron {j}", noun, unplaced) for j, x in neurons.items()]
     notes = [f"{count(len(members), 'neuron')}, {_activation(neurons[min(neurons)])}"]
-    if (samples := max(len(neuron.samples) for neuron in neurons.values())) > 1:
-        notes.append(f"× {samples:,} samples, same weights")
+    if (uses := max(len(neuron.samples) for neuron in neurons.values())) > 1:
+        notes.append(f"× {count(uses, noun)}, same weights")
     return Fold(title, members, f"{title}, neurons", list(neurons), notes)
 
 
-def _neuron_fold(neuron: FoundNeuron, title: str, unplaced: set[Value]) -> Fold:
+def _neuron_fold(neuron: FoundNeuron, title: str, noun: str, unplaced: set[Value]) -> Fold:
     n = len(neuron.samples)
-    name, shared = f"{title}, weights", [f"shared by {n:,} samples"] * (n > 1)
+    name, shared = f"{title}, weights", [f"shared by {count(n, noun)}"] * (n > 1)
     weights = Fold(name, _claim(neuron.weights, unplaced), name, (), shared, "parameter")
     members = [*unless_small(weights), *_claim(neuron.bias, unplaced)]
     samples = []
     for k, (terms, steps) in enumerate(zip(neuron.terms, neuron.samples)):
-        name = f"{title}, sample {k}" if n > 1 else title
+        name = f"{title}, {noun} {k}" if n > 1 else title
         products = unless_small(Fold(f"{name}, terms", terms, f"{name}, terms"))
-        samples.append(Fold(name, [*products, *steps]))
+        samples.append(Fold(name, [*products, *steps], place=name))
     if n == 1:
         members += samples[0].members
     elif n <= FEW_SAMPLES:
         members += samples
     else:
-        members.append(Fold("", samples, f"{title}, samples").piece(0, n))
+        members.append(Fold("", samples, f"{title}, {noun}s").piece(0, n))
     note = f"{count(len(neuron.weights), 'input')}, {_activation(neuron)}"
-    return Fold(title, members, notes=[note])
+    return Fold(title, members, notes=[note], place=title)
 
 
 def _activation(neuron: FoundNeuron) -> str:
@@ -67,8 +72,9 @@ def strands_fold(stage: Stage, title: str, samples: int) -> Fold:
     members: list[Item] = []
     for k, strand in enumerate(strands):
         fold = _strand_fold(f"{title}, {noun} {k}", strand)
+        fold.place = f"sample {k}" * (noun == "sample")
         members.append(fold if len(fold.nodes) > 1 else fold.nodes[0])
-    times = f"× {len(strands):,}" + " samples" * (noun == "sample")
+    times = f"× {len(strands):,} samples" if noun == "sample" else f"done {len(strands):,} times"
     return Fold(title, members, f"{title}, {noun}s", notes=[times])
 
 
@@ -87,20 +93,9 @@ def _strand_fold(title: str, lines: Strand) -> Fold:
 
 def _strands(stage: Stage) -> list[Strand]:
     """The stage's connected components."""
-    units = stage.units
-    leader = {unit.result: unit.result for unit in units}
-
-    def find(node: Value) -> Value:
-        while leader[node] is not node:
-            leader[node] = leader[leader[node]]
-            node = leader[node]
-        return node
-
-    for unit in units:
-        for x in filter(leader.__contains__, unit.inputs):
-            leader[find(x)] = find(unit.result)
+    group = connected(stage.units)
     strands: dict[Value, Strand] = defaultdict(dict)
     for bundle in stage.bundles:
         for unit in bundle.units:
-            strands[find(unit.result)].setdefault(bundle, []).extend(unit.nodes)
+            strands[group[unit.result]].setdefault(bundle, []).extend(unit.nodes)
     return list(strands.values())

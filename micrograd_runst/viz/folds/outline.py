@@ -6,30 +6,34 @@ each fold is one unbroken stretch of the forward pass and of the backward pass.
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import count as numbers_from
 
 from ...engine import Value, operands
 from ..text import shortened
 from .bundles import Bundle, common_name, numbers_in, stem
-from .fold import Fold, Item, as_one_fold, unless_small
+from .fold import Fold, Item, Outline, Series, as_one_fold, unless_small
 from .insides import layer_fold, strands_fold
 from .loops import FEWEST_STEPS, Steps, find_loops
 from .neurons import as_layer, numbered
-from .stages import Stage, find_stages
+from .samples import count_samples, uses_of
+from .stages import Stage, find_stages, variable
 from .titles import Titles
 
 MOST_OUTER_PARTS = 30
 MOST_LOOSE_LEAVES = 8
+FEWEST_DEEP = 4  # layers, for a gradient to be said to fade through them
 MOST_STAGED_STEPS = 200  # later ones, but for the last, just list their nodes: that is much quicker
 
 
 def fold_graph(
     nodes: list[Value], bundles: list[Bundle], names: Mapping[Value, str], parameters: set[Value]
-) -> Fold:
-    """The fold that holds all the `nodes`."""
-    return _Outliner(nodes, bundles, names, parameters).whole()
+) -> Outline:
+    """Fold all the `nodes`. `names` may also hold Values that are not among them."""
+    outliner = _Outliner(nodes, bundles, names, parameters)
+    whole, recurring = outliner.whole(), outliner.recurring
+    return Outline(whole, outliner.titles.handles | recurring, recurring, outliner.series)
 
 
 class _Outliner:
@@ -40,21 +44,20 @@ class _Outliner:
         names: Mapping[Value, str],
         parameters: set[Value],
     ) -> None:
-        self.bundles, self.names, self.parameters = bundles, names, parameters
-        self.titles = Titles(bundles, names)
+        self.recurring: dict[Value, str] = {}
+        self.bundles, self.names, self.parameters = bundles, dict(names), parameters
+        self.titles = Titles(bundles, self.names)
         self.taken: Counter[str] = Counter()
-        self.runs = (f"run {index}" for index in numbers_from())
-        self.loops = 0
+        self.series: list[Series] = []
+        self.step_of: dict[Bundle, str] = {}
+        self.layers: dict[int, Fold] = {}  # one for each depth
         self.users: dict[Value, list[Bundle]] = {x: [] for x in nodes if not operands(x)}
-        batches = set()
         for bundle in bundles:
             for x in self.users.keys() & {x for unit in bundle.units for x in unit.inputs}:
                 self.users[x].append(bundle)
-            if bundle.layer:
-                batches.add(max(Counter(unit.weights for unit in bundle.units).values()))
-        self.samples = batches.pop() if len(batches) == 1 else 0
-        inside = {node for bundle in bundles for unit in bundle.units for node in unit.nodes}
-        self.unplaced = self.users.keys() - inside
+        self.samples = count_samples(bundles)
+        self.made = {node for bundle in bundles for unit in bundle.units for node in unit.nodes}
+        self.unplaced = self.users.keys() - self.made
 
     def whole(self) -> Fold:
         weights = [*self._shared_weights()]
@@ -62,6 +65,8 @@ class _Outliner:
         for steps in find_loops(self.bundles):
             members += self._loop(steps) if len(steps) > 1 else _shown(self._stages(steps[0]))
         members[:0] = self._gathered([*weights, *self._other_leaves()])
+        if not self.series and len(layers := self.layers) >= FEWEST_DEEP:
+            self.series.append((layers[min(layers)], layers[max(layers)], len(layers)))
         if len(members) > MOST_OUTER_PARTS:
             members[:-1] = Fold("", members[:-1], "parts").parts
         return as_one_fold(members)
@@ -102,9 +107,10 @@ class _Outliner:
         shared = [
             item
             for item in leaves
-            if isinstance(item, Fold) and len(self.users[item.nodes[0]]) >= FEWEST_STEPS
+            if isinstance(item, Fold) and item.role == "parameter"
+            if len({self.step_of.get(user) for user in self.users[item.nodes[0]]}) >= FEWEST_STEPS
         ]
-        if len(shared) < 2 or not self.loops:
+        if len(shared) < 2:
             return leaves
         titles = ", ".join(fold.title.removeprefix("weights of ") for fold in shared)
         notes = [shortened(titles, 40), "every time step uses the same"]
@@ -113,18 +119,30 @@ class _Outliner:
 
     def _loop(self, steps: Steps) -> list[Item]:
         """The first step, all those in between, and the last."""
-        noun = f"loop {self.loops}, time step" if self.loops else "time step"
-        self.loops += 1
+        noun = f"loop {len(self.series)}, time step" if self.series else "time step"
+        self._name_earlier_steps(steps)
         folds = [
             self._step(
                 bundles, f"{noun} {t:,}", is_staged=not MOST_STAGED_STEPS <= t < len(steps) - 1
             )
             for t, bundles in enumerate(steps)
         ]
+        self.series.append((folds[0], folds[-1], len(folds)))
         return [folds[0], Fold("", folds, f"{noun}s").piece(1, len(folds) - 1), folds[-1]]
+
+    def _name_earlier_steps(self, steps: Steps) -> None:
+        """A loop's variable, such as `h`, holds only what the last step made. Earlier it held the
+        same part of each earlier step.
+        """
+        for k, last in enumerate(steps[-1]):
+            if (name := variable(last, self.names)) and "[" not in name:
+                made = (unit.result for step in steps[:-1] for unit in step[k].units)
+                self.recurring |= {x: name for x in made if x not in self.names}
+        self.names |= self.recurring
 
     def _step(self, bundles: list[Bundle], title: str, *, is_staged: bool) -> Fold:
         within = set(bundles)
+        self.step_of.update(dict.fromkeys(bundles, title))
         fed = dict.fromkeys(x for bundle in bundles for unit in bundle.units for x in unit.inputs)
         own = [
             x
@@ -135,15 +153,15 @@ class _Outliner:
         self.unplaced.difference_update(own)
         if not is_staged:
             nodes = [node for bundle in bundles for unit in bundle.units for node in unit.nodes]
-            return Fold(title, own + nodes, f"{title}, nodes")
+            return Fold(title, own + nodes, f"{title}, nodes", place=title)
         inputs = Fold(f"{title}, inputs", own, f"{title}, inputs", role="input")
         folds = self._stages(bundles, f"{title}, ")
         members = [*unless_small(inputs, 2), *_shown(folds)]
         notes = [fold.title.removeprefix(f"{title}, ") for fold in folds]
-        notes[4:] = ["…"] * (len(notes) > 4)
+        notes = textwrap.wrap(", ".join(notes), 28, max_lines=3, placeholder=" …")
         if len(folds) == 1:
             notes += folds[0].notes
-        return Fold(title, members, f"{title}, parts", notes=notes)
+        return Fold(title, members, f"{title}, parts", notes=notes, place=title)
 
     def _stages(self, bundles: list[Bundle], prefix: str = "") -> list[Fold]:
         return [self._stage(stage, prefix) for stage in find_stages(bundles, self.names)]
@@ -153,13 +171,26 @@ class _Outliner:
         title = self._unique(prefix + title)
         if layer := stage.bundles[0].layer:
             neurons = numbered(as_layer(*stage.bundles), self.names)
-            fold = layer_fold(neurons, title, self.unplaced)
+            noun = "sample" if uses_of(stage.bundles[0]) == self.samples else "position"
+            fold = layer_fold(neurons, title, noun, self.unplaced)
+            self.layers[stage.bundles[0].depth] = fold
             fold.aliases = [f"{prefix}layer {self.titles.layers[layer]}", *notes]
         else:
             fold = strands_fold(stage, title, self.samples)
-            fold.aliases = [next(self.runs)]
-        fold.notes = [*notes, *fold.notes]
+        fold.notes = [*notes, *fold.notes, *self._left_out(stage.bundles[-1])]
         return fold
+
+    def _left_out(self, bundle: Bundle) -> list[str]:
+        """A graph holds only what leads to its root: Python's `max`, say, drops all but one."""
+        name, used = variable(bundle, self.names), len(bundle.units)
+        if not name or used == 1 or bundle in self.step_of:
+            return []
+        kept = [x for x, found in self.names.items() if found.startswith(f"{name}[")]
+        if len(kept) <= used or not self.made.isdisjoint(
+            set(kept) - {x.result for x in bundle.units}
+        ):
+            return []
+        return [f"only {used:,} of the {len(kept):,} in {name} are used"]
 
     def _unique(self, title: str) -> str:
         self.taken[title] += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...engine import Value, operands
-from .bundles import Bundle, common_name, stem
+from .bundles import Bundle, family_of
 from .units import Unit
 
 
@@ -43,8 +43,7 @@ def find_stages(bundles: list[Bundle], names: Mapping[Value, str]) -> list[Stage
 
 def variable(bundle: Bundle, names: Mapping[Value, str]) -> str:
     """The variable that holds all of its results, if there is one."""
-    found = [names.get(unit.result, "") for unit in bundle.units]
-    return common_name(found) if all(found) and len(set(map(stem, found))) == 1 else ""
+    return family_of(names.get(unit.result, "") for unit in bundle.units)
 
 
 def _is_landmark(bundle: Bundle, names: Mapping[Value, str]) -> bool:

@@ -23,7 +23,7 @@ class Titles:
         self.names = names
         self.layers = {bundle: i for i, bundle in enumerate(b for b in bundles if b.layer is b)}
         self.owners = {layer: self._owner(layer) for layer in self.layers}
-        self._handles: dict[Value, str] = {}  # what later formulas call each stage's results
+        self.handles: dict[Value, str] = {}  # what later formulas call each stage's results
 
     def _owner(self, layer: Bundle) -> str:
         rows = {unit.weights for unit in layer.units}
@@ -47,8 +47,8 @@ class Titles:
             found = [stage.idiom]
         else:
             found = [name, self._formula(stage)] if name else [self._formula(stage)]
-        handle = name or (found[0] if first.layer or stage.idiom else "…")
-        self._handles.update((unit.result, _last_word(handle)) for unit in last.units)
+        if handle := name or (found[0] if first.layer or stage.idiom else ""):
+            self.handles.update((unit.result, _last_word(handle)) for unit in last.units)
         return found
 
     def _formula(self, stage: Stage) -> str:
@@ -68,8 +68,8 @@ class Titles:
         own, is_fixed = set(unit.nodes), _has_fixed_constants(bundle.units)
 
         def text(node: Value) -> str:
-            if node in texts or node in self._handles:
-                return texts.get(node) or self._handles[node]
+            if node in texts or node in self.handles:
+                return texts.get(node) or self.handles[node]
             if node in self.names and node is not unit.result:
                 name = self.names[node]
                 return name if len(bundle.units) == 1 else _last_word(stem(name))
@@ -79,7 +79,10 @@ class Titles:
                 return number(node.data) if is_fixed else "const"
             return written_out(node, [text(x) for x in operands(node)])
 
-        kinds = dict.fromkeys(stem(text(x)) for x in dict.fromkeys(unit.inputs))
+        def kind(node: Value) -> str:
+            return _last_word(stem(self.names[node])) if node in self.names else text(node)
+
+        kinds = dict.fromkeys(map(kind, dict.fromkeys(unit.inputs)))
         is_long = len(unit.nodes) > MOST_WRITTEN or len(operands(unit.result)) > 2
         if not is_long and len(unit.inputs) <= max(len(kinds), 2):
             return text(unit.result)

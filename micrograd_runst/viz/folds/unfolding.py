@@ -61,7 +61,7 @@ def _open_down_to(fold: Fold, wanted: set[Value], cuts: Cuts) -> None:
 def _reveal(fold: Fold, index: int, cuts: Cuts) -> None:
     total = len(fold.members)
     reach = NEIGHBOURS if isinstance(fold.members[index], Value) else 0
-    if total <= NARROW or not fold.stem:
+    if (total <= NARROW and not fold.stem.endswith("time steps")) or not fold.stem:
         reach = total
     _cut(fold, range(max(index - reach, 0), min(index + reach + 1, total) + 1), cuts)
 

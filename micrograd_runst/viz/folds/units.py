@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from ...engine import ADD, CONSTANT, MULTIPLY, Value, operands
 from ...reductions import DOT, SUM
 
 Values = tuple[Value, ...]
+
+# `dot(x, w)` and `dot(w, x)` have the same graph, so only the names can say which is the data.
+NAME_OF_DATA = re.compile(r"(x|in|input|image|img|pixel|feature|data)s?\d*(\[|$)", re.IGNORECASE)
 
 
 @dataclass(eq=False, slots=True)
@@ -41,8 +45,9 @@ def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Va
     """The units among `nodes`. Both are in topological order."""
     uses = Counter(chain.from_iterable(map(operands, nodes)))
     leaves = {node for node in nodes if not operands(node) and node._rule is not CONSTANT}
-    # Any leaves can be a dot's weights. Written out, it takes a model's, or else a matrix's.
-    kept = (in_models & leaves) or _in_matrices(nodes, leaves, names)
+    leaves -= {x for x in leaves - in_models if NAME_OF_DATA.match(names.get(x, ""))}
+    # Any leaves can be a dot's weights. Written out, it takes a model's or a matrix's.
+    kept = (in_models & leaves) | _in_matrices(nodes, leaves, names, in_models)
     parts_of: dict[Value, list[Value]] = {}  # the list that each node joins, from last to first
     found: list[list[Value]] = []
     for node in reversed(nodes):
@@ -54,16 +59,42 @@ def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Va
             for x in operands(node):
                 if uses[x] == 1 and x not in names and any(x._rule is rule for rule in joining):
                     parts_of[x] = parts
-    return [_unit(parts[::-1], leaves, kept) for parts in reversed(found)]
+    units = [_unit(parts[::-1], leaves, kept) for parts in reversed(found)]
+    # A class that keeps its operands in a set may list one neuron's weights in several orders.
+    first_order: dict[frozenset[Value], Values] = {}
+    for unit in units:
+        unit.weights = unit.weights and first_order.setdefault(
+            frozenset(unit.weights), unit.weights
+        )
+    return units
 
 
-def _in_matrices(nodes: list[Value], leaves: set[Value], names: Mapping[Value, str]) -> set[Value]:
-    """A table of data is a matrix too. It gives itself away by standing second in `w * x`."""
-    found = {x for x in leaves if names.get(x, "").count("[") > 1}
+def connected(units: list[Unit]) -> dict[Value, Value]:
+    """For each unit's result, one that stands for all that it is linked to through these units."""
+    leader = {unit.result: unit.result for unit in units}
+
+    def find(node: Value) -> Value:
+        while leader[node] is not node:
+            leader[node] = leader[leader[node]]
+            node = leader[node]
+        return node
+
+    for unit in units:
+        for x in filter(leader.__contains__, unit.inputs):
+            leader[find(x)] = find(unit.result)
+    return {node: find(node) for node in leader}
+
+
+def _in_matrices(
+    nodes: list[Value], leaves: set[Value], names: Mapping[Value, str], in_models: set[Value]
+) -> set[Value]:
+    """A table of data is a matrix too. It stands second in `w * x`, or meets a model's weight."""
+    found = {x for x in leaves - in_models if names.get(x, "").count("[") > 1}
     for node in nodes if found else ():
         sides = factors(node) or (operands(node)[:1], operands(node)[1:])
         if node._rule is DOT or node._rule is MULTIPLY:
             found.difference_update(x for w, x in zip(*sides[:2]) if w in leaves)
+            found.difference_update(x for x, w in zip(*sides[:2]) if w in in_models)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Copy a graph of somebody else's Values into ours, and find where their backward steps go wrong.
+"""Copy a graph of somebody else's Values into ours.
 
 Their class is in micrograd's style (`_prev`, `_op`, `_backward`) or in microgpt's (`_children`,
 `_local_grads`). The copy has our slopes wherever we know the op, and theirs elsewhere.
@@ -7,10 +7,10 @@ Their class is in micrograd's style (`_prev`, `_op`, `_backward`) or in microgpt
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from ... import ops
 from ...core.floats import Number, as_number
@@ -18,7 +18,7 @@ from ...core.modes import recording, setting, warning_is_on
 from ...core.nodes import local_slopes, to_value
 from ...core.wide import Wide, relink
 from ...engine import CONSTANT, Rule, Value, operands
-from ..text import number, printable, real
+from ..text import printable, real
 
 KNOWN_OPS: dict[tuple[str, int], Callable[..., Value]] = {  # by name and number of operands
     **dict.fromkeys([("+", 2), ("add", 2)], Value.__add__),
@@ -37,16 +37,6 @@ GUESSES = [  # for ops with no name. Rarer ones would too often fit by chance
 ]
 
 
-class Fault(NamedTuple):
-    """What their backward step does to one operand's gradient, and what it should do."""
-
-    theirs: str  # "adds 3"
-    right: str  # "should add 4"
-
-    def __str__(self) -> str:
-        return f"{self.theirs}, but {self.right}"
-
-
 def is_foreign(thing: Any) -> bool:
     has_links = hasattr(thing, "_prev") or hasattr(thing, "_children")
     return has_links and hasattr(thing, "data") and not isinstance(thing, (Value, type))
@@ -57,7 +47,7 @@ class Mirror:
 
     def __init__(self, roots: Sequence[Any]) -> None:
         self.copies: dict[Any, Value] = {}
-        self._known: set[Value] = set()
+        self.known: set[Value] = set()  # the copies whose op we recognise
         nodes = in_order(roots)
         has_run = any(as_number(getattr(node, "grad", 0)) for node in nodes)
         with setting(recording, True), setting(warning_is_on, False):
@@ -66,7 +56,7 @@ class Mirror:
                 copy.label = getattr(node, "label", "") or ""
                 if has_run:  # for us, the int 0 means that no pass has come
                     copy.grad = as_number(getattr(node, "grad", 0)) or 0.0
-        self._roots = roots
+        self.roots = [self.copies[root] for root in roots]
 
     def _copy(self, node: Any) -> Value:
         if (data := as_number(node.data)) is None:
@@ -80,13 +70,13 @@ class Mirror:
         inputs = [self.copies[x] if is_node(x) else to_value(x) for x in given]
         name, slopes = str(getattr(node, "_op", "")), _slopes(node, given)
         readings = [
-            ours for ours in _readings(name, node, inputs, slopes) if _close(ours.data, data)
+            ours for ours in _readings(name, node, inputs, slopes) if close(ours.data, data)
         ]
         agreeing = [ours for ours in readings if _has_slopes(ours, inputs, slopes)]
         # An op with no name is only known by its numbers, so all of them must agree.
         if ours := next(iter(agreeing or (readings if name else ())), None):
             relink(copy, ours._rule, Wide(operands(ours), local_slopes(ours)))
-            self._known.add(copy)
+            self.known.add(copy)
         else:
             relink(copy, Rule(name), Wide(tuple(inputs), slopes))
         return copy
@@ -100,56 +90,9 @@ class Mirror:
                 if uses[leaf] == 1 and leaf not in named:
                     leaf._rule = CONSTANT
 
-    def faults(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
-        """The wrong edges, each as a node and its operand, given the right `gradients`."""
-        found = self._wrong_steps(gradients) or self._wrong_pass(gradients)
-        return {edge: fault for edge, fault in found.items() if edge[1]._rule is not CONSTANT}
-
-    def wrong_grads(self, gradients: dict[Value, Number]) -> set[Value]:
-        """Where their `backward()` left a wrong gradient, if it ran from here, on known ops."""
-        wrong = {x for x in self.copies.values() if not _close(x.grad, gradients[x])}
-        knows_all = all(x in self._known for x in self.copies.values() if operands(x))
-        ran_from_here = wrong.isdisjoint(self.copies[root] for root in self._roots)
-        is_to_blame = wrong and knows_all and ran_from_here and not self._is_right_afresh(gradients)
-        return wrong if is_to_blame else set()
-
-    def _is_right_afresh(self, gradients: dict[Value, Number]) -> bool:
-        """A right class also holds other numbers, once a second pass has added to the first."""
-        with suppress(Exception), _borrowed(list(self.copies)):
-            for node in self.copies:
-                node.grad = 0.0
-            for root in self._roots:
-                root.backward()
-            return all(_close(node.grad, gradients[copy]) for node, copy in self.copies.items())
-        return False
-
-    def _wrong_pass(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
-        """The steps are right, but were run wrongly: find where the gradients first differ."""
-        wrong = self.wrong_grads(gradients)
-        first = wrong.difference(*map(operands, wrong))
-        return {
-            (node, x): Fault(f"ends at {number(x.grad)}", f"should end at {number(gradients[x])}")
-            for node in self.copies.values()
-            for x in first.intersection(operands(node))
-        }
-
-    def _wrong_steps(self, gradients: dict[Value, Number]) -> dict[tuple[Value, Value], Fault]:
-        """Each of their steps starts from right numbers, so that a mistake marks only one place."""
-        found = {}
-        so_far: dict[Value, Number] = defaultdict(int)
-        for node, copy in reversed(self.copies.items()):
-            due: dict[Value, Number] = defaultdict(int)
-            for operand, slope in zip(operands(copy), local_slopes(copy)):
-                due[operand] += slope * gradients[copy]
-            before = {x: so_far[self.copies[x]] for x in links(node) if is_node(x)}
-            if copy in self._known and _has_step(node):
-                for x, after in _step(node, gradients[copy], before).items():
-                    right = due[self.copies[x]]
-                    if isinstance(after, str) or not _close(after, before[x] + right):
-                        found[copy, self.copies[x]] = _fault(before[x], after, right)
-            for operand, share in due.items():
-                so_far[operand] += share
-        return found
+    @property
+    def knows_every_op(self) -> bool:
+        return all(copy in self.known for copy in self.copies.values() if operands(copy))
 
 
 def in_order(roots: Sequence[Any]) -> list[Any]:
@@ -176,12 +119,20 @@ def is_node(x: Any) -> bool:
 
 
 def links(node: Any) -> list[Any]:
-    """Its operands. A set has lost their order, but the closure knows which one was `self`."""
+    """Its operands. A set has lost their order, but its `_backward` closure still has them."""
     kept = node._children if hasattr(node, "_children") else node._prev
     if not isinstance(kept, (set, frozenset)):
         return list(kept or ())
-    first = _captured(node).get("self")
-    return sorted(kept, key=lambda x: (x is not first, str(getattr(x, "data", x))))
+    captured = _captured(node)
+    met = dict.fromkeys(map(id, _flattened([captured.get("self"), *captured.values()], depth=3)))
+    place = {key: k for k, key in enumerate(met)}
+    return sorted(kept, key=lambda x: (place.get(id(x), len(met)), str(getattr(x, "data", x))))
+
+
+def _flattened(items: Sequence[Any], depth: int) -> Iterator[Any]:
+    for item in items:
+        is_nested = depth > 1 and isinstance(item, (list, tuple))
+        yield from _flattened(item, depth - 1) if is_nested else [item]
 
 
 def _captured(node: Any) -> dict[str, Any]:
@@ -225,10 +176,10 @@ def _has_slopes(ours: Value, inputs: list[Value], slopes: list[Number]) -> bool:
         return sum(slope for node, slope in zip(nodes, numbers) if node is x)
 
     nodes, numbers = operands(ours), local_slopes(ours)
-    return all(_close(total(x, nodes, numbers), total(x, inputs, slopes)) for x in inputs)
+    return all(close(total(x, nodes, numbers), total(x, inputs, slopes)) for x in inputs)
 
 
-def _has_step(node: Any) -> bool:
+def has_step(node: Any) -> bool:
     return hasattr(node, "_local_grads") or hasattr(node, "_backward")
 
 
@@ -236,11 +187,11 @@ def _slopes(node: Any, inputs: list[Any]) -> list[Number]:
     """Their slopes: what their step makes of a gradient of 1. NaN where it does not say."""
     if len(given := getattr(node, "_local_grads", ())) == len(inputs):
         return list(given)
-    received = _step(node, 1.0, dict.fromkeys(filter(is_node, inputs), 0.0))
+    received = run_step(node, 1.0, dict.fromkeys(filter(is_node, inputs), 0.0))
     return [math.nan if isinstance(got := received.pop(x, 0), str) else got for x in inputs]
 
 
-def _step(node: Any, upstream: Number, before: dict[Any, Number]) -> dict[Any, Number | str]:
+def run_step(node: Any, upstream: Number, before: dict[Any, Number]) -> dict[Any, Number | str]:
     """The operands' gradients after their step for `node`, or what went wrong in it."""
     after = dict(before)
     if hasattr(node, "_local_grads"):
@@ -249,7 +200,7 @@ def _step(node: Any, upstream: Number, before: dict[Any, Number]) -> dict[Any, N
                 after[x] += slope * upstream
         return after
     try:
-        with _borrowed([node, *before, *filter(is_node, _captured(node).values())]):
+        with borrowed([node, *before, *filter(is_node, _captured(node).values())]):
             for x, grad in (*before.items(), (node, upstream)):
                 x.grad = grad
             node._backward()
@@ -263,7 +214,7 @@ def _step(node: Any, upstream: Number, before: dict[Any, Number]) -> dict[Any, N
 
 
 @contextmanager
-def _borrowed(nodes: list[Any]) -> Iterator[None]:
+def borrowed(nodes: list[Any]) -> Iterator[None]:
     """Put their numbers back afterwards: `data` too, as a mistaken step may write to it."""
     saved = [(node, node.data, node.grad) for node in nodes]
     try:
@@ -273,16 +224,6 @@ def _borrowed(nodes: list[Any]) -> Iterator[None]:
             node.data, node.grad = data, grad
 
 
-def _fault(before: Number, after: Number | str, right: Number) -> Fault:
-    if isinstance(after, str):
-        deed = after
-    elif before and _close(after, right):
-        deed = f"overwrites {number(before)} with {number(after)}"
-    else:
-        deed = f"adds {number(after - before)}"
-    return Fault(deed, f"should add {number(right)}")
-
-
-def _close(a: Number, b: Number) -> bool:
+def close(a: Number, b: Number) -> bool:
     a, b = real(a), real(b)
     return math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-12) or (a != a and b != b)
