@@ -33,9 +33,9 @@ _NAMES_OF_RULES = {id(rule): name for name, rule in _SHARED_RULES.items()}
 def _shallow_copy(node: Value) -> Value:
     if stands_for_a_float(node):
         return node
-    twin = _blank(type(unfold(node)))
-    _fill(twin, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
-    return twin
+    copied = _blank(type(unfold(node)))
+    _fill(copied, node.data, node.grad, node._rule, operands(node), *_slopes_and_extras(node))
+    return copied
 
 
 def _deep_copy(root: Value, memo: dict[int, Any]) -> Value:

@@ -4,11 +4,13 @@
     y = a * b + a
     y.backward()        # a.grad == 4.0, b.grad == 2.0
 
-Each operation makes a node that holds its result, its operands, and its *local slopes*: how fast
-the result moves when each operand moves. `backward` multiplies those slopes along the graph.
+Values form a graph. A *leaf* is a Value that you made from a number, such as an input or a weight.
+Each operation makes a new node, which holds its result, its *operands* (the Values that went in),
+and its *local slopes*: how fast the result moves when each operand moves. `backward` multiplies
+those slopes along the graph.
 
-This file has `+` and `*`. The rest of `Value` is added by `ops.py` (`-`, `/`, `**`, `tanh` and so
-on, a line each), `core/comparisons.py`, `core/courses.py` (`_prev`, `_op`) and `copying.py`.
+This file has `+` and `*`. The other operations, such as `-`, `**` and `tanh`, take a line each in
+`ops.py`. `core/forward.py` sweeps the same graph in the other direction.
 """
 
 from __future__ import annotations
@@ -17,17 +19,18 @@ from collections.abc import Callable, Iterable
 from math import isfinite
 from typing import Any, NamedTuple
 
-from .core.declarations import AddedElsewhere
+from .core.declarations import TypeHints
 from .core.floats import Number, as_number, to_number
-from .core.modes import outermost_derivative, recording
-from .core.nonfinite import vetted
+from .core.modes import current_derivative, is_recording
+from .core.nonfinite import checked_result
 
 
 class Rule(NamedTuple):
-    """What kind of operation made a node."""
+    """The kind of operation that made a node."""
 
     name: str
-    slopes: Callable[..., Any] | None = None  # for second derivatives; `backward` needs no formula
+    # A formula for the local slopes. Only second derivatives need it: `backward` uses numbers.
+    slopes: Callable[..., Any] | None = None
 
 
 LEAF = Rule("")  # an input or a weight
@@ -35,32 +38,32 @@ CONSTANT = Rule("")  # a leaf too, like the 2 in `x * 2`, but nobody asks for it
 ADD = Rule("+", lambda a, b, result: (1, 1))
 MULTIPLY = Rule("*", lambda a, b, result: (b, a))
 
-OPERANDS_ARE_DONE: Any = object()  # a marker on the sort's stack
-_is_recording, _new = recording.get, object.__new__
+allocate = object.__new__  # makes an object without running its __init__
 
 
-class Value(AddedElsewhere):
+class Value(TypeHints):  # that base class only tells editors about the methods from other files
     """One number (`data`), and the slope of the final result with respect to it (`grad`)."""
 
+    # A graph may have millions of nodes, and listing their attributes makes each one smaller.
     __slots__ = (  # noqa: RUF023
         "data", "grad", "_rule",
-        # In a leaf, both `_a` and `_wide` are None. Any other node has one of them:
-        "_a", "_slope_a", "_b", "_slope_b",  # one operand or two, each with its local slope
-        "_wide",  # any number of them, as in a long sum: see core/wide.py
-        "_made_in",
-        "__dict__", "__weakref__",
+        "_a", "_slope_a",  # the first operand and its local slope
+        "_b", "_slope_b",  # the second, if there is one
+        "_wide",  # in place of those, any number of operands, as in a long sum: see core/wide.py
+        "_made_in",  # lets mg.grad(f) tell the leaves that f made from weights that were there
+        "__dict__", "__weakref__",  # so that you can still add attributes, as to any object
     )  # fmt: skip
     label = ""
 
     def __init__(
         self, data: Number, _children: Iterable[Value] = (), _op: Any = "", label: str = ""
     ) -> None:
-        """A leaf: an input or a weight. `_children` and `_op` are for adding ops of your own."""
+        """Make a leaf. `_children` and `_op` are for adding an operation of your own."""
         self.data: Number = data if type(data) is float else to_number(data)
         self.grad: Number = 0
         self._rule = LEAF
-        self._a = self._wide = None
-        self._made_in = outermost_derivative.get()  # lets mg.grad(f) tell f's Values from weights
+        self._a = self._wide = None  # a leaf has no operands
+        self._made_in = current_derivative()
         if _children or _op:
             self._link(_children, _op)
         if label:
@@ -68,7 +71,7 @@ class Value(AddedElsewhere):
 
     def __add__(self, other: Value | Number) -> Value:
         if type(other) is not Value and (other := as_value(other)) is None:
-            return NotImplemented
+            return NotImplemented  # it is no number, so Python will ask `other` to do the sum
         # A sum moves just as fast as either operand.
         return record(self.data + other.data, ADD, self, 1, other, 1)
 
@@ -78,72 +81,24 @@ class Value(AddedElsewhere):
         # The slope for each factor is the other factor.
         return record(self.data * other.data, MULTIPLY, self, other.data, other, self.data)
 
-    __radd__ = __add__
+    __radd__ = __add__  # 2 + x is x + 2
     __rmul__ = __mul__
 
     def backward(self) -> None:
         """Add d(self)/d(leaf) to the `grad` of every leaf, and overwrite that of inner nodes."""
         order = topological_order(self)
-        zero = 0.0 if isinstance(self.data, float) else 0  # data may also be an exact Fraction
-        for node in order:  # reset these, or a second call would count their gradients twice
-            if node._a is not None or node._wide.operands:  # a leaf with a step of its own adds up
+        # If the data is an exact number, such as a Fraction, the gradients stay exact too.
+        zero, one = (0.0, 1.0) if isinstance(self.data, float) else (0, 1)
+        for node in order:  # without this reset, a second call would count their gradients twice
+            if node._a is not None or node._wide.operands:  # not a leaf that was given a _backward
                 node.grad = zero
-        self.grad += zero + 1  # d(self)/d(self) is 1. It is added, as self may be a leaf
+        self.grad += one  # d(self)/d(self)
         # A node that is used twice gets gradient from both users. In reverse order they both
         # come before it, so its gradient is complete when its own turn comes.
         chain_rule(reversed(order))
 
     def __repr__(self) -> str:
         return f"Value(data={self.data}, grad={self.grad})"
-
-
-def record(
-    data: Number, rule: Rule, a: Value, slope_a: Number, b: Value | None, slope_b: Number
-) -> Value:
-    """The node for an operation on `a`, and perhaps `b`, whose result and slopes are known."""
-    if type(data) is not float or not isfinite(data):  # warn where a NaN first appears
-        data = vetted(data, rule.name, (a.data,) if b is None else (a.data, b.data))
-    if not _is_recording():  # inside `with no_grad():`
-        return Value(data)
-    node = _new(Value)  # blank, as __init__ would make a leaf
-    node.data, node.grad = data, 0
-    node._rule, node._wide = rule, None
-    node._a, node._slope_a = a, slope_a
-    node._b, node._slope_b = b, slope_b
-    return node
-
-
-def operands(node: Value) -> tuple[Value, ...]:
-    """What `node` was made from, in order. `x * x` lists `x` twice, and a leaf lists nothing."""
-    if node._a is None:
-        return node._wide.operands if node._wide else ()
-    return (node._a,) if node._b is None else (node._a, node._b)
-
-
-def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value]:
-    """The operations that led to `root`, once each, and each after all of its operands.
-
-    It is a depth-first search, with a list for a stack because a graph can be far deeper than
-    Python's recursion limit. Leaves have nothing to pass on, so they are left out, and so is
-    whatever the caller has `seen` already.
-    """
-    order, seen = [], set() if seen is None else seen
-    stack = [root] if root._a is not None or root._wide is not None else []
-    while stack:
-        node = stack.pop()
-        if node is OPERANDS_ARE_DONE:
-            order.append(stack.pop())
-        elif node not in seen:
-            seen.add(node)
-            stack.append(node)  # to come back to, after its operands
-            stack.append(OPERANDS_ARE_DONE)
-            # This is `reversed(operands(node))`, written out to save a call.
-            for operand in reversed(node._wide.operands) if node._a is None else (node._b, node._a):
-                if operand is None or (operand._a is None and operand._wide is None):
-                    continue  # a leaf
-                if operand not in seen:
-                    stack.append(operand)
-    return order
 
 
 def chain_rule(nodes: Iterable[Value]) -> None:
@@ -157,11 +112,63 @@ def chain_rule(nodes: Iterable[Value]) -> None:
             node._b.grad += node._slope_b * node.grad
 
 
+def topological_order(root: Value, seen: set[Value] | None = None) -> list[Value]:
+    """The operations that led to `root`, once each, and each after all of its operands.
+
+    Leaves have no gradient to pass on, so they are left out. So is any node that the caller has
+    `seen` already. This is a depth-first search. It keeps its own stack of things to do, because
+    a graph can be far deeper than Python lets a function call itself.
+    """
+    order, seen = [], set() if seen is None else seen
+    stack: list[Any] = [root] if root._a is not None or root._wide is not None else []
+    while stack:
+        node = stack.pop()
+        if node is None:  # this marker says that the node under it has all its operands done
+            order.append(stack.pop())
+        elif node not in seen:
+            seen.add(node)
+            stack.append(node)  # to come back to, after its operands
+            stack.append(None)
+            # The first operand goes on the stack last, so that it comes off first.
+            if node._a is None:
+                backwards = node._wide.operands[::-1]
+            else:
+                backwards = (node._a,) if node._b is None else (node._b, node._a)
+            for operand in backwards:
+                if operand._a is not None or operand._wide is not None:  # it is not a leaf
+                    stack.append(operand)
+    return order
+
+
+def operands(node: Value) -> tuple[Value, ...]:
+    """What `node` was made from, in order. `x * x` lists `x` twice, and a leaf lists nothing."""
+    if node._a is None:
+        return node._wide.operands if node._wide else ()
+    return (node._a,) if node._b is None else (node._a, node._b)
+
+
+def record(
+    data: Number, rule: Rule, a: Value, slope_a: Number, b: Value | None, slope_b: Number
+) -> Value:
+    """Make the node for an operation on `a`, and perhaps `b`, whose result and slopes are known."""
+    if type(data) is not float or not isfinite(data):  # warn at the line where a NaN first appears
+        data = checked_result(data, rule.name, (a.data,) if b is None else (a.data, b.data))
+    if not is_recording():  # inside `with no_grad():`
+        return Value(data)
+    node = allocate(Value)  # an empty Value: calling Value(data) would make a leaf
+    node.data, node.grad = data, 0
+    node._rule, node._wide = rule, None
+    node._a, node._slope_a = a, slope_a
+    node._b, node._slope_b = b, slope_b
+    return node
+
+
 def as_value(x: object) -> Value | None:
     """`x` itself if it is a Value, a constant if it is a number, and otherwise None."""
     if type(x) is not float and isinstance(x, Value):
         return x
-    if (number := x if type(x) is float else as_number(x)) is None:
+    number = x if type(x) is float else as_number(x)
+    if number is None:
         return None
     constant = Value(number)
     constant._rule = CONSTANT

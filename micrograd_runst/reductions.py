@@ -115,7 +115,8 @@ def softmax(xs: Iterable[Any]) -> list[Any]:
     """Probabilities in proportion to exp(x). A logit of -inf gets 0, even if all of them do."""
     weights = [exp(x) for x in centred(xs)]
     total = sum(weights)
-    total = total + (total <= 0)  # all masked: divide by 1
+    if (is_all_masked := total <= 0) is not False:  # while compiling, it may turn out either way
+        total = total + is_all_masked  # divide by 1
     return [weight / total for weight in weights]
 
 

@@ -25,7 +25,7 @@ def elementwise(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 
 def to_array(items: list[Any], shape: tuple[int, ...]) -> Any:
-    """An ordinary array if all the items are plain numbers, and otherwise one that we follow."""
+    """An array of `items`: an ordinary one of plain numbers, or else an `ObjectArray`."""
     if any(isinstance(x, (Value, Traced)) for x in items):
         return object_array(items, shape)
     import numpy as np
@@ -34,6 +34,7 @@ def to_array(items: list[Any], shape: tuple[int, ...]) -> Any:
 
 
 def is_scalar(x: object) -> bool:
+    """Whether `x` is one Value or one number, which may be traced."""
     if type(x) is float or isinstance(x, Value):
         return True
     return type(x) is not list and as_number(x) is not None

@@ -48,7 +48,7 @@ def _equality(compare: Callable[..., Any], on_nodes: Callable[..., bool]) -> Cal
 
 
 def _index(value: Value) -> int:
-    """For `table[round(x)]`. A leaf is left out, or `Value(2) * [a, b]` would repeat the list."""
+    """Let `table[round(x)]` work, but refuse a leaf: `Value(2) * [a, b]` would repeat the list."""
     if not operands(value):
         raise TypeError("A Value is not an index or a count. Use x.data, or mg.take(table, x).")
     return operator.index(value.data)

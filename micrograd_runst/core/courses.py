@@ -1,6 +1,7 @@
 """micrograd's names for what is in a node: `_prev`, `_op` and `_backward`.
 
-They are what courses teach with, and what students assign to when they add an op.
+Courses that teach with micrograd read these attributes, and students assign to them when they add
+an operation. A node keeps its operands and slopes in another form, so each name is a property.
 """
 
 from __future__ import annotations

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from .floats import Number
 
 
-class AddedElsewhere:
-    """Empty when the program runs."""
+class TypeHints:
+    """The base class of `Value`. It has only annotations, so it is empty when the program runs."""
 
     __slots__ = ()
 

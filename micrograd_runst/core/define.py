@@ -19,7 +19,7 @@ from .floats import Number, Traced, as_number, to_number, with_ieee_rules
 from .modes import warning_is_on
 from .ndarrays import NotFollowedError
 from .nodes import to_value
-from .nonfinite import vetted
+from .nonfinite import checked_result
 from .wide import record_wide
 
 Operation = Callable[..., Any]
@@ -75,7 +75,10 @@ def define_op(name: str, value: Callable[..., Number], slopes: Callable[..., Any
 
 
 def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) -> Any:
-    """A node, a number if no argument is a Value, or NotImplemented if one is not even a number."""
+    """Do an operation on single numbers or Values, and give its node.
+
+    If no argument is a Value it gives a plain number, and if one is no number, NotImplemented.
+    """
     assert rule.slopes is not None
     numbers, plain = [], 0
     for x in arguments:
@@ -87,7 +90,7 @@ def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) 
         else:
             return NotImplemented
     try:
-        result = vetted(_quietly(value, numbers), rule.name, numbers)
+        result = checked_result(_quietly(value, numbers), rule.name, numbers)
         if plain == len(arguments):
             return result
         local = one_for_each(arguments, _quietly(rule.slopes, [*numbers, result]), rule.name)
@@ -104,7 +107,7 @@ def apply(rule: Rule, value: Callable[..., Number], arguments: tuple[Any, ...]) 
 
 
 def _quietly(function: Callable[..., Any], numbers: list[Number]) -> Any:
-    """Call it with no exception, complex result or warning from the arithmetic inside."""
+    """Call `function` with no exception, complex result or warning from the arithmetic inside."""
     token = warning_is_on.set(False)  # `with setting(...)` would double the cost of an operation
     try:
         result = function(*numbers)

@@ -186,23 +186,26 @@ def power(base: Number, exponent: Number) -> Number:
 
 
 def select(condition: Number, if_true: Number, if_false: Number) -> Number:
+    """`if_true if condition else if_false`, also where the condition is traced."""
     if type(condition) is not bool and isinstance(condition, Traced):
         return condition.apply("select", condition, if_true, if_false)
     return if_true if condition else if_false
 
 
 def total(xs: Iterable[Number], start: Number = 0) -> Number:
-    """From left to right, as `+` would. The builtin `sum` rounds differently from Python 3.12."""
+    """The sum, from left to right. Since Python 3.12, the builtin `sum` rounds differently."""
     return reduce(operator.add, xs, start)
 
 
 def dot(xs: Sequence[Number], ys: Sequence[Number], start: Number = 0) -> Number:
+    """start + x0*y0 + x1*y1 + ..."""
     if xs and (isinstance(first := xs[0], Traced) or isinstance(first := ys[0], Traced)):
         return start + first.apply("dot", xs, ys)  # quicker than a traced node for each product
     return total(map(operator.mul, xs, ys), start)
 
 
 def norm(xs: Sequence[Number]) -> Number:
+    """The square root of the sum of the squares, without overflow."""
     top = largest([abs(x) for x in xs] or [0.0])
     # Where a square might leave the range of a float32, measure in units of the largest.
     unit = select(((top > 0) & (top < 1e-15)) | ((top > 1e15) & (top < math.inf)), top, 1.0)

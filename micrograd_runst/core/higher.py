@@ -20,9 +20,10 @@ _PLAIN = {int, float}
 def slopes_as_values(
     matters: Callable[[Value], bool], originals: dict[Value, Value], node: Value
 ) -> Sequence[Any]:
-    """A slope stays a plain number unless it is a Value that `matters` to a later gradient.
+    """The local slopes of `node`, found by calling its rule's formula on Values.
 
-    It is written in terms of the `originals`, where variables stand for other Values.
+    A slope stays a plain number unless it `matters`, which means that a later gradient could flow
+    through it. Where a variable stands for a Value, the slope uses that one of the `originals`.
     """
     rule, inputs = node._rule, operands(node)
     if originals:
@@ -69,7 +70,7 @@ class _Slope:
 
 
 class _NoFormula(Wide):
-    """Links a slope that is known only as a number. It can be used, but not differentiated."""
+    """The operands of a slope that is known only as a number. To sweep through it is an error."""
 
     __slots__ = ("message",)
 

@@ -9,10 +9,13 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-recording = ContextVar("recording", default=True)
-inside_derivative = ContextVar("inside_derivative", default=False)
+recording = ContextVar("recording", default=True)  # false inside `no_grad`
+inside_derivative = ContextVar("inside_derivative", default=False)  # true while `grad(f)` runs
+# An object that stands for the running call of `grad(f)`. Nested derivatives share it.
 outermost_derivative: ContextVar[object] = ContextVar("outermost_derivative", default=None)
-warning_is_on = ContextVar("warning_is_on", default=True)
+warning_is_on = ContextVar("warning_is_on", default=True)  # whether a new NaN gives a warning
+
+is_recording, current_derivative = recording.get, outermost_derivative.get
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from .wide import Wide
 
 
 def data_of(x: Value | Number) -> Number:
+    """The number in a Value, or a plain number as it is."""
     return x.data if isinstance(x, Value) else x
 
 
@@ -33,13 +34,13 @@ def local_slopes(node: Value) -> tuple[Number, ...]:
 
 
 def all_nodes(root: Value) -> list[Value]:
-    """`topological_order` and the leaves too, each leaf just before its first use."""
+    """Every node under `root` in topological order, with each leaf just before its first use."""
     with_repeats = (x for node in unfolded_order(root) for x in (*operands(node), node))
     return list(dict.fromkeys(with_repeats)) or [root]
 
 
 class _Nothing:
-    """A gradient that nothing has reached. Unlike 0, it leaves no `0 + x` in a graph of Values."""
+    """The gradient of a node that none has reached yet. Unlike 0, it adds no `0 + x` to a graph."""
 
     def __add__(self, share: Any) -> Any:
         return share
@@ -48,8 +49,8 @@ class _Nothing:
 _NOTHING = _Nothing()
 
 
-class _Twin:
-    """Stands in for a node in the chain rule, and takes its gradient."""
+class _Shadow:
+    """A scratch copy of a node, which collects its gradient so that the node need not change."""
 
     __slots__ = ("_a", "_b", "_slope_a", "_slope_b", "_wide", "grad")
     _a: Any
@@ -70,31 +71,31 @@ def gradients(
 ) -> dict[Value, Any]:
     """d(root)/d(node) for the `variables` and the nodes between them and `root`.
 
-    The chain rule runs on twins of those nodes, so nobody's `.grad` is touched. If `slopes_of`
+    The chain rule runs on copies of those nodes, so nobody's `.grad` is touched. If `slopes_of`
     gives Values, the gradients are Values too, and can be differentiated again. `order` is the
     topological order of `root`, if the caller has it.
     """
-    twins = {variable: _Twin() for variable in variables}
-    twin_of, between = twins.get, list[Any]()
+    shadows = {variable: _Shadow() for variable in variables}
+    shadow_of, between = shadows.get, list[Any]()
     for node in topological_order(root) if order is None else order:
         if node._a is not None:
-            a, b = twin_of(node._a), twin_of(node._b)
+            a, b = shadow_of(node._a), shadow_of(node._b)
             if a is None and b is None:
                 continue
-            twin, slopes = twin_of(node) or _Twin(), slopes_of(node)
+            shadow, slopes = shadow_of(node) or _Shadow(), slopes_of(node)
             if a is None:
-                twin._a, twin._slope_a, twin._b = b, slopes[1], None
+                shadow._a, shadow._slope_a, shadow._b = b, slopes[1], None
             else:
-                twin._a, twin._slope_a, twin._b, twin._slope_b = a, slopes[0], b, slopes[-1]
-        elif any(reached := list(map(twin_of, node._wide.operands))):
-            twin = twin_of(node) or _Twin()
+                shadow._a, shadow._slope_a, shadow._b, shadow._slope_b = a, slopes[0], b, slopes[-1]
+        elif any(reached := list(map(shadow_of, node._wide.operands))):
+            shadow = shadow_of(node) or _Shadow()
             inputs: Any = list(filter(None, reached))
-            twin._a, twin._wide = None, Wide(inputs, list(compress(slopes_of(node), reached)))
+            shadow._a, shadow._wide = None, Wide(inputs, list(compress(slopes_of(node), reached)))
         else:
             continue
-        twins[node] = twin
-        between.append(twin)
-    if root in twins:
-        twins[root].grad = 1.0 if is_float(root.data) else 1
+        shadows[node] = shadow
+        between.append(shadow)
+    if root in shadows:
+        shadows[root].grad = 1.0 if is_float(root.data) else 1
     chain_rule(reversed(between))
-    return {node: 0 if twin.grad is _NOTHING else twin.grad for node, twin in twins.items()}
+    return {node: 0 if shadow.grad is _NOTHING else shadow.grad for node, shadow in shadows.items()}

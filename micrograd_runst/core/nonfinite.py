@@ -13,8 +13,8 @@ from .modes import warning_is_on
 _PACKAGE = __name__.partition(".")[0] + "."
 
 
-def vetted(result: Number, name: str, inputs: Sequence[Number]) -> Number:
-    """The `result` of an operation as a Value can hold it, with a warning if it went wrong."""
+def checked_result(result: Number, name: str, inputs: Sequence[Number]) -> Number:
+    """Convert an operation's `result` for a Value, and warn if it is the first NaN or infinity."""
     if type(result) is not float:
         if isinstance(result, Traced):
             return result

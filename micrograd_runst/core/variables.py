@@ -1,4 +1,9 @@
-"""Which nodes move with a derivative's variables, and which with Values from outside it."""
+"""Find out which nodes depend on a derivative's variables, and which on weights from outside.
+
+`grad(f)(2.0)` calls `f` with a fresh Value in place of 2.0, which is called a *variable*. `f` was
+written for floats, so the variables and all that is computed from them *stand for floats*: `==`,
+`if` and `copy` treat them as they would treat floats.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +22,7 @@ LINK = Rule("variable", lambda x, y: 1)  # from a variable to the Value that it 
 
 
 class Descendants:
-    """The `sources`, and whatever is computed from them. Each node is looked into only once."""
+    """A set of the `sources` and of whatever is computed from them, which fills in on demand."""
 
     def __init__(self, sources: Iterable[Value] = ()) -> None:
         self.found = set(sources)
@@ -65,14 +70,17 @@ def call_on(
 
 
 def some_stand_for_floats() -> bool:
+    """Whether this thread is inside a `standing_for_floats` block."""
     return _moving.get() is not None
 
 
 def stands_for_numpys_float(x: object) -> bool:
+    """Whether `x` is a Value that comes from an array, and so stands for an `np.float64`."""
     return (nodes := _from_arrays.get()) is not None and isinstance(x, Value) and x in nodes
 
 
 def stands_for_a_float(node: Value) -> bool:
+    """Whether the function being differentiated would have a plain float in place of `node`."""
     return (moving := _moving.get()) is not None and (node._rule is CONSTANT or node in moving)
 
 
@@ -94,7 +102,7 @@ def weights_under(order: Sequence[Value], roots: Sequence[Value]) -> set[Value]:
 
 
 def retire(variable: Value, original: Value | None) -> None:
-    """After its derivative, a variable becomes a constant, or follows the Value it stood for."""
+    """Make a finished variable a constant, or link it to the Value that it stood for."""
     if original is not None:
         relink(variable, LINK, Wide((original,), (1,)))
     else:

@@ -11,7 +11,7 @@ from .modes import recording
 
 
 class Wide:
-    """What such a node keeps in `_wide`. The engine reads `operands`, and calls `pass_back`."""
+    """The operands and local slopes of such a node, which it keeps in its attribute `_wide`."""
 
     __slots__ = ("operands", "slopes")
 
@@ -51,7 +51,7 @@ def record_wide(
     slopes: Sequence[Number],
     links: type[Wide] = Wide,
 ) -> Value:
-    """Like `record`, for any number of operands."""
+    """Make the node for an operation on any number of `inputs`, as `record` does for two."""
     if inputs and not recording.get():
         return Value(data)
     node = object.__new__(Value)
