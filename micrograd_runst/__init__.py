@@ -4,12 +4,16 @@ The public names are listed in `__init__.pyi`. Each loads on first use, so that 
 needs no NumPy, LLVM or Graphviz does not wait for them.
 """
 
+import sys
 from typing import Any
 
 import lazy_loader
 
 from . import copying, ops  # noqa: F401  (these complete the class Value)
 from .core import comparisons, courses  # noqa: F401
+
+if sys.platform == "emscripten":  # Python in a browser
+    from .core import freeing  # noqa: F401
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
