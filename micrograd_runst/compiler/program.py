@@ -19,8 +19,9 @@ from .plan import Plan, aligned_zeros
 
 _RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7)
 
-MOST_CACHED_KERNELS = 3000
-_kernels: LRUCache[tuple[int, Any]] = LRUCache(MOST_CACHED_KERNELS)  # an address, and its engine
+MOST_CACHED_BYTES = 60e6  # of kernels that later programs may call
+ENGINE_BYTES = 45_000  # that LLVM holds for even the smallest module
+_kernels: LRUCache[tuple[int, Any]] = LRUCache(MOST_CACHED_BYTES)  # an address, and its engine
 
 
 def float_type(dtype: DTypeLike) -> np.dtype[Any]:
@@ -116,8 +117,11 @@ def _engines(plan: Plan) -> list[Any]:
 
     module = plan.module(loaded)
     engine = machine.load(module.text, plan.target)
+    # A kernel keeps its whole engine alive. The length of the IR stands in for the code's size.
+    share = (ENGINE_BYTES + len(module.text)) / max(1, len(module.names))
     for kernel, name in module.names.items():
         if not callee_of(kernel):
-            _kernels.put((kernel, plan.dtype, plan.target), (machine.address(engine, name), engine))
+            key = kernel, plan.dtype, plan.target
+            _kernels.put(key, (machine.address(engine, name), engine), share)
     plan.compilation.engines = [engine, *borrowed]
     return plan.compilation.engines

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..graph import TAKES, Loop, Row
 from .calls import Calls, Crossing, Frame, Planner
+from .cost import body_cost
 from .flat import Mask, Nodes, as_nodes, ranges, runs
 from .kernel import (
     HEAP_SLOT,
@@ -111,7 +112,7 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
         own=own,
         totals=len(totals),
         width=len(row) if has_tape else None,
-        cycles=int(body.cycles) + len(carried) + len(lines) + len(row),
+        cycles=int(body.cycles + _arithmetic(plan.linked)) + len(carried) + len(lines) + len(row),
         turn=InlinedTurn(
             steps,
             tuple(zip(carried.tolist(), nexts.tolist())),
@@ -162,6 +163,12 @@ def _needed_carried(loop: Loop, roots: Nodes) -> Mask:
         sources = ((next_of[n],) if n in next_of else loop.graph.arguments[n] for n in new)
         new = set().union(*sources) - needed
     return np.array([node in needed for node in next_of])
+
+
+def _arithmetic(body: Executable) -> float:
+    """The cycles that the body's scalar blocks compute for. A plan counts only their operands."""
+    kernels = (kernel for kernel, _ in body.steps() if isinstance(kernel, Kernel))
+    return sum(body_cost(kernel.nest.body) for kernel in kernels if kernel.is_block)
 
 
 def _steps_to_inline(body: Executable, outputs: int) -> InlinedSteps | None:
