@@ -27,13 +27,13 @@ ROUNDING = 1e-14  # a pivot this small beside the terms that it is made from may
 
 
 def solve(a: Any, b: Any) -> Any:
-    if np.ndim(b) == 1:
-        return solve(a, plain(b)[:, None])[..., 0]
+    if np.ndim(b) == (np.ndim(a) - 1 if np.__version__ < "2" else 1):  # `b` holds vectors
+        return _for_each(_solve, (np.shape(b)[-1], 1), a, plain(b)[..., None])[..., 0]
     return _for_each(_solve, np.shape(b)[-2:], a, b)
 
 
 def inv(a: Any) -> Any:
-    return solve(a, np.eye(np.shape(a)[-1]))
+    return _for_each(_solve, np.shape(a)[-2:], a, np.eye(np.shape(a)[-1]))
 
 
 def det(a: Any) -> Any:

@@ -272,16 +272,18 @@ def _apply(name: str, ufunc: Any, method: str, inputs: Any, options: Any, out: A
         target, places, *numbers = inputs
         at = _on_objects(ufunc).at
         return write_in_place(name, lambda array: at(array, places, *map(plain, numbers)), target)
-    if ufunc is np.power and method == "__call__" and _is_half(inputs[1]):
-        ufunc, inputs = np.sqrt, inputs[:1]  # as NumPy does, which gives NaN at -inf
+    if ufunc is np.power and method == "__call__" and _means_sqrt(inputs[1]):
+        ufunc, inputs = np.sqrt, inputs[:1]
     call = partial(getattr(_on_objects(ufunc), method), *map(plain, inputs))
     if "where" in options:
         return each(branches.where, options["where"], call(), 0.0 if out is None else out)
     return ours(call(**options))
 
 
-def _is_half(exponent: Any) -> bool:
-    return type(exponent) in (float, np.float64) and exponent == 0.5
+def _means_sqrt(exponent: Any) -> bool:
+    """Whether this version of NumPy takes that power as a square root, which is NaN at -inf."""
+    is_half = type(exponent) in (float, np.float64) and exponent == 0.5
+    return is_half and np.isnan(np.power([-math.inf], exponent)[0])
 
 
 def _reduce(
