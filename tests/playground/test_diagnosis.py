@@ -121,3 +121,14 @@ def test_a_nan_that_the_rate_did_not_cause_is_not_blamed_on_it(reader):
     reader.play_to_the_end()
     expect(reader.note()).to_contain_text("Training diverged in epoch 1")
     expect(reader.note()).to_contain_text("did not help")
+
+
+def test_on_a_plateau_that_the_run_will_leave_the_advice_is_to_keep_going(reader, page):
+    model, slow_start = network(activation="tanh"), lambda epoch: 1e-7 if epoch < 30 else 0.01
+    settings = {"epochs": 60, "batch_size": len(X), "schedule": slow_start, "seed": 0}
+    reader.open(mg.playground(model, X, INSIDE, **settings))
+    for _ in range(25):
+        page.keyboard.press("s")
+    expect(reader.note()).to_contain_text(re.compile("Stuck: .* Keep going", re.S))
+    reader.play_to_the_end()
+    expect(reader.note()).to_contain_text("The loss has fallen")

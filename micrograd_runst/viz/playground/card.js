@@ -21,6 +21,7 @@ class Card {
     part("download").onclick = () => download(learner);
     const [network, view] = [part("network"), part("view")];
     network.parentElement.hidden = !learner.layers.length;
+    network.parentElement.style.flexGrow = Math.max(1, learner.layers.length - 2) ** 2; // for depth
     network.onpointermove = network.onclick = (event) => this.pointAt(this.tileAt(event));
     network.onpointerleave = () => this.pointAt(undefined);
     view.onpointermove = (event) => this.choose(this.pointUnder(event));

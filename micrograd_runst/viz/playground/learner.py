@@ -35,6 +35,7 @@ from .look_ups import bypass_columns, count_edges
 MOST_EDGES = 25_000  # in one sample's graph, for its backward pass to be shown
 LONGEST_STEP = 2.5e8  # cycles: about a tenth of a second, during which the page cannot answer
 PIECE = 5e6  # cycles of work between two looks at the clock
+TRIAL = 4e9  # cycles, a second or two, that the page may spend on trying out one learning rate
 VIEWED_AT_ONCE = 8
 
 
@@ -89,6 +90,7 @@ class Learner:
             "outputs": self.outputs,
             "initial": as_base64(initial),
             "rates": self._rates,
+            "trialSteps": int(TRIAL / self.trainer.plan.cycles),
             "rateAddress": int(self.trainer.addresses(rate)[0]) if rate else -1,
             "trainer": self._program(self.trainer),
             "viewer": self._program(self.viewer),

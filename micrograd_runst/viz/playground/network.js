@@ -99,21 +99,25 @@ function drawWeights(sheet, weights, from, to, isDirect) {
   });
 }
 
-/** Draw an arrow that leaves the foot of one column, and passes under others to a later one. */
-function drawSkip(sheet, from, to) {
+/** Draw an arrow for each skip connection, from the foot of one column to that of a later one. */
+function drawSkips(sheet, skips, columns) {
   const { em } = sheet;
-  // Arrows that share a column must not hide each other. So a longer one lies further out.
-  const length = (to.x - from.x) / sheet.width;
-  const [start, end] = [from.x + (1 - length) * from.width, to.x + length * to.width];
-  const [low, tip] = [sheet.height - (SKIP_ROOM - 1.5 * length) * em + 0.3 * em, to.y + to.height];
-  const shaft = [
-    [start, from.y + from.height],
-    [start, low],
-    [end, low],
-    [end, tip],
-  ];
-  const head = [-1, 0, 1].map((side) => [end + 0.25 * em * side, tip + 0.4 * em * Math.abs(side)]);
-  for (const points of [shaft, head]) sheet.line(points, "ink", { width: 1.3 });
+  const foot = largest(columns.map(({ y, height }) => y + height));
+  for (const [from, to] of skips) {
+    // Arrows that share a column must not hide each other. So a longer one lies further out.
+    const length = (to.x - from.x) / sheet.width;
+    const [start, end] = [from.x + (1 - length) * from.width, to.x + length * to.width];
+    const [low, tip] = [foot + (0.3 + 1.3 * length) * em, to.y + to.height];
+    const shaft = [
+      [start, from.y + from.height],
+      [start, low],
+      [end, low],
+      [end, tip],
+    ];
+    const head = [-1, 0, 1].map((k) => [end + 0.25 * em * k, tip + 0.4 * em * Math.abs(k)]);
+    for (const points of [shaft, head]) sheet.line(points, "ink", { width: 1.3 });
+  }
+  sheet.text(counted(skips.length, "skip connection"), sheet.width / 2, foot + 2.2 * em);
 }
 
 /** For example, ["2 dead", "1 saturated"]. */
@@ -137,10 +141,10 @@ const layerName = (layers, l) => (layers[l].weights.length ? `layer ${l}` : "the
 /** Returns each square's box, with a function that gives the `words` for it. */
 function drawNetwork(sheet, scene, { layers, state }, { onPoints, onGrid }, health) {
   const counts = [scene.inputs.length, ...layers.map((layer) => layer.size)];
-  const skips = layers.flatMap((layer) => layer.skips).length;
-  const columns = arrange(sheet, counts, skips > 0);
-  if (skips)
-    sheet.text(counted(skips, "skip connection"), sheet.width / 2, sheet.height - 0.6 * sheet.em);
+  const hasSkips = layers.some((layer) => layer.skips.length);
+  const columns = arrange(sheet, counts, hasSkips);
+  const skips = layers.flatMap((layer, l) => layer.skips.map((c) => [columns[c], columns[l + 1]]));
+  if (hasSkips) drawSkips(sheet, skips, columns);
   const heading = (c, line, words, ink) => {
     const [{ x, width }, room] = [columns[c], sheet.width / columns.length];
     const half = Math.min(room, sheet.pen.measureText(words).width) / 2;
@@ -152,7 +156,6 @@ function drawNetwork(sheet, scene, { layers, state }, { onPoints, onGrid }, heal
   layers.forEach((layer, l) => {
     const weights = Float64Array.from((layer.places ??= summed(layer.weights)), (at) => state[at]);
     drawWeights(sheet, weights, columns[l], columns[l + 1], layer.isDirect);
-    for (const from of layer.skips) drawSkip(sheet, columns[from], columns[l + 1]);
   });
 
   heading(0, 0, counted(scene.inputs.length, "input"), "ink");

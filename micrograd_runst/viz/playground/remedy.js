@@ -4,7 +4,6 @@
 // takes the same batches as the page, so starting again at that rate repeats the trial exactly.
 
 const TRIAL_FACTORS = [0, -1, 1, -2, 2, -3].map((power) => 10 ** power); // of the model's own rate
-const TRIAL_PIECES = 800; // of a few milliseconds each: a large model's trial is cut short
 
 class Trials {
   finished = [];
@@ -16,8 +15,7 @@ class Trials {
   *runAll(session, index, scene) {
     const hidden = session.copyWithOnly(index);
     const [learner] = hidden.learners;
-    const affordable = (TRIAL_PIECES * learner.trainer.piece) / hidden.batch;
-    const steps = Math.min(hidden.allSteps, affordable);
+    const steps = Math.min(hidden.allSteps, learner.trialSteps);
     for (const factor of TRIAL_FACTORS) {
       hidden.reset();
       Object.assign(hidden, { rateFactor: factor, wanted: steps });
@@ -66,7 +64,8 @@ function findRemedy(diagnosis, learner, trials, stepsSoFar) {
   const best = asMade ?? others.toSorted((a, b) => a.loss - b.loss)[0];
   if (!best) {
     const [low, high] = extent(TRIAL_FACTORS).map(rate);
-    return { sentence: `Trials at rates from ${low} to ${high} did not help. ${diagnosis.advice}` };
+    const tried = `${trials.finished[0].isShort ? "Short trials" : "Trials"} at rates from ${low} to ${high}`;
+    return { sentence: `${tried} did not help. ${diagnosis.advice}` };
   }
   return {
     sentence: `The rate was too ${best.factor < largest(used) ? "high" : "low"}: ${result(best)}`,
