@@ -391,6 +391,7 @@ def test_the_explorer_names_the_target_and_the_logit(reader, page):
     expect(page.locator("#sample")).to_contain_text(f"target class {Y[X[:, 0].argmin()] > 0:d}")
     board = page.frame_locator("iframe").locator("#board")
     expect(board).to_contain_text("logit")
+    expect(board).to_contain_text("target = ")
     expect(board).not_to_contain_text("prediction")
 
 

@@ -32,8 +32,8 @@ MOST_MODELS = 6
 MOST_SCHEDULED = 100_000  # epochs
 NOTEBOOK_HEIGHTS = 500, 720  # for up to two models, and for more. The first fits a small laptop
 SCRIPTS = [
-    "random", "learner", "session", "plot", "scene", "views", "network", "losses", "diagnosis",
-    "remedy", "download", "card", "note", "main",
+    "random", "learner", "session", "plot", "scene", "views", "network", "losses", "health",
+    "diagnosis", "remedy", "download", "card", "note", "main",
 ]  # fmt: skip
 
 
