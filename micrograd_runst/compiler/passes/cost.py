@@ -16,6 +16,7 @@ FUNCTION = 16.0
 MULTIPLY_ADD_LATENCY = 5.0
 ONE_LANE = 1.0  # to move one number in or out of a vector
 ACROSS_LANES = 3.0  # to add up a vector's lanes
+VECTOR_WAIT, NUMBER_WAIT = 0.25, 0.15  # for the cache, on average, when a fold loads one
 TILE_OVERHEAD = 12.0
 FEWEST_READS_TO_PACK = 3
 SLOW = TAKES.union(FUNCTIONS)  # the ops that cost a FUNCTION
@@ -85,7 +86,8 @@ def _nest_cost(nest: Nest, operands: list[Traffic], lanes: int) -> float:
 def cheapest_tile(kernel: Kernel, lanes: int, registers: int) -> dict[int, int]:
     """How many results a fold keeps in registers at once, along each of up to two axes.
 
-    In a tile of r by c accumulators, r + c loads feed r * c multiply-adds.
+    In a tile of r by c accumulators, r + c loads feed r * c multiply-adds. Of two tiles that keep
+    the CPU equally busy, the squarer one asks less of the cache.
     """
     nest = kernel.nest
     lists = kernel.accesses[: lists_of(nest.fold)]
@@ -97,12 +99,14 @@ def cheapest_tile(kernel: Kernel, lanes: int, registers: int) -> dict[int, int]:
     steps = prod(nest.extents[axis] for axis in nest.folded_axes) * per_register / lanes
 
     def tile_cost(rows: int, columns: int) -> float:
-        loads = sum(
+        loads = [
             (rows if row_axis is not None and access.moves_along(row_axis) else 1)
             * (columns if access.moves_along(nest.axis) else 1)
             for access in lists
-        )
-        each_step = max(max(rows * columns, 1.2 * loads) * OPERATION, MULTIPLY_ADD_LATENCY)
+        ]
+        each_step = max(max(rows * columns, 1.2 * sum(loads)) * OPERATION, MULTIPLY_ADD_LATENCY)
+        for count, access in zip(loads, lists):
+            each_step += count * (VECTOR_WAIT if access.moves_along(nest.list_axis) else NUMBER_WAIT)
         adding_up = 0 if per_register > 1 else rows * ACROSS_LANES * (lanes.bit_length() - 1)
         return steps * each_step + adding_up + TILE_OVERHEAD
 
