@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .tables import duration, header, ratio, row
-from .timing import race
+from .timing import Timing, race
 from .trainers import by_jax, by_runst
 from .trainers.jobs import Job
 
@@ -17,7 +17,11 @@ def compare(title: str, job: Job, method: str, *, seconds: float = 1) -> float:
     trainers = {"ours": by_runst.Trainer(job), "JAX": by_jax.Trainer(job)}
     works = {name: getattr(trainer, method) for name, trainer in trainers.items()}
     ours, jax = race(works, tolerance=job.tolerance, seconds=seconds).values()
-    units = job.steps if method == "train" else 1
+    return report(title, ours, jax, job.steps if method == "train" else 1)
+
+
+def report(title: str, ours: Timing, jax: Timing, units: int) -> float:
+    """Print the times for one of so many units of work. Gives how many times faster we are."""
     row(
         title,
         duration(ours.best / units),

@@ -1,7 +1,13 @@
-"""`fit` on a model that looks words up, beside JAX: eight words, their mean vector, one output."""
+"""`fit` on models that look words up, beside JAX.
+
+One averages the vectors of a text's words. The other lays a few letters' vectors end to end, and
+predicts the next letter with a hidden layer.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,70 +16,109 @@ import numpy as np
 
 import micrograd_runst as mg
 
-from .tables import duration, header, ratio, row
+from .against_jax import report, start_table
 from .timing import Work, race
+from .trainers import by_jax, by_runst
+from .trainers.jobs import Array, Job
 
-WIDTH, WORDS, BATCH, ROWS, EPOCHS, RATE = 16, 8, 32, 3200, 100, 0.05
-
-
-class BagOfWords(mg.nn.Module):
-    def __init__(self, vectors: np.ndarray) -> None:
-        self.vectors = [[mg.Value(x) for x in vector] for vector in vectors.tolist()]
-
-    def __call__(self, words: list[Any]) -> mg.Value:
-        found = [mg.take(self.vectors, word) for word in words]
-        return mg.sum([(mg.sum(column) / WORDS).tanh() for column in zip(*found)])
+BATCH, ROWS = 32, 3200
+RATES = {"SGD": 0.05, "Adam": 1e-3}
 
 
-def ours(vectors: np.ndarray, X: np.ndarray, y: np.ndarray) -> Work:
-    model = BagOfWords(vectors)
-    optimizer = mg.optim.SGD(model.parameters(), RATE)
-    options: Any = {"batch_size": BATCH, "shuffle": False, "dtype": "float32", "progress": False}
-    return lambda: mg.fit(model, X, y, optimizer=optimizer, epochs=EPOCHS, **options).loss
+@dataclass(frozen=True)
+class Task:
+    size: int  # of the vocabulary
+    width: int
+    words: int  # in a sample
+    optimizer: str
+    epochs: int
+    hidden: int = 0  # with no hidden layer, the model is a bag of words
+
+    def __str__(self) -> str:
+        model = f"into {self.head.network}" if self.hidden else "averaged"
+        return f"{self.words} of {self.size:,} vectors of {self.width}, {model}, {self.optimizer}"
+
+    @property
+    def head(self) -> Job:
+        """The network that follows the look-ups."""
+        widths = self.words * self.width, self.hidden, self.size
+        return Job(widths, "tanh", BATCH, self.optimizer, "float32", self.epochs, "cross_entropy")
+
+    def start(self) -> tuple[Array, Array, Array]:
+        """The first vectors, the samples and their targets."""
+        rng = np.random.default_rng(0)
+        vectors = rng.normal(0, 0.1, (self.size, self.width)).astype(np.float32)
+        X = rng.integers(0, self.size, (ROWS, self.words))
+        return vectors, X, X[:, 0] if self.hidden else rng.normal(size=ROWS).astype(np.float32)
 
 
-def jaxs(vectors: np.ndarray, X: np.ndarray, y: np.ndarray) -> Work:
-    batches = X.reshape(-1, BATCH, WORDS), y.reshape(-1, BATCH)
+TASKS = [
+    Task(100, 16, 8, "SGD", epochs=100),
+    Task(5000, 16, 8, "SGD", epochs=100),
+    Task(100, 16, 8, "Adam", epochs=100),
+    Task(5000, 16, 8, "Adam", epochs=20),
+    Task(27, 10, 3, "SGD", epochs=30, hidden=64),
+    Task(27, 10, 3, "Adam", epochs=30, hidden=64),
+]
 
-    def loss(found: Any, wanted: Any) -> Any:
+
+def bag_of_words(vectors: list[list[mg.Value]]) -> mg.Value:
+    return mg.sum([(mg.sum(column) / len(vectors)).tanh() for column in zip(*vectors)])
+
+
+def ours(task: Task) -> Work:
+    vectors, X, y = task.start()
+    embedding = mg.nn.Embedding(task.size, task.width, init="zeros")
+    embedding.weights = vectors
+    model = mg.nn.Sequential(
+        embedding, by_runst.network(task.head) if task.hidden else bag_of_words
+    )
+    train = partial(
+        mg.fit, model, X, y, loss=task.head.loss if task.hidden else "mse",
+        optimizer=getattr(mg.optim, task.optimizer)(model.parameters(), RATES[task.optimizer]),
+        epochs=task.epochs, batch_size=BATCH, shuffle=False, dtype="float32", progress=False,
+    )  # fmt: skip
+    return lambda: train().loss
+
+
+def jaxs(task: Task) -> Work:
+    vectors, X, y = task.start()
+    batches, rate = (X.reshape(-1, BATCH, task.words), y.reshape(-1, BATCH)), RATES[task.optimizer]
+
+    def loss(found: Any, layers: Any, wanted: Any) -> Any:
+        if task.hidden:
+            return by_jax.batch_loss(task.head, layers, found.reshape(BATCH, -1), wanted)
         return jnp.mean((jnp.tanh(found.mean(axis=1)).sum(axis=1) - wanted) ** 2)
 
-    def step(table: Any, batch: Any) -> Any:
-        words, wanted = batch
-        value, grads = jax.value_and_grad(loss)(table[words], wanted)
-        return table.at[words].add(-RATE * grads), value  # only the rows that were used
+    def step(state: Any, batch: Any) -> Any:
+        ((table, layers), memory), (words, wanted) = state, batch
+        value, (of_found, of_layers) = jax.value_and_grad(loss, (0, 1))(
+            table[words], layers, wanted
+        )
+        if task.optimizer == "Adam":  # which moves every row at every step
+            grads = jnp.zeros_like(table).at[words].add(of_found), of_layers
+            return by_jax.adam(rate, (table, layers), memory, grads), value
+        table = table.at[words].add(-rate * of_found)  # only the rows that were used
+        return ((table, by_jax.sgd(rate, layers, (), of_layers)[0]), ()), value
 
     @jax.jit
-    def train(table: Any) -> Any:
-        table, losses = jax.lax.scan(
-            lambda table, _: jax.lax.scan(step, table, batches), table, length=EPOCHS
+    def train(state: Any) -> Any:
+        state, losses = jax.lax.scan(
+            lambda state, _: jax.lax.scan(step, state, batches), state, length=task.epochs
         )
-        return table, losses.mean(axis=1)
+        return state, losses.mean(axis=1)
 
-    def work() -> np.ndarray:
-        nonlocal vectors
-        vectors, losses = train(vectors)
+    def work() -> Array:
+        nonlocal state
+        state, losses = train(state)
         return np.asarray(losses)
 
+    state = by_jax.first_state(task.head, (vectors, task.head.layers() if task.hidden else []))
     return work
 
 
 def main() -> None:
-    header("Vocabulary", "Ours, a step", "JAX", "Ours is faster by", "Our warm-up", "JAX's")
-    rng, steps = np.random.default_rng(0), EPOCHS * ROWS // BATCH
-    for size in 100, 5000:
-        vectors = rng.normal(0, 0.1, (size, WIDTH)).astype(np.float32)
-        job = (
-            vectors,
-            rng.integers(0, size, (ROWS, WORDS)),
-            rng.normal(size=ROWS).astype(np.float32),
-        )
-        mine, theirs = race({"ours": ours(*job), "JAX": jaxs(*job)}, tolerance=2e-3).values()
-        row(
-            f"{size:,} words of {WIDTH}",
-            duration(mine.best / steps),
-            duration(theirs.best / steps),
-            ratio(theirs.best / mine.best),
-            duration(mine.warm_up),
-            duration(theirs.warm_up),
-        )
+    start_table("Look-ups, batch 32, float32", "a step")
+    for task in TASKS:
+        timings = race({"ours": ours(task), "JAX": jaxs(task)}, tolerance=2e-3, seconds=1)
+        report(str(task), *timings.values(), task.epochs * ROWS // BATCH)

@@ -72,15 +72,19 @@ def run_epochs(job: Job, state: Any, X: Any, y: Any, orders: Any) -> Any:
     return jax.lax.scan(epoch, state, orders)
 
 
+def first_state(job: Job, weights: Any) -> Any:
+    """The weights, and the optimiser's memory."""
+    zeros = jax.tree.map(np.zeros_like, weights)
+    memory = (np.zeros((), job.dtype), zeros, zeros) if job.optimizer == "Adam" else ()
+    return jax.device_put((weights, memory))
+
+
 class Trainer:
     def __init__(self, job: Job) -> None:
         jax.config.update("jax_enable_x64", job.dtype == "float64")
         self.job, self.shuffler = job, job.shuffler()
         self.X, self.y = job.data()
-        layers = job.layers()
-        zeros = jax.tree.map(np.zeros_like, layers)
-        memory = (np.zeros((), job.dtype), zeros, zeros) if job.optimizer == "Adam" else ()
-        self.state = jax.device_put((layers, memory))
+        self.state = first_state(job, job.layers())
         self.run_epochs = jax.jit(partial(run_epochs, job))
         self.forward = jax.jit(partial(forward, job))
 

@@ -7,18 +7,21 @@ import micrograd_runst as mg
 from .jobs import Array, Job
 
 
+def network(job: Job) -> mg.nn.MLP:
+    inputs, *widths = job.widths
+    model = mg.nn.MLP(
+        inputs, widths, activation=job.activation, output_activation=job.output_activation
+    )
+    for layer, (weights, biases) in zip(model.layers, job.layers()):
+        layer.weights, layer.biases = weights.T, biases
+    return model
+
+
 class Trainer:
     def __init__(self, job: Job) -> None:
         self.job, self.shuffler = job, job.shuffler()
         self.X, self.y = job.data()
-        self.model = mg.nn.MLP(
-            job.widths[0],
-            job.widths[1:],
-            activation=job.activation,
-            output_activation=job.output_activation,
-        )
-        for layer, (weights, biases) in zip(self.model.layers, job.layers()):
-            layer.weights, layer.biases = weights.T, biases
+        self.model = network(job)
         self.optimizer = getattr(mg.optim, job.optimizer)(self.model.parameters(), job.lr)
 
     def train(self) -> list[float]:

@@ -106,7 +106,9 @@ def cheapest_tile(kernel: Kernel, lanes: int, registers: int) -> dict[int, int]:
         ]
         each_step = max(max(rows * columns, 1.2 * sum(loads)) * OPERATION, MULTIPLY_ADD_LATENCY)
         for count, access in zip(loads, lists):
-            each_step += count * (VECTOR_WAIT if access.moves_along(nest.list_axis) else NUMBER_WAIT)
+            each_step += count * (
+                VECTOR_WAIT if access.moves_along(nest.list_axis) else NUMBER_WAIT
+            )
         adding_up = 0 if per_register > 1 else rows * ACROSS_LANES * (lanes.bit_length() - 1)
         return steps * each_step + adding_up + TILE_OVERHEAD
 
