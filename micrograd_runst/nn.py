@@ -12,6 +12,7 @@ from __future__ import annotations
 import operator
 import random
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import init as initialisers
@@ -62,6 +63,8 @@ class Module:
         def ask(part: Any) -> list[Value] | None:
             if part is not self and lists_its_own(part):
                 return list(part.parameters())
+            if type(part) is Embedding and vars(part).keys() <= _USUAL_ATTRIBUTES | {"rows"}:
+                return list(chain.from_iterable(part.rows))  # quicker than a search of each row
             return unaltered_weights(part)
 
         if self._built_of and lists_its_own(self):  # [*super().parameters(), self.extra]
@@ -336,7 +339,7 @@ def activation_name(function: object) -> str | None:
 def unaltered_weights(module: Any) -> list[Value] | None:
     """A short cut past the search of a model: for an MLP, Layer or Neuron with nothing added."""
     kind = type(module)
-    if kind not in _USUAL_ATTRIBUTES or not module.__dict__.keys() <= _USUAL_ATTRIBUTES[kind]:
+    if kind not in _OWN_ATTRIBUTES or not vars(module).keys() <= _OWN_ATTRIBUTES[kind]:
         return None
     if kind is Neuron:
         return [*module.w, module.b] if id(module.activation) in _NAMES else None
@@ -348,10 +351,11 @@ def unaltered_weights(module: Any) -> list[Value] | None:
     return weights
 
 
-_USUAL_ATTRIBUTES = {
-    Neuron: {"training", "_column_names", "w", "b", "activation"},
-    Layer: {"training", "_column_names", "neurons", "joint_activation"},
-    MLP: {"training", "_column_names", "layers"},
+_USUAL_ATTRIBUTES = {"training", "_column_names"}  # which any Module may gain
+_OWN_ATTRIBUTES = {
+    Neuron: {*_USUAL_ATTRIBUTES, "w", "b", "activation"},
+    Layer: {*_USUAL_ATTRIBUTES, "neurons", "joint_activation"},
+    MLP: {*_USUAL_ATTRIBUTES, "layers"},
 }
 
 

@@ -23,7 +23,8 @@ BATCH_FOLDS = frozenset({"batch_dot", "batch_sum"})
 FOLDS = DOTS | BATCH_FOLDS | {"sum", "largest"}
 
 # The arguments of a "table" are its entries. Those of a take are a table, an index and its size.
-TAKES = frozenset({"take", "take_own"})
+# The passes tell two more kinds apart: from a table that each sample has, and of a whole row.
+TAKES = frozenset({"take", "take_own", "take_row"})
 
 # An instruction is ("load", operand), ("store", operand, i), ("fold",) or (op, i, j, ...),
 # where i and j are the positions of earlier instructions.

@@ -167,7 +167,8 @@ class Run:
 def _means(results: Table) -> Table:
     """For each epoch, the means over its samples."""
     with np.errstate(all="ignore"):
-        return np.add.reduce(results.astype(float, copy=False), axis=1) / results.shape[1]
+        by_column = np.ascontiguousarray(results.swapaxes(1, 2), float)
+        return np.add.reduce(by_column, axis=2) / results.shape[1]
 
 
 def _plain_epoch(

@@ -71,6 +71,8 @@ class _KernelWriter:
         gathers = any(a.moves_along(axis) and not a.is_contiguous(axis) for a in self.accesses)
         if gathers and kernel.is_block:  # filling a vector pays only for a long function
             return 1 if ops.isdisjoint(FUNCTIONS) else self.lanes
+        if "take_row" in ops:  # so that a row is found once for several vectors
+            return self.lanes * INTERLEAVED
         if kernel.is_hasty or len(body) > 60 or ops & TAKES:
             return self.lanes
         if cost >= FUNCTION:
@@ -230,7 +232,11 @@ class _KernelWriter:
                 values[position] = folded
             elif op in TAKES:
                 arguments = [as_float(values[i], self.element) for i in inputs]
-                values[position] = self._take(piece, op == "take_own", *arguments)
+                values[position] = (
+                    self._take_row(*arguments)
+                    if op == "take_row"
+                    else self._take(piece, op == "take_own", *arguments)
+                )
             else:
                 values[position] = apply(op, [values[i] for i in inputs], self.element)
 
@@ -250,6 +256,17 @@ class _KernelWriter:
             found.append(self.memory.plus(address).load())
         found += found[-1:] * (index.type.lanes - len(found))
         return in_range.select(self.function.vector(found), nan)
+
+    def _take_row(self, listed_at: Register, index: Register, size: Register) -> Register:
+        """`_take` where all lanes have one index, and their entries lie side by side."""
+        lanes, (listed_at, index, size) = (
+            index.type.lanes,
+            (x.lane(0) for x in (listed_at, index, size)),
+        )
+        in_range = (index >= 0.0) & (index < size)
+        position = (listed_at + in_range.select(index, 0.0)).convert("fptosi", "i64")
+        address = Pointer(self.function, "i32", "%table").plus(position).load_index()
+        return in_range.select(self.memory.plus(address).load(lanes), nan)
 
 
 def _power_of_two(at_least: int) -> int:

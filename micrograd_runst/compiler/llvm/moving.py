@@ -55,40 +55,54 @@ def emit_call(function: Function, kernel: CallKernel, run: str, element: str, la
 
 
 def emit_scatter(function: Function, kernel: ScatterKernel, element: str, lanes: int) -> None:
-    """Clear the results, and add each number to the result at its index, if there is one."""
-    op, terms, samples, spacing = kernel
-    size, over_batch = op.size, op.over_batch
+    """Clear the results, and add each row of numbers to the row at its index, if there is one."""
+    op, terms, samples, spacing, columns, column_spacing = kernel
     memory, step = Pointer(function, element, "%memory"), Pointer(function, "i32", "%step")
     first = memory.plus(step.plus(kernel.operands).load_index())
+    if op.in_place:
+        entries = Pointer(function, "i32", "%table").plus(first.load().convert("fptosi", "i64"))
+    else:
+        _clear_results(first, kernel, lanes)
 
-    def entry(position: Register) -> Pointer:
-        listed_at = first.load().convert("fptosi", "i64")
-        return memory.plus(
-            Pointer(function, "i32", "%table").plus(listed_at + position).load_index()
-        )
+    def add_row(numbers: Pointer, row: Pointer) -> None:
+        def piece(i: Register | int, length: int) -> None:
+            source, target = numbers.plus(i * column_spacing), row.plus(i)
+            if column_spacing == 1:
+                vector = source.load(length)
+            else:
+                vector = function.vector(
+                    [source.plus(j * column_spacing).load() for j in range(length)]
+                )
+            target.store(target.load(length) + vector)
+
+        for_each(function, columns, lanes, piece)
 
     def one_sample(sample: Register, _: object) -> None:
-        results = first if over_batch else first.plus(sample * samples.stride)
+        results = first if op.over_batch else first.plus(sample * samples.stride)
 
-        def add(term: Register, _: object) -> None:
-            index, number = (
-                memory.plus(in_sample(step.plus(term + at).load_index(), sample, samples)).load()
+        def row_at(index: Register) -> Pointer:
+            position = index.convert("fptosi", "i64")
+            if op.in_place:
+                return memory.plus(entries.plus(position).load_index())
+            return results.plus(position * spacing)
+
+        def one_term(term: Register, _: object) -> None:
+            index_at, numbers = (
+                memory.plus(in_sample(step.plus(term + at).load_index(), sample, samples))
                 for at in (1, 1 + terms)
             )
-            in_range = (index >= 0.0) & (index < size)
-            position = in_range.select(index, 0.0).convert("fptosi", "i64")
-            result = entry(position) if op.in_place else results.plus(position * spacing)
-            result.store(result.load() + in_range.select(number, 0.0))
+            index = index_at.load()
+            function.when(
+                (index >= 0.0) & (index < op.size), lambda: add_row(numbers, row_at(index))
+            )
 
-        function.repeat(terms, 1, add)
+        function.repeat(terms, 1, one_term)
 
-    if not op.in_place:
-        _clear_results(first, kernel, lanes)
     function.repeat(samples.count, 1, one_sample)
 
 
 def _clear_results(first: Pointer, kernel: ScatterKernel, lanes: int) -> None:
-    function, (op, _, samples, spacing) = first.function, kernel
+    function, (op, _, samples, spacing, columns, _) = first.function, kernel
 
     def clear(start: Pointer, count: int) -> None:
         def piece(i: Register | int, length: int) -> None:
@@ -97,7 +111,7 @@ def _clear_results(first: Pointer, kernel: ScatterKernel, lanes: int) -> None:
         for_each(function, count, lanes, piece)
 
     if op.over_batch or samples.count == 1:
-        clear(first, (op.size - 1) * spacing + 1)
+        clear(first, (op.size - 1) * spacing + columns)
     elif samples.stride == 1:  # the batch is innermost, so the samples fill the spaces
         clear(first, (op.size - 1) * spacing + samples.count)
     else:

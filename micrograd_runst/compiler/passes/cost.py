@@ -18,8 +18,10 @@ ONE_LANE = 1.0  # to move one number in or out of a vector
 ACROSS_LANES = 3.0  # to add up a vector's lanes
 VECTOR_WAIT, NUMBER_WAIT = 0.25, 0.15  # for the cache, on average, when a fold loads one
 TILE_OVERHEAD = 12.0
+ROW = 4.0  # to find a row of a table, and to fetch or add a vector of it
 FEWEST_READS_TO_PACK = 3
-SLOW = TAKES.union(FUNCTIONS)  # the ops that cost a FUNCTION
+SLOW = TAKES.union(FUNCTIONS)
+_COSTS = dict.fromkeys(SLOW, FUNCTION) | {"take_row": ROW}
 
 
 class Motion(Enum):
@@ -38,7 +40,7 @@ class Traffic(NamedTuple):
 
 
 def body_cost(body: Body) -> float:
-    return sum(FUNCTION if instruction[0] in SLOW else OPERATION for instruction in body)
+    return sum(_COSTS.get(instruction[0], OPERATION) for instruction in body)
 
 
 def worth_packing(nest: Nest, operand: Traffic, axis: int) -> bool:
@@ -47,9 +49,12 @@ def worth_packing(nest: Nest, operand: Traffic, axis: int) -> bool:
     return is_scattered and reads >= FEWEST_READS_TO_PACK
 
 
-def cheapest_axes(nest: Nest, operands: list[Traffic], lanes: int) -> tuple[Nest, float]:
+def cheapest_axes(
+    nest: Nest, operands: list[Traffic], lanes: int, bodies: dict[int, Body]
+) -> tuple[Nest, float]:
+    """The nest with its best vector axes, and its cost. An axis may have a body of its own."""
     choices = [
-        nest._replace(axis=axis, list_axis=list_axis)
+        nest._replace(axis=axis, list_axis=list_axis, body=bodies.get(axis, nest.body))
         for axis in reversed(nest.result_axes)
         for list_axis in (axis, *nest.folded_axes)
     ]

@@ -35,7 +35,7 @@ def find_groups(graph: Simplified) -> list[Group]:
     is_call, is_scatter = graph.has_op_of(Callee), graph.has_op_of(Scatter)
     calls = np.flatnonzero(is_call & ~graph.varies)
     groups = [Group(nodes) for nodes in _parts(calls, kind[calls], SMALLEST_LOOP)]
-    groups += map(Group, np.flatnonzero(is_scatter)[:, None])
+    groups += _scatters(graph, np.flatnonzero(is_scatter), kind)
 
     is_left = (graph.counts > 0) & ~(is_call | is_scatter | graph.has_op("result", "table"))
     dots = np.flatnonzero(graph.has_op(*DOTS))
@@ -71,6 +71,15 @@ def _likeness(graph: Simplified, nodes: Nodes, kind: Nodes) -> Any:
     gradient = graph.has_op_of(Update)[nodes]  # an update's second argument
     positions = 0, gradient, counts // 2, counts - 1
     return hashed(kind[nodes], counts, *(kind[graph.argument(nodes, i)] for i in positions))
+
+
+def _scatters(graph: Simplified, nodes: Nodes, kind: Nodes) -> list[Group]:
+    """Scatters to the same indices are the columns of one table, and can go a row at a time."""
+    tables = defaultdict(list)
+    for node in nodes[:, None]:
+        indices = graph.rows(node)[0, : graph.counts[node[0]] // 2].tobytes()
+        tables[(kind[node[0]], indices) if not graph.varies[node[0]] else node[0]].append(node)
+    return [Group(np.concatenate(columns)) for columns in tables.values()]
 
 
 def _by_constant(graph: Simplified, nodes: Nodes) -> Iterable[Nodes]:

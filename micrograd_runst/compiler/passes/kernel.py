@@ -81,12 +81,17 @@ class Kernel(NamedTuple):
 
 
 class ScatterKernel(NamedTuple):
-    """Its operands are the indices, the numbers to add there, and the first result or the table."""
+    """Its operands are the indices, the numbers to add there, and the first result or the table.
+
+    It does the same for each of `columns`, whose results lie side by side.
+    """
 
     op: Scatter
     terms: int
     samples: Samples
-    spacing: int  # between results
+    spacing: int  # between the results of one column
+    columns: int
+    column_spacing: int  # between the numbers of neighbouring columns
 
     @property
     def operands(self) -> int:

@@ -21,7 +21,7 @@ import numpy as np
 from ..graph import Body, Scatter
 from .blocks import ScalarCode
 from .calls import Crossing, Frame
-from .cost import Motion, Traffic, cheapest_axes, worth_packing
+from .cost import ONE_LANE, ROW, Motion, Traffic, cheapest_axes, worth_packing
 from .flat import Nodes, is_first
 from .kernel import Nest, lists_of
 from .lower import Lowered, VectorLoop
@@ -43,8 +43,8 @@ class PlacedLoop(NamedTuple):
 
 class PlacedScatter(NamedTuple):
     op: Scatter
-    arguments: Places
-    results: Places  # or the table that it adds to
+    arguments: Places  # a row for each column of the table
+    results: Places  # of the first column, or the table that it adds to
 
 
 class Layout:
@@ -65,7 +65,7 @@ class Layout:
         self.frames: dict[Frame, int] = {}  # where each starts
         self.table_entries = graph.arguments_of(graph.tables)
         self._used = [0, 0]  # slots that are shared, and slots in each sample
-        self._varies, self._is_constant = graph.varies, graph.is_constant
+        self._graph, self._varies, self._is_constant = graph, graph.varies, graph.is_constant
         self._folds_reading = np.zeros(len(graph), dtype=np.int64)
         self._scratch = np.empty(len(graph), dtype=np.int64)
 
@@ -86,7 +86,7 @@ class Layout:
                 self._place_scalars(step)
         self._place_in_turn(np.concatenate([self.table_entries, roots]))
         self._place_frames([step for step in steps if isinstance(step, ScalarCode)])
-        del self._folds_reading, self._scratch  # a layout is kept for as long as its program
+        del self._graph, self._folds_reading, self._scratch  # a layout outlives them
 
     @cached_property
     def sample_stride(self) -> int:
@@ -154,20 +154,59 @@ class Layout:
 
     def _place_scatter(self, step: Scattering) -> None:
         """The results have to be evenly spaced. One that was placed beforehand gets a copy."""
-        self._place_in_turn(step.arguments)
-        self.cost += 2 * self.batch * len(step.arguments)
-        if step.op.in_place:
-            self.steps.append(PlacedScatter(step.op, *np.split(self.places[step.arguments], [-1])))
+        op, columns, terms = step.op, len(step.arguments), step.arguments.shape[1] // 2
+        self._place_in_turn(step.arguments.T.ravel())
+        arguments = self.places[step.arguments[:, : 2 * terms]]
+        if columns > 1 and not self._goes_by_rows(step, arguments[:, terms:]):
+            for i in range(columns):
+                self._place_scatter(Scattering(op, step.arguments[[i]], step.results[[i]]))
             return
-        varies = int(self._varies[step.results[0]])
-        results = self._allocate(step.results.shape, 0, varies)
-        self.steps.append(PlacedScatter(step.op, self.places[step.arguments], results))
-        is_new, samples = self.places[step.results] == UNPLACED, self.batch if varies else 1
-        self.places[step.results[is_new]] = results[is_new]
+        is_gathered = self.batch_innermost and columns > 1
+        each_row = ROW * ceil(columns / self.lanes) + is_gathered * columns * ONE_LANE
+        self.cost += self.batch * terms * each_row
+        if op.in_place:
+            self.steps.append(PlacedScatter(op, arguments, self.places[step.arguments[0, -1:]]))
+            return
+        nodes, varies = step.results.T.ravel(), int(self._varies[step.results[0, 0]])
+        results = self._allocate(nodes.shape, 0, varies)
+        self.steps.append(PlacedScatter(op, arguments, results[::columns]))
+        is_new, samples = self.places[nodes] == UNPLACED, self.batch if varies else 1
+        self.places[nodes[is_new]] = results[is_new]
         if not is_new.all():
-            pair = [places[None, ~is_new, None] for places in (results, self.places[step.results])]
+            pair = [places[None, ~is_new, None] for places in (results, self.places[nodes])]
             self.steps.append(PlacedLoop(Nest((samples, pair[0].size, 1), None, COPY, 1, 1), pair))
-        self.cost += samples * step.op.size / self.lanes
+        self.cost += samples * nodes.size / self.lanes
+
+    def _goes_by_rows(self, step: Scattering, numbers: Places) -> bool:
+        """Whether a scatter's columns are evenly spaced, both in `numbers` and in its table."""
+        is_even = is_steady(numbers, 0) and np.count_nonzero(numbers & 1) in (0, numbers.size)
+        return is_even and (not step.op.in_place or self._place_rows(step.arguments[:, -1]))
+
+    def _place_rows(self, columns: Nodes) -> bool:
+        """Try to keep each row of a table together. `columns` are its "table" nodes, in turn."""
+        if len(set(self._graph.counts[columns].tolist())) > 1:
+            return False
+        rows = self._graph.rows(columns).T
+        if self._varies[rows].any():
+            return False
+        self._place_in_turn(rows.ravel())
+        return bool((np.diff(self.places[rows]) == 2).all())
+
+    def _taking_rows(self, body: Body, operands: list[Nodes], axis: int) -> Body:
+        """The body for vectors along `axis`, where look-ups may fetch a row's numbers together."""
+
+        def is_of_rows(table: int, index: int, _size: int) -> bool:
+            if body[table][0] != "load" or body[index][0] != "load":
+                return False
+            tables, indices = operands[body[table][1]], operands[body[index][1]]
+            if tables.shape[axis] == 1 or indices.shape[axis] > 1:
+                return False
+            return all(map(self._place_rows, tables.reshape(-1, tables.shape[axis])))
+
+        return tuple(
+            ("take_row" if op == "take" and is_of_rows(*inputs) else op, *inputs)
+            for op, *inputs in body
+        )
 
     def _place_scalars(self, code: ScalarCode) -> None:
         nodes = code.operands
@@ -186,7 +225,9 @@ class Layout:
         in_batch = loop.per_sample or str(loop.fold).startswith("batch_")
         extents = (self.batch if in_batch else 1, *loop.shape)
         traffic = [self._traffic(nodes) for nodes in operands]
-        nest, cost = cheapest_axes(Nest(extents, loop.fold, loop.body), traffic, self.lanes)
+        last = len(extents) - 2  # of the loop's own axes
+        bodies = {last: self._taking_rows(loop.body, operands, last)}
+        nest, cost = cheapest_axes(Nest(extents, loop.fold, loop.body), traffic, self.lanes, bodies)
         self.cost += cost
 
         placed = []

@@ -108,8 +108,11 @@ class _Linker:
         is_batched = step.op.over_batch or step.results[0] & 1
         samples = self._samples if is_batched else Samples()
         spacing = (last - first) // (step.op.size - 1) if last > first else 1
-        kernel = ScatterKernel(step.op, len(step.arguments) // 2, samples, spacing)
-        return np.array([self._number(kernel), *self._layout.addresses(step.arguments), first])
+        arguments = self._layout.addresses(step.arguments)
+        columns, terms = len(arguments), arguments.shape[1] // 2
+        column_spacing = int(arguments[1, -1] - arguments[0, -1]) if columns > 1 else 1
+        kernel = ScatterKernel(step.op, terms, samples, spacing, columns, column_spacing)
+        return np.array([self._number(kernel), *arguments[0], first])
 
     def _scalars(self, code: ScalarCode) -> Nodes:
         if self._templates is None:

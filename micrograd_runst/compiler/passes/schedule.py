@@ -39,6 +39,8 @@ class Loop:
 
 
 class Scattering(NamedTuple):
+    """Scatters to the same indices. Each array has a row for each of them."""
+
     op: Scatter
     arguments: Nodes
     results: Nodes
@@ -112,9 +114,11 @@ class _Planner:
         self._note(len(self.steps), ranges(nodes, 1 + self._results[nodes]), [read])
         self.steps.append(nodes)
 
-    def add_scatter(self, op: Scatter, node: Nodes) -> None:
-        step = Scattering(op, self.graph.rows(node)[0], self.graph.results_of(node, op.results)[0])
-        self._note(len(self.steps), step.results, [step.arguments])
+    def add_scatter(self, op: Scatter, nodes: Nodes) -> None:
+        last = self.graph.argument(nodes, self.graph.counts[nodes] - 1)  # a number, or the table
+        nodes = nodes[np.argsort(last) if op.in_place else self._sorted(last)]
+        step = Scattering(op, self.graph.rows(nodes), self.graph.results_of(nodes, op.results))
+        self._note(len(self.steps), step.results.T, [step.arguments.T])
         self.steps.append(step)
 
     def add_loop(self, group: Group) -> None:

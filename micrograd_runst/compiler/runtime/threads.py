@@ -28,7 +28,6 @@ from ..program import Program
 
 # In cycles:
 LONGEST_STRETCH = 5e7  # without a return to Python
-SHORT_EPOCHS = 1e7  # so much work is done at once, which makes up for the time spent in Python
 WORTH_A_THREAD = 1.5e5
 WORTH_A_SHARE = 6e4  # of a training step
 PIECE = 3e4  # of a table, that a thread takes at a time
@@ -81,7 +80,7 @@ def run_in_order(
 
 def epochs_at_once(program: Program, rows: int) -> int:
     """How many epochs over so many rows are short enough for one call of `run_epochs`."""
-    return max(int(SHORT_EPOCHS / (program.cycles * ceil(rows / program.batch))), 1)
+    return max(int(LONGEST_STRETCH / (program.cycles * ceil(rows / program.batch))), 1)
 
 
 def run_epochs(program: Program, data: np.ndarray, orders: np.ndarray, results: np.ndarray) -> None:
