@@ -89,7 +89,11 @@ class Trainer:
         self.forward = jax.jit(partial(forward, job))
 
     def train(self) -> Array:
-        orders = [self.shuffler.permutation(self.job.samples) for _ in range(self.job.epochs)]
+        samples, epochs = self.job.samples, self.job.epochs
+        if self.job.shuffle:
+            orders: Any = [self.shuffler.permutation(samples) for _ in range(epochs)]
+        else:
+            orders = np.tile(np.arange(samples), (epochs, 1))
         result = self.run_epochs(self.state, self.X, self.y, np.array(orders, np.int32))
         self.state, losses = jax.block_until_ready(result)
         return np.asarray(losses)

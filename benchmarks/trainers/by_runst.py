@@ -33,7 +33,7 @@ class Trainer:
             optimizer=self.optimizer,
             epochs=self.job.epochs,
             batch_size=self.job.batch,
-            shuffle=self.shuffler.permutation,
+            shuffle=self.job.shuffle and self.shuffler.permutation,
             dtype=self.job.dtype,
             progress=False,
         )

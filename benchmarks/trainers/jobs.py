@@ -24,6 +24,7 @@ class Job:
     output_activation: str = "linear"
     samples: int = 8192  # a multiple of the batch
     lr: float = 1e-3
+    shuffle: bool = True
 
     def __str__(self) -> str:
         return f"{self.network}, {self.loss}, batch {self.batch}, {self.optimizer}, {self.dtype}"
@@ -74,6 +75,28 @@ def logarithm(dtype: str, epochs: int) -> Job:
     """The network, data, batch and rate of the log approximator."""
     return LogarithmJob((1, 100, 50, 1), "tanh", 10, "SGD", dtype, epochs, samples=1000, lr=1e-4)
 
+
+class XorJob(Job):
+    def data(self) -> tuple[Array, Array]:
+        X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], self.dtype)
+        return X, abs(X[:, :1] - X[:, 1:])
+
+
+# With one batch an epoch there is nothing to shuffle, and so no Python in JAX's time.
+TINY_DATA = {
+    "XOR": XorJob((2, 4, 1), "tanh", 4, "SGD", "float64", 5000, samples=4, lr=0.1, shuffle=False),
+    "XOR, briefly": XorJob((2, 4, 1), "tanh", 4, "Adam", "float64", 500, samples=4, shuffle=False),
+    "96 rows": Job((4, 16, 3), "relu", 32, "Adam", "float64", 500, "cross_entropy", samples=96),
+}
+
+WIDE = [
+    Job((784, 128, 10), "relu", 100, "SGD", "float32", 6, "cross_entropy", samples=10_000),
+    Job((400, 200, 20), "relu", 125, "SGD", "float32", 6, "cross_entropy", samples=10_000),
+    Job((96, 192, 192, 4), "tanh", 250, "Adam", "float32", 6, samples=10_000),
+    # The cost model was tuned on shapes like those above, and never on those below.
+    Job((300, 150, 75, 5), "relu", 80, "Adam", "float32", 6, "cross_entropy", samples=10_000),
+    Job((120, 360, 30), "tanh", 50, "SGD", "float64", 3, samples=10_000),
+]
 
 NETWORKS = [
     Job((2, 4, 1), "tanh", 1, "SGD", "float64", epochs=20),

@@ -17,6 +17,7 @@ from ..core.arguments import as_count
 from ..core.floats import as_number
 from ..engine import Value
 from ..history import History
+from ..nn import unaltered_weights
 from ..optim import Adam, CosineDecay, ExponentialDecay, Optimizer
 from .checks import check_functions, check_none_made, check_ownership, check_size
 from .dataset import Model, Samples, Table, read_columns, row_outputs
@@ -77,7 +78,7 @@ def fit(
     seed = None if seed is None else as_count(seed, "seed", least=0)
     patience = None if patience is None else as_count(patience, "patience")
     check_functions(schedule=schedule, callback=callback, penalty=penalty)
-    parameters = model.parameters()
+    parameters = unaltered_weights(model) or model.parameters()
     check_size(model, optimizer, parameters)
     optimizer = Adam(parameters) if optimizer is None else optimizer
     check_ownership(optimizer, model, parameters)

@@ -59,6 +59,13 @@ class Pointer(NamedTuple):
     def store(self, value: Register) -> None:
         self.function.do(f"store {value}, {self._to(value.type)}")
 
+    def prefetch(self) -> None:
+        """Hint that this address will soon be read. It need not be a valid one."""
+        function, name = self.function, "@llvm.prefetch.p0i8"
+        function.declarations.add(f"declare void {name}(i8*, i32, i32, i32)")
+        start = function.let(INDEX, f"bitcast {self} to i8*").name
+        function.do(f"call void {name}(i8* {start}, i32 0, i32 3, i32 1)")  # read, keep, data
+
     def _to(self, type: Type) -> str:
         name = self.name
         if type.lanes > 1:

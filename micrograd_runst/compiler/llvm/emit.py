@@ -23,6 +23,9 @@ from .team import own_part
 
 INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
 FEW_REGISTERS = 8  # a small tile is quick to compile
+FEWEST_SAMPLES_TO_PREFETCH = 100  # fewer stay in the nearest cache
+FAR_APART = 256  # numbers
+SAMPLES_AHEAD = 6
 
 Visit = Callable[[Index, int, list[Register]], list[Register]]
 
@@ -166,6 +169,7 @@ class _KernelWriter:
 
         def add_terms(term: dict[int, Index], count: int, totals: list[Register]) -> list[Register]:
             operands = self._operands()
+            self._prefetch(operands, term, pieces)
             results = []
             for (point, piece_count), total in zip(pieces, totals):
                 point = tuple(term.get(a, index) for a, index in enumerate(point))
@@ -196,6 +200,22 @@ class _KernelWriter:
 
         innermost_last = sorted(nest.folded_axes, key=lambda folded: folded == axis)
         return over(innermost_last, {}, 1, [nothing] * len(pieces))
+
+    def _prefetch(self, operands: Operands, term: dict[int, Index], pieces: list[Piece]) -> None:
+        """In a sum over a large batch, ask for a later sample's numbers before they are needed.
+
+        The CPU does not foresee these reads, as each sample lies far from the one before.
+        """
+        if 0 not in term or self.nest.extents[0] < FEWEST_SAMPLES_TO_PREFETCH:
+            return
+        for i, access in enumerate(self.accesses[: lists_of(self.nest.fold)]):
+            if access.strides[0] >= FAR_APART and not access.table_strides:
+                ends = (
+                    [pieces[0], pieces[-1]] if access.moves_along(self.nest.axis) else pieces[-1:]
+                )
+                for piece in ends:
+                    point = tuple(term.get(a, index) for a, index in enumerate(piece.point))
+                    operands.pointer(i, moved(point, 0, SAMPLES_AHEAD)).prefetch()
 
     def _merge(self, a: Register, b: Register) -> Register:
         return larger(a, b) if self.nest.fold == "largest" else a + b
