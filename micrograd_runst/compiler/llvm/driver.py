@@ -9,10 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..passes.layout import CACHE_LINE
 from .addressing import Pointer
-from .ir import INDEX, Function, Register
+from .ir import INDEX, Function, Register, Type
 from .moving import copy
 from .team import SHARE_PARAMETERS, own_part, together
+
+ROWS_AHEAD = 4  # how early to prefetch a row of the data set
 
 
 class Feed(NamedTuple):
@@ -77,12 +80,18 @@ def emit_fill(feed: Feed, element: str, is_shared: bool) -> Function:
     order, size = Pointer(function, "i64", "%order"), Register(function, INDEX, "%size")
     width, share = len(feed.inputs) - 1, 1.0 / size.convert("sitofp", element)
 
+    numbers_in_line = CACHE_LINE * 8 // Type(element).bits
+
+    def row_of(sample: Register) -> Pointer:
+        return data.plus(order.plus((sample < size).select(sample, size - 1)).load() * width)
+
     def copy_in(sample: Register, *_: object) -> None:
-        is_real = sample < size
-        row = data.plus(order.plus(is_real.select(sample, size - 1)).load() * width)
+        if width >= numbers_in_line:  # the CPU cannot foresee a shuffled order
+            later = row_of(sample + ROWS_AHEAD)
+            function.repeat(width, numbers_in_line, lambda i, _: later.plus(i).prefetch())
         own = memory.plus(sample * feed.sample_stride)
-        copy(row, 1, own.plus(feed.inputs[0]), feed.inputs.step, width, feed.lanes)
-        own.plus(feed.inputs[-1]).store(is_real.select(share, 0.0))
+        copy(row_of(sample), 1, own.plus(feed.inputs[0]), feed.inputs.step, width, feed.lanes)
+        own.plus(feed.inputs[-1]).store((sample < size).select(share, 0.0))
 
     if is_shared:
         unit = feed.lanes if feed.sample_stride == 1 else 1
