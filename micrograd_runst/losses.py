@@ -77,16 +77,17 @@ def hinge(prediction: Any, target: Any) -> Value:
 
 
 def binary_cross_entropy(prediction: Any, target: Any) -> Value:
-    """For a logit (no sigmoid on the output) and a target from 0 to 1."""
+    """The loss for a yes-or-no answer: a logit (no sigmoid) and a target from 0 to 1."""
     pairs = [(logit, PROBABILITIES.check(t)) for logit, t in _pairs(prediction, target)]
     _check_not_squashed([logit for logit, _ in pairs], "binary_cross_entropy")
     return _mean([_expected([softplus(-x), softplus(x)], [t, 1 - t]) for x, t in pairs])
 
 
 def cross_entropy(prediction: Any, target: Any, ignore_index: int = IGNORED) -> Value:
-    """For logits (no softmax on the output) and a class label, or a probability for each class.
+    """The loss for one class of several: a logit for each (no softmax), and the right label.
 
-    The label `ignore_index` has a loss of 0, and no gradient.
+    The target may also be a probability for each class. The label `ignore_index` has a loss of 0,
+    and no gradient.
     """
     logits, targets = _one_row(prediction), as_list(target)
     _check_classes(len(logits))
@@ -142,7 +143,11 @@ def classifies(loss: str | Loss) -> bool:
 
 
 def marks(loss: str | Loss, prediction: Any, target: Any) -> tuple[Number, Number]:
-    """How right a classifier's prediction is, and 1. For an ignored label both are 0."""
+    """Score a classifier's prediction: the share of it that is right, and whether it counts.
+
+    A sample counts as 1, unless its label is ignored. Accuracy is the total of the first number
+    over the total of the second.
+    """
     loss, ignored = _unwrapped(loss)
     scores, targets = ([data_of(x) for x in as_flat_list(xs)] for xs in (prediction, target))
     if loss is not cross_entropy:
@@ -187,7 +192,7 @@ def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Any]]:
 
 
 def _expected(terms: list[Value], probabilities: list[Any]) -> Value:
-    """A class with probability 0 adds nothing, even if its term is infinite."""
+    """The mean of `terms` under `probabilities`. A probability of 0 cancels even infinity."""
     kept = [where(data_of(p) == 0, 0.0, term) for term, p in zip(terms, probabilities)]
     return dot(kept, probabilities)
 

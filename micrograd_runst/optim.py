@@ -1,7 +1,7 @@
 """Optimisers and learning-rate schedules, with PyTorch's update rules.
 
-Everything that changes from step to step is a Value, listed by `state()`. That is what lets the
-same code run eagerly, under `jit` and inside `fit`.
+Everything that changes from step to step is kept in a Value, and listed by `state()`. That is what
+lets the same code run as plain Python, under `jit` and inside `fit`.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from .engine import LEAF, Value
 
 
 class Optimizer:
-    """The base class. A subclass says in `update` what happens to one parameter."""
+    """Moves parameters against their gradients. A subclass writes `update`, for one parameter."""
 
     _patience: dict[str, Any] | None = None  # what `fit` needs to go on with a run that has it
 
@@ -47,7 +47,7 @@ class Optimizer:
         self.rate.data = rate if isinstance(rate, Traced) else _in_range("lr", rate)
 
     def state(self) -> list[Value]:
-        """The optimiser's own Values, for `jit(step, params=[*parameters, *state])`."""
+        """The optimiser's own Values: its rate, its count of steps, and its memory."""
         return [self.rate, self.steps, *(value for slot in self.memory for value in slot)]
 
     def zero_grad(self) -> None:

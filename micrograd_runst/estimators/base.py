@@ -17,8 +17,8 @@ from .. import losses, nn, ops, optim
 from ..training.dataset import Table
 from ..training.frames import ColumnNames, check_rows_match, remember_columns
 from .keywords import Keywords
-from .reuse import Design, borrowed
-from .run import Rows, Run
+from .reuse import Specification, borrowed
+from .run import Rows, Trainer
 
 Self = TypeVar("Self", bound="Network")
 
@@ -68,7 +68,7 @@ class Network(Keywords):
     def _train(
         self, X: Any, y: Any, weights: Any, is_new: bool, is_partial: bool, classes: Any = None
     ) -> bool:
-        """Whether it stopped because it no longer improved."""
+        """Check the data and train. Gives whether it stopped because it no longer improved."""
         self._check_keywords()
         if self.early_stopping and is_partial:
             raise ValueError("partial_fit runs one epoch, so it cannot have early_stopping=True.")
@@ -77,7 +77,7 @@ class Network(Keywords):
         if not is_new and [w.shape for w in self.coefs_] != list(pairwise(widths)):
             raise ValueError(f"To go on training, the layers cannot change to the widths {widths}.")
         rng, held_out = check_random_state(self.random_state), None
-        with borrowed(self._design(widths)) as bench:
+        with borrowed(self._specification(widths)) as network:
             if is_new:
                 self._initialise(widths, rows, rng)
             if self.early_stopping:
@@ -91,7 +91,7 @@ class Network(Keywords):
                     raise ValueError(
                         "The validation set is too small to score: raise validation_fraction."
                     )
-            return Run(self, bench, rows, held_out, rng).train(is_partial)
+            return Trainer(self, network, rows, held_out, rng).train(is_partial)
 
     def _checked_rows(self, X: Any, y: Any, weights: Any, is_new: bool, classes: Any) -> Rows:
         check_rows_match(X=X, y=y, sample_weight=weights)
@@ -111,16 +111,18 @@ class Network(Keywords):
                 )
         return Rows(X, y, self._targets(y, is_new, classes), weights)
 
-    def _design(self, widths: tuple[int, ...]) -> Design:
+    def _specification(self, widths: tuple[int, ...]) -> Specification:
         activation = _ACTIVATIONS[self.activation][0]
         if self.solver == "sgd":
             settings = ("momentum", self.momentum), ("nesterov", self.nesterovs_momentum)
-            return Design(widths, activation, optim.SGD, settings)
+            return Specification(widths, activation, optim.SGD, settings)
         betas = self.beta_1, self.beta_2
-        return Design(widths, activation, optim.Adam, (("betas", betas), ("eps", self.epsilon)))
+        return Specification(
+            widths, activation, optim.Adam, (("betas", betas), ("eps", self.epsilon))
+        )
 
     def _initialise(self, widths: tuple[int, ...], rows: Rows, rng: Any) -> None:
-        """Glorot and Bengio's uniform weights, drawn as scikit-learn draws them."""
+        """Draw Glorot and Bengio's uniform weights, in the order that scikit-learn draws them."""
         self.coefs_, self.intercepts_ = list[Table](), list[Table]()
         for fan_in, fan_out in pairwise(widths):
             bound = np.sqrt((2 if self.activation == "logistic" else 6) / (fan_in + fan_out))
@@ -132,7 +134,7 @@ class Network(Keywords):
         self.best_validation_score_ = self.validation_scores_ = self._paused = None
 
     def _outputs(self, X: Any) -> Table:
-        """Matrix products need no compiling, so a model that was just unpickled answers at once."""
+        """Predict with NumPy, so that a model that was just unpickled need not be compiled."""
         activations = [*[self.activation] * (self.n_layers_ - 2), self.out_activation_]
         for weights, biases, name in zip(self.coefs_, self.intercepts_, activations):
             X = _ACTIVATIONS[name][1](X @ weights + biases)

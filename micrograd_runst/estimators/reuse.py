@@ -1,4 +1,4 @@
-"""Networks that are lent out again and again, so that a whole grid search compiles each just once.
+"""A pool of networks, so that a whole grid search compiles each shape just once.
 
 An estimator keeps only arrays. To train, it borrows a network of its shape and writes them in.
 """
@@ -22,8 +22,8 @@ from ..training.checks import check_step_size
 from ..training.dataset import Table
 
 
-class Design(NamedTuple):
-    """All that the compiled code depends on."""
+class Specification(NamedTuple):
+    """What a network's compiled code depends on. Equal specifications can share a network."""
 
     widths: tuple[int, ...]  # from the inputs to the outputs
     activation: str
@@ -31,15 +31,15 @@ class Design(NamedTuple):
     settings: tuple[tuple[str, Any], ...]  # the optimiser's keywords
 
 
-class Workbench:
+class PooledNetwork:
     """An MLP, its optimiser, and a penalty on its squared weights whose strength may change."""
 
-    def __init__(self, design: Design) -> None:
-        count = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(design.widths))
+    def __init__(self, spec: Specification) -> None:
+        count = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(spec.widths))
         check_step_size(count, count, slots=2)
-        self.design, (inputs, *widths) = design, design.widths
-        self.model = MLP(inputs, widths, activation=design.activation, init="zeros")
-        self.optimizer = design.optimizer(self.model.parameters(), 0.0, **dict(design.settings))
+        self.spec, (inputs, *widths) = spec, spec.widths
+        self.model = MLP(inputs, widths, activation=spec.activation, init="zeros")
+        self.optimizer = spec.optimizer(self.model.parameters(), 0.0, **dict(spec.settings))
         self._state = self.optimizer.state()
         self._fresh_state = self.read_state()
         # Each layer's weights and biases, in the order of the arrays that hold their numbers.
@@ -51,7 +51,7 @@ class Workbench:
         self.penalty = lambda parameters: strength * total([dot(w, w) for w in weights])
 
     def write(self, weights: Sequence[Table], biases: Sequence[Table], state: Table | None) -> None:
-        """A weight matrix has a row for each input. No `state` means a fresh optimiser."""
+        """Set the weights, which have a row for each input. No `state` resets the optimiser."""
         arrays = [*weights, *biases, self._fresh_state if state is None else state]
         for values, array in zip([*self._weights, *self._biases, self._state], arrays):
             for value, number in zip(values, np.ravel(array).tolist(), strict=True):
@@ -68,21 +68,21 @@ class Workbench:
 
 
 @contextmanager
-def borrowed(design: Design) -> Iterator[Workbench]:
-    """A workbench that no other thread is using."""
-    idle = _idle(design)
+def borrowed(spec: Specification) -> Iterator[PooledNetwork]:
+    """Lend a network that no other thread is using, and make one if there is none."""
+    idle = _idle(spec)
     try:
-        bench = idle.pop()
+        network = idle.pop()
     except IndexError:
-        bench = Workbench(design)
+        network = PooledNetwork(spec)
     try:
-        yield bench
+        yield network
     finally:
-        idle.append(bench)
+        idle.append(network)
 
 
 @lru_cache(maxsize=8)
-def _idle(design: Design) -> list[Workbench]:
+def _idle(spec: Specification) -> list[PooledNetwork]:
     return []
 
 

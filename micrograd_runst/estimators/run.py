@@ -9,7 +9,7 @@ import numpy as np
 from ..history import History
 from ..training.dataset import Table
 from ..training.fit import Blind, fit
-from .reuse import Workbench
+from .reuse import PooledNetwork
 
 LOWEST_RATE = 1e-6  # an adaptive run ends here
 
@@ -27,38 +27,39 @@ class Rows(NamedTuple):
         )
 
 
-class Run:
-    """It reads the estimator's keywords, and keeps its fitted attributes up to date."""
+class Trainer:
+    """Trains an estimator by its keywords, and keeps its fitted attributes up to date."""
 
     def __init__(
-        self, estimator: Any, bench: Workbench, rows: Rows, held_out: Rows | None, rng: Any
+        self, estimator: Any, network: PooledNetwork, rows: Rows, held_out: Rows | None, rng: Any
     ) -> None:
-        self.estimator, self.bench, self.rows, self.held_out = estimator, bench, rows, held_out
+        self.estimator, self.network, self.rows, self.held_out = estimator, network, rows, held_out
         self.rng, self.order = rng, np.arange(len(rows.X))
         self.policy = estimator.learning_rate if estimator.solver == "sgd" else "constant"
         self.rate, self.stalled, self.has_converged = estimator.learning_rate_init, 0, False
+        self.is_continued = False  # whether the optimiser goes on from an earlier call
         self.best_weights: tuple[list[Table], list[Table]] | None = None
 
     def train(self, is_partial: bool) -> bool:
-        """Whether it stopped because it no longer improved."""
-        estimator, bench, (X, _, targets, weights) = self.estimator, self.bench, self.rows
-        state, design = None, tuple(bench.design)
+        """Run the epochs. Gives whether it stopped because it no longer improved."""
+        estimator, network, (X, _, targets, weights) = self.estimator, self.network, self.rows
+        state, spec = None, tuple(network.spec)
         if estimator._paused:  # the count of stalled epochs lasts as long as the weights do
-            earlier_design, earlier_state, rate, self.stalled = estimator._paused
-            if is_partial and earlier_design == design:  # `fit` always starts a new optimiser
+            earlier_spec, earlier_state, rate, self.stalled = estimator._paused
+            if is_partial and earlier_spec == spec:  # `fit` always starts a new optimiser
                 state, self.rate = earlier_state, rate if self.policy == "adaptive" else self.rate
         self.is_continued = state is not None
-        bench.write(estimator.coefs_, estimator.intercepts_, state)
+        network.write(estimator.coefs_, estimator.intercepts_, state)
         batch_size = 200 if estimator.batch_size == "auto" else estimator.batch_size
         batch_weight = min(batch_size, len(X)) * (1 if weights is None else float(weights.mean()))
-        bench.strength.data = float(estimator.alpha) / 2 / batch_weight
+        network.strength.data = float(estimator.alpha) / 2 / batch_weight
         estimator.n_iter_ = 0
         if self.held_out and estimator.validation_scores_ is None:
             estimator.validation_scores_, estimator.best_validation_score_ = [], -np.inf
         try:
             fit(
-                bench.model, X, targets, sample_weight=weights, loss=estimator._loss(),
-                optimizer=bench.optimizer, penalty=bench.penalty, dtype=X.dtype.name,
+                network.model, X, targets, sample_weight=weights, loss=estimator._loss(),
+                optimizer=network.optimizer, penalty=network.penalty, dtype=X.dtype.name,
                 epochs=1 if is_partial else estimator.max_iter, batch_size=batch_size,
                 shuffle=estimator.shuffle and Blind(self._next_order), schedule=Blind(self._rate),
                 callback=self._review if self.held_out else Blind(self._review), progress=False,
@@ -67,23 +68,24 @@ class Run:
             raise ValueError(f"{error} A StandardScaler rescales X.") from error
         finally:
             estimator.coefs_, estimator.intercepts_ = self.best_weights or self._weights()
-            estimator._paused = design, bench.read_state(), self.rate, self.stalled
+            estimator._paused = spec, network.read_state(), self.rate, self.stalled
         return self.has_converged
 
     def _weights(self) -> tuple[list[Table], list[Table]]:
-        return self.bench.read_weights(self.rows.X.dtype)
+        return self.network.read_weights(self.rows.X.dtype)
 
     def _next_order(self, count: int) -> Table:
         self.order = self.order[self.rng.permutation(count)]
         return self.order
 
     def _rate(self, epoch: int) -> float:
-        """A new optimiser starts at the full rate, however many samples came before."""
+        """The epoch's learning rate. A new optimiser starts at the full rate, whatever `t_` is."""
         is_scaled = self.policy == "invscaling" and (epoch > 0 or self.is_continued)
         power = self.estimator.power_t if is_scaled else 0
         return self.rate / (self.estimator.t_ + 1) ** power
 
     def _review(self, history: History) -> bool:
+        """Record an epoch, and lower the rate if it has stalled. Gives whether to stop."""
         estimator = self.estimator
         estimator.n_iter_, estimator.loss_ = len(history.loss), history.loss[-1]
         estimator.t_ += len(self.order)

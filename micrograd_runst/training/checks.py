@@ -1,4 +1,4 @@
-"""What `fit` makes sure of before it changes a weight."""
+"""The checks that `fit` makes before it changes a weight."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ def check_functions(**given: object) -> None:
 
 
 def check_ownership(optimizer: Any, model: Any, parameters: list[Value] | None = None) -> None:
+    """Refuse what is not an optimiser, or one that was made for another model."""
     if isinstance(optimizer, (str, type)) or not hasattr(optimizer, "step"):
         raise TypeError(
             f"optimizer must be an object like optim.Adam(model.parameters()), not {optimizer!r}."
@@ -36,7 +37,7 @@ def check_ownership(optimizer: Any, model: Any, parameters: list[Value] | None =
 
 
 def check_size(model: Any, optimizer: Any, parameters: list[Value] | None = None) -> None:
-    """With no optimiser, it will be Adam on all the parameters."""
+    """Refuse a model too large to compile. No optimiser means Adam on all the parameters."""
     count = len(model.parameters() if parameters is None else parameters)
     trained, slots = count, 2 if optimizer is None else 0
     if isinstance(optimizer, Optimizer):
@@ -45,7 +46,10 @@ def check_size(model: Any, optimizer: Any, parameters: list[Value] | None = None
 
 
 def check_step_size(count: int, trained: int, slots: int) -> None:
-    """Refuse at once what the compiler would refuse in the end."""
+    """Refuse a step on `count` parameters that would pass the compiler's limit.
+
+    Of these, the optimiser updates `trained`, and it keeps `slots` more numbers for each of those.
+    """
     # A weight takes three operations, and training it takes an update and the optimiser's memory.
     if 3 * count + (1 + slots) * trained > MAX_NODES:
         raise TraceError(

@@ -37,7 +37,10 @@ Shape = tuple[int, ...]
 
 
 class Samples:
-    """Inputs, targets and any weights side by side in one table, and the loss of one row."""
+    """A data set as one table, with the model and the loss that are to run on each row.
+
+    A row holds a sample's inputs, then its targets, and last its weight, if samples have weights.
+    """
 
     def __init__(
         self,
@@ -92,7 +95,7 @@ class Samples:
             self.table[:, -1] /= mean
 
     def with_validation(self, validation: Any, seed: int | None) -> tuple[Samples, Samples | None]:
-        """The samples to train on, and those to validate on: other tables, or a share of these."""
+        """Split into the samples to train on, and any to validate on."""
         if validation is None:
             return self, None
         if isinstance(validation, (tuple, list)) and len(validation) in (2, 3):
@@ -123,7 +126,7 @@ class Samples:
     def compiled(
         self, training: Training | None = None, *more_roots: object, marked: bool = False
     ) -> Batches:
-        """Code for each row's loss and, if `marked`, for a classifier's `losses.marks` too."""
+        """Compile each row's loss and, if `marked`, a classifier's `losses.marks` too."""
         marked = marked and losses.classifies(self.loss)
         batches = compiled(
             (self.shapes, self.is_weighted, marked, modes(self.model)),
@@ -173,7 +176,7 @@ class Samples:
 def read_columns(
     data: Any, name: str, dtype: Any, wanted: list[str] | None
 ) -> tuple[Table, list[str] | None]:
-    """The table, with a frame's columns in the order `wanted`; and their names, if known."""
+    """Convert `data` to a table with the columns `wanted`. Also gives their names, if known."""
     table, given = as_table(data, name, dtype), columns_of(data)
     names = wanted or (None if are_placeholders(given) else given)
     return in_order(table, given, wanted, name), names
@@ -186,6 +189,7 @@ def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:
 
 
 def call_model(model: Model, row: list[Any], shape: Shape, table_name: str) -> Any:
+    """Call the model on one row, nested to `shape`. An error gains a word on the row's size."""
     inputs = list(map(to_value, row))
     try:
         # Without its graph, an output that the model keeps would pass for a weight.

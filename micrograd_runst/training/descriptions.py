@@ -34,7 +34,11 @@ class _HasCode(Exception):
 
 
 def describe(model: Any, *, whole: bool = True) -> Description | None:
-    """None if it has parts of its own, pruned or tied weights or, if `whole`, added Values."""
+    """Describe a model that is made of built-in Modules alone.
+
+    Gives None if it has parts of its own, or pruned or tied weights. With `whole`, a Value that was
+    added to it counts as a part of its own.
+    """
     try:
         description = _describe(model)
     except _HasCode:
@@ -68,7 +72,10 @@ def _describe(model: Any) -> Description:
 
 
 def _describe_layer(layer: Any) -> tuple[int, Description]:
-    """Its inputs, and the rest. The activation is None for a user's own function, or a mixture."""
+    """Give a layer's number of inputs, and a description of its width and activation.
+
+    The activation is None if it is the user's own function, or differs between the neurons.
+    """
     if type(layer) is not Layer or _one(map(type, layer.neurons)) is not Neuron:
         raise _HasCode
     each = linear if layer.joint_activation else layer.neurons[0].activation
@@ -125,7 +132,10 @@ def _parts(description: Description) -> list[Description]:
 
 
 def build(description: Description) -> Any:
-    """A model with weights of 0, which leave Python's random numbers alone. None if it has code."""
+    """Build the model with weights of 0, or give None if it has code of its own.
+
+    It draws no random numbers, so loading a model leaves Python's `random` as it was.
+    """
     kind, activation = description["kind"], description.get("activation", "linear")
     if kind == "Module" or activation is None:
         return None
@@ -150,7 +160,7 @@ def build(description: Description) -> Any:
 
 
 def without_dropout_settings(description: Description) -> Description:
-    """What must be the same in a model that takes the weights."""
+    """The part of a description that a model must match to be loaded into."""
     if description["kind"] == "Sequential":
         return {**description, "parts": list(map(without_dropout_settings, description["parts"]))}
     return {"kind": "Dropout"} if description["kind"] == "Dropout" else description

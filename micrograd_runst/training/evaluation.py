@@ -34,7 +34,7 @@ def modes(model: Any) -> tuple[bool, ...]:
 
 
 def evaluated(model: Any, compile: Callable[[], Batches], table: np.ndarray) -> np.ndarray:
-    """What the program that `compile` gives makes of `table`, with the model as after `eval()`."""
+    """Run the program that `compile` gives on `table`, with the model as after `eval()`."""
     is_known, modules = id(model) in _searched, _known_modules(model)
     with _switched_off(modules):
         batches = compile()
@@ -54,7 +54,7 @@ def evaluating(model: Any) -> AbstractContextManager[None]:
 
 
 def _known_modules(model: Any) -> list[Module]:
-    """As they were at the last search."""
+    """The model's Modules that have a mode, as the last search of it found them."""
     if not (known := _searched.get(id(model))):
         known = model, _modules_of(model)
         with _lock:
@@ -89,7 +89,7 @@ def _modules_of(model: Any) -> list[Module]:
 
 
 def parts_of(model: Any) -> list[Any]:
-    """Its parts, and the global models that it calls, as in `lambda x: softmax(network(x))`."""
+    """The model's parts, and global models that it calls, as in `lambda x: softmax(net(x))`."""
     if unaltered_weights(model):
         return []
     function = model if hasattr(model, "__code__") else type(model).__call__

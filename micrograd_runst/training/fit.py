@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 def predict(model: Model, X: Any, *, dtype: str = "float64", strict: bool = False) -> Table:
-    """The model's outputs for each row of `X`, with no dropout: an array (samples, outputs)."""
+    """Run the model on each row of `X`, without dropout. Gives an array (samples, outputs)."""
     X = as_rows(X)
     samples, _ = read_columns(X, "X", float_type(dtype), names_for(model, X).inputs)
     table, shape = samples.reshape(len(samples), -1), samples.shape[1:]
@@ -66,13 +66,14 @@ def fit(
     penalty: Callable[[list[Value]], Value] | None = None,
     strict: bool = False,
 ) -> History:
-    """Train the model's own Values, just as a hand-written loop over batches would.
+    """Train the model in place on the samples `X` and their targets `y`, and give its `History`.
 
-    It runs the epochs in `range(initial_epoch, epochs)`. `optimizer` is Adam by default; a
-    parameter that it was not given is frozen. `schedule(epoch)` sets its rate. `validation` is a
-    share of the rows, or `(X, y)`. With `patience`, the run stops after that many epochs without a
-    better loss, and ends on its best weights. `penalty(parameters)` is added to the loss of each
-    batch. `callback(history)` runs after each epoch, and stops the run by returning True.
+    The result is what a hand-written loop over batches would give. It runs the epochs in
+    `range(initial_epoch, epochs)`. `optimizer` is Adam by default, and a parameter that it was not
+    given is frozen. `schedule(epoch)` sets its learning rate. `validation` is a share of the rows,
+    or `(X, y)`. With `patience`, the run stops after that many epochs without a better loss, and
+    ends on its best weights. `penalty(parameters)` is added to the loss of each batch.
+    `callback(history)` runs after each epoch, and stops the run by returning True.
     """
     span, batch_size = _span(initial_epoch, epochs), as_count(batch_size, "batch_size")
     seed = None if seed is None else as_count(seed, "seed", least=0)
@@ -130,24 +131,28 @@ def fit(
 
 
 class Blind(partial[T]):
-    """A schedule, shuffle or callback that neither reads nor changes a Value."""
+    """Marks a schedule, shuffle or callback that neither reads nor changes a Value.
+
+    `fit` then need not copy the weights out of native memory before it calls that function.
+    """
 
 
 def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[None]]:
-    """The weights go back to their Values between epochs only if somebody may look at them."""
+    """A context in which to call `users`: it brings the Values up to date, if they may look."""
     kinds = {type(getattr(user, "__self__", user)) for user in users if user is not None}
     blind = {Blind, ExponentialDecay, CosineDecay, np.random.Generator, np.random.RandomState}
     return nullcontext if kinds <= blind else run.paused
 
 
 def _record(curve: list[float], accuracies: list[float], means: Table) -> None:
-    """`means` has a row for each epoch: the loss and, for a classifier, its `losses.marks`."""
+    """Append to the history. A row of `means` is an epoch's loss and any `losses.marks`."""
     loss, *marks = means.T.tolist()
     curve += loss
     accuracies += [right / counted if counted else np.nan for right, counted in zip(*marks)]
 
 
 def _span(initial_epoch: int, epochs: int) -> range:
+    """The epochs to run, counted from 0."""
     span = range(as_count(initial_epoch, "initial_epoch", 0), as_count(epochs, "epochs", 0))
     if span.start and not span:
         raise ValueError(

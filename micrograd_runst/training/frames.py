@@ -1,4 +1,4 @@
-"""A data frame's labels: columns are found by name, and rows must be in step."""
+"""Find a data frame's columns by name, and check that the rows of two frames line up."""
 
 from __future__ import annotations
 
@@ -31,7 +31,11 @@ def column_names(model: Any) -> ColumnNames:
 
 
 def names_for(model: Any, X: Any) -> ColumnNames:
-    """The model's names. What it hands on to a fitted part is unknown, so that is only checked."""
+    """The column names that the model was fitted on.
+
+    A model that only wraps a fitted one has no names, because we cannot tell which columns it hands
+    on. If `X` has that part's columns in another order, it is refused.
+    """
     names = column_names(model)
     if names.inputs is None and (given := columns_of(X)):
         for fitted in (column_names(part).inputs for part in parts_of(model)):
@@ -57,7 +61,7 @@ def remember_columns(model: Any, names: ColumnNames) -> None:
 
 @contextmanager
 def remembering(model: Any, names: ColumnNames) -> Iterator[None]:
-    """The model learns the names, unless the block fails."""
+    """Store the column names in the model, and take them back if the block raises."""
     before = column_names(model)
     remember_columns(model, names)
     try:
@@ -105,7 +109,7 @@ def are_placeholders(names: Names) -> bool:
 
 
 def in_order(table: NDArray[Any], given: Names, wanted: Names, name: str) -> NDArray[Any]:
-    """The table whose columns are `given`, with them in the order `wanted`."""
+    """Reorder the columns of `table`, whose names are `given`, into the order `wanted`."""
     if given is None or wanted is None or given == wanted:
         return table
     if are_placeholders(given):

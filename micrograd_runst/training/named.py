@@ -1,4 +1,4 @@
-"""The Values of a model with code of its own, each filed under the name that leads to it."""
+"""Save and load a user's own Module, with each Value under its name, such as `model.w[2]`."""
 
 from __future__ import annotations
 
@@ -20,11 +20,15 @@ _LAST_INDEX = re.compile(r"\[(\d+)\]$")
 
 
 class Mismatch(Exception):
-    """Its two arguments are what the file holds, and what the model is."""
+    """The file does not fit the model. The two arguments describe the one and the other."""
 
 
 def describe_by_name(model: Any) -> tuple[Description, list[Value]]:
-    """The parameters, then the frozen Values and kept results, which a later call may read."""
+    """Describe the model for its file, and list the Values to save.
+
+    The parameters come first. After them come frozen Values and stored results, which a later call
+    of the model may read.
+    """
     names, parameters = _names(model), dict.fromkeys(model.parameters())
     others = [x for x, name in names.items() if x not in parameters and UNORDERED not in name]
     values = [*parameters, *others]
@@ -92,7 +96,10 @@ def _names_of(layout: Layout) -> Iterator[str]:
 
 
 def places_in_version_1(model: Any, description: Description) -> list[Value | None]:
-    """Those files go by position. They name the list that each number is from, if it is public."""
+    """For each number in a file of version 1, the model's Value at the same position.
+
+    Such a file names only the list that each number is from, and only if that list is public.
+    """
     values, names = list(_listed_in_version_1(model, set())), names_in(model)
     saved = (home for home, count in description["layout"] for _ in range(count))
     for home, value in zip_longest(saved, values):

@@ -9,7 +9,10 @@ from ..optim import Optimizer
 
 
 class Patience:
-    """A run that ends leaves its memory with the optimiser, so that it can go on where it was."""
+    """Counts the epochs since the best loss, and keeps the weights of that epoch.
+
+    When a run ends, this record is left with the optimiser, so that a later `fit` can resume it.
+    """
 
     def __init__(self, limit: int, model: Any, optimizer: Any) -> None:
         self._limit, self._optimizer = limit, optimizer
@@ -30,7 +33,7 @@ class Patience:
         return self._is_out_at(self._epoch)
 
     def note(self, loss: float) -> None:
-        """Call this after each epoch, with the Values up to date."""
+        """Record an epoch's loss. The Values must be up to date."""
         self._epoch += 1
         if loss < self._best_loss or self.best_epoch is None:
             self._best_loss = loss if loss == loss else inf

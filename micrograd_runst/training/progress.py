@@ -13,7 +13,7 @@ from ..history import History
 def progress_bar(
     wanted: bool | None, history: History, epochs: int
 ) -> Iterator[Callable[[int], None]]:
-    """Gives the function to call with the number of epochs that have just ended."""
+    """Show a bar if `wanted`. Gives the function that moves it on by so many epochs."""
     if sys.stderr is None:  # as under pythonw
         wanted = False
     elif wanted is None:

@@ -1,4 +1,7 @@
-"""A training run in progress. However it ends, the model has finite weights."""
+"""A training run in progress, which runs epochs and takes back one that diverges.
+
+However a run ends, the model is left with finite weights.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,11 @@ from .shuffling import Order
 
 
 class Run:
-    """Between epochs the weights stay in native memory, unless the model has to run plainly."""
+    """Runs epochs of compiled code, or of plain Python if the model cannot be compiled.
+
+    Compiled code keeps the weights in its own memory, so the model's Values are out of date until
+    `paused` or `close` copies them back.
+    """
 
     def __init__(self, compile: Callable[[], Batches | PlainBatches], table: Table) -> None:
         self._compile, self._table = compile, table
@@ -40,7 +47,7 @@ class Run:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For as long as this lasts, the Values are current, and may be changed."""
+        """Bring the Values up to date for a block of code, and take over any changes after it."""
         self._store()
         yield
         self._load()
@@ -65,7 +72,7 @@ class Run:
     def train(self, epochs: range, orders: Order, seed: int) -> Table:
         """Run an epoch for each row of `orders`. `seed` is for random draws, such as dropout's.
 
-        Gives a row for each epoch: its mean loss, and the means of what is only reported.
+        Gives a row for each epoch: its mean loss and, for a classifier, the means of its marks.
         """
         if len(epochs) > 1 and not self._plain:
             means = _means(self._compiled_epochs(orders))
@@ -75,6 +82,7 @@ class Run:
         return np.array([self._epoch(order, n + 1, seed) for n, order in zip(epochs, orders)])
 
     def _epoch(self, order: Order, number: int, seed: int) -> Table:
+        """Run one epoch, and give its row of means. If it diverges, undo it and raise."""
         results = None if self._plain else self._checked_epoch(order, [seed, number])
         if results is None:
             assert self._plain
@@ -110,7 +118,10 @@ class Run:
         return results
 
     def _checked_epoch(self, order: Order, seed: list[int]) -> Table | None:
-        """A row of results for each sample, or None if the run has to go on plainly."""
+        """Run one compiled epoch, and undo it if the loss or a weight is not finite.
+
+        Gives a row of results for each sample, or None if the run has to go on as plain Python.
+        """
         batches = self._batches
         if batches.draws:
             results = self._epoch_with_draws(order, np.random.default_rng(seed))
@@ -155,6 +166,7 @@ class Run:
             self._is_loaded = False
 
     def _checkpoint(self) -> bool:
+        """Remember the weights for `_roll_back`, if they are all finite. Gives whether they are."""
         state = self._batches.program.memory[self._batches.writes.addresses]
         if is_finite := bool(np.isfinite(state).all()):
             self._last_finite = state
@@ -174,7 +186,7 @@ def _means(results: Table) -> Table:
 def _plain_epoch(
     plain: PlainBatches, table: Table, order: Order, rng: np.random.Generator
 ) -> Table:
-    """The hand-written loop that `fit` stands for."""
+    """Run one epoch as plain Python. This is the hand-written loop that `fit` stands for."""
     assert plain.training
     optimizer, penalty, size = plain.training
     values = Reach([optimizer, optimizer.step]).values

@@ -174,7 +174,10 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
 
 
 def _checked_header(metadata: dict[str, str], held: dict[str, Any]) -> dict[str, Any]:
-    """Compare the description with the tensors before building: a small file can claim any size."""
+    """Read the header, and check it against the tensors that the file holds.
+
+    This comes before building the model, because a small file can claim a model of any size.
+    """
     if METADATA_KEY not in metadata:
         raise ValueError("it is a safetensors file, but not one written by micrograd_runst")
     header = json.loads(metadata[METADATA_KEY])

@@ -43,7 +43,7 @@ def as_table(data: Any, name: str, dtype: DTypeLike = "float64") -> NDArray[Any]
 
 
 def _unmasked(data: Any) -> Any:
-    """With NaN for what is masked, or NumPy would bring back the numbers beneath."""
+    """Put NaN in place of masked numbers, whose hidden values NumPy would otherwise use."""
     if hasattr(type(data), "filled"):
         return np.ma.filled(data.astype(float), np.nan)
     if isinstance(data, (list, tuple, deque)):

@@ -83,7 +83,7 @@ class _KernelWriter:
         return self.lanes * (1 if gathers else 2)
 
     def _nesting(self, axis: int) -> tuple[int, bool]:
-        """Outermost first: an axis of a fold's largest list, so that it is read only once."""
+        """A key that sorts the loops from the outside in, so the largest list is read only once."""
         extents = self.nest.extents
         sizes = [
             prod(extent for other, extent in enumerate(extents) if access.moves_along(other))
@@ -157,7 +157,7 @@ class _KernelWriter:
         return Operands(self.accesses, self.base_of, self.memory)
 
     def _fold(self, pieces: list[Piece]) -> list[Register]:
-        """The inner loops. They return one accumulator for each piece."""
+        """Write the inner loops, and give an accumulator for each piece."""
         nest, axis = self.nest, self.nest.list_axis
         lanes = self.lanes
         if axis == nest.axis:

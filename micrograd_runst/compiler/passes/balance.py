@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from ..graph import Update
 from .cost import SLOW
-from .schedule import Loop, Statement, Step
+from .schedule import FusedLoop, Statement, Step
 from .simplify import Simplified
 
 CHEAP = ("add", "sub", "mul", "neg")
@@ -18,14 +18,14 @@ LONGEST_FOLD_ENDING = 8  # statements
 
 
 def balance(graph: Simplified, steps: list[Step]) -> list[Step]:
-    _move_to_readers(graph, [step for step in steps if isinstance(step, Loop)])
+    _move_to_readers(graph, [step for step in steps if isinstance(step, FusedLoop)])
     return [part for step in steps for part in _without_heavy_ending(step)]
 
 
-def _move_to_readers(graph: Simplified, loops: list[Loop]) -> None:
+def _move_to_readers(graph: Simplified, loops: list[FusedLoop]) -> None:
     """Move each cheap function of one array into the only loop that reads its result."""
     depth, is_constant, uses = graph.depth, graph.is_constant, graph.uses
-    reads: dict[bytes, list[tuple[Loop, tuple[int, ...]]]] = defaultdict(list)
+    reads: dict[bytes, list[tuple[FusedLoop, tuple[int, ...]]]] = defaultdict(list)
     for loop in reversed(loops):
         for position, (op, result, operands) in reversed(list(enumerate(loop.statements))):
             if isinstance(op, Update) or (position == 0 and loop.folds):
@@ -51,12 +51,18 @@ def _move_to_readers(graph: Simplified, loops: list[Loop]) -> None:
 
 
 def _without_heavy_ending(step: Step) -> list[Step]:
-    """What follows a fold is written out for each register of a tile, so it has to be short."""
-    if not isinstance(step, Loop):
+    """Move long or slow code that follows a fold into a loop of its own.
+
+    That code is written out again for each register of a tile, so it has to be short.
+    """
+    if not isinstance(step, FusedLoop):
         return [step]
     if step.folds:
         fold, *ending = step.statements
         length = sum(len(op.body) // 2 if isinstance(op, Update) else 1 for op, _, _ in ending)
         if length > LONGEST_FOLD_ENDING or any(statement.op in SLOW for statement in ending):
-            return [Loop([fold], True, step.per_sample), Loop(ending, False, step.per_sample)]
+            return [
+                FusedLoop([fold], True, step.per_sample),
+                FusedLoop(ending, False, step.per_sample),
+            ]
     return [step] if step.statements else []

@@ -118,7 +118,7 @@ def scalar_code(
 def _within_budget(
     graph: Simplified, nodes: Nodes, stretch: np.ndarray, is_stored: Mask
 ) -> _Blocks:
-    """The longest blocks that LLVM has time for."""
+    """Cut the code into the longest blocks that LLVM can compile in good time."""
     is_minor = (
         graph.counts[nodes].sum() < MINOR_SHARE * len(graph.arguments) and not graph.varies.any()
     )
@@ -131,7 +131,7 @@ def _within_budget(
 
 
 def _cut(graph: Simplified, nodes: Nodes, stretch: np.ndarray, longest: int) -> Nodes:
-    """Where blocks start: with each stretch, and where a hash of the last few ops is smallest."""
+    """Find where blocks start: at each stretch, and where a hash of the last ops is smallest."""
     if not nodes.size:
         return nodes
     names = [zlib.crc32(op.encode()) if isinstance(op, str) else 0 for op in graph.ops]
@@ -177,7 +177,7 @@ class _Blocks:
         self.sizes = sizes[self.examples]  # of each kind, in instructions
 
     def only_the_commonest(self, budget: float) -> Nodes:
-        """New starts, which keep the blocks that repeat most, and cut the rest into single ops."""
+        """Give new starts, which keep the most repeated blocks and cut the rest into single ops."""
         repeats = np.bincount(self.kinds)
         order = np.argsort(-repeats, kind="stable")
         is_kept = repeats >= FEWEST_REPEATS

@@ -1,4 +1,8 @@
-"""A rough model of the CPU, in cycles, for choosing vector axes and register tiles."""
+"""A rough model of the CPU, in cycles, for choosing vector axes and register tiles.
+
+A loop works on a vector of neighbouring numbers along one of its axes. A fold, such as a matrix
+product, works out a small rectangle of results at once, its tile, which stays in registers.
+"""
 
 from __future__ import annotations
 
@@ -34,6 +38,8 @@ class Motion(Enum):
 
 
 class Traffic(NamedTuple):
+    """How a loop goes through one operand: its size, and its motion, along each axis."""
+
     extents: tuple[int, ...]
     motions: tuple[Motion, ...]
     read_again: bool  # not placed yet, and another fold will read it: likely as the transpose
@@ -44,6 +50,7 @@ def body_cost(body: Body) -> float:
 
 
 def worth_packing(nest: Nest, operand: Traffic, axis: int) -> bool:
+    """Whether an operand is read often enough to repay a copy that is contiguous along `axis`."""
     reads = prod(nest.extents) / prod(operand.extents)
     is_scattered = operand.motions[axis] is Motion.SCATTERED
     return is_scattered and reads >= FEWEST_READS_TO_PACK

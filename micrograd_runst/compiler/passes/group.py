@@ -58,7 +58,7 @@ def find_groups(graph: Simplified) -> list[Group]:
 
 
 def _parts(nodes: Nodes, keys: Any, fewest: Any) -> list[Nodes]:
-    """The nodes with equal keys, where there are enough of them, in the order of tracing."""
+    """Group the nodes by key, in the order of tracing. Groups smaller than `fewest` are dropped."""
     order = np.argsort(keys)
     starts, sizes = runs(keys[order])
     is_enough = sizes >= np.broadcast_to(fewest, len(nodes))[order[starts]]
@@ -67,6 +67,7 @@ def _parts(nodes: Nodes, keys: Any, fewest: Any) -> list[Nodes]:
 
 
 def _likeness(graph: Simplified, nodes: Nodes, kind: Nodes) -> Any:
+    """A hash that is equal for nodes that seem to come from the same line of code."""
     counts = graph.counts[nodes]
     gradient = graph.has_op_of(Update)[nodes]  # an update's second argument
     positions = 0, gradient, counts // 2, counts - 1
@@ -74,7 +75,7 @@ def _likeness(graph: Simplified, nodes: Nodes, kind: Nodes) -> Any:
 
 
 def _scatters(graph: Simplified, nodes: Nodes, kind: Nodes) -> list[Group]:
-    """Scatters to the same indices are the columns of one table, and can go a row at a time."""
+    """Group the scatters that have the same indices. They are the columns of one table."""
     tables = defaultdict(list)
     for node in nodes[:, None]:
         indices = graph.rows(node)[0, : graph.counts[node[0]] // 2].tobytes()
@@ -96,7 +97,7 @@ def _by_constant(graph: Simplified, nodes: Nodes) -> Iterable[Nodes]:
 
 
 def _matrices(graph: Simplified, dots: Nodes) -> Iterator[Group]:
-    """Left lists that meet the very same right lists are the rows of one product."""
+    """Find matrix products: left lists that meet the very same right lists are the rows of one."""
     lefts, rights = np.split(graph.rows(dots), 2, axis=1)
     column_numbers: dict[bytes, int] = {}
     rows: dict[bytes, dict[int, int]] = defaultdict(dict)
@@ -119,7 +120,7 @@ def _must_be_loop(graph: Simplified) -> Mask:
 
 
 def _worth_a_loop(graph: Simplified, candidates: list[Nodes], is_forced: Mask) -> list[Group]:
-    """The largest groups, until there are so many kinds that compiling would be slow."""
+    """Keep the largest groups, until there are so many kinds that compiling would be slow."""
     chosen = []
     kinds: set[object] = set()
     for nodes in sorted(candidates, key=len, reverse=True):

@@ -70,7 +70,7 @@ class Layout:
         self._scratch = np.empty(len(graph), dtype=np.int64)
 
     def place_all(self, steps: list[Lowered], in_order: Sequence[Nodes], roots: Nodes) -> None:
-        """Each list of `in_order` is kept contiguous, so that it can be filled in one copy."""
+        """Place every step's operands. Each list of `in_order` is kept contiguous."""
         for nodes in in_order:
             self._place_in_turn(nodes)
         for step in steps:
@@ -113,7 +113,7 @@ class Layout:
         return np.where(places & 1, self.shared_size + slots * spacing, slots)
 
     def _padded(self, length: int) -> int:
-        """Rows start on a vector boundary, and do not crowd into a few sets of the cache."""
+        """Round a row's length up, to align vectors and to spread rows over the cache's sets."""
         if length < self.lanes:
             return length
         length += -length % self.lanes
@@ -130,6 +130,7 @@ class Layout:
         return np.moveaxis(2 * slots.reshape(moved) + varies, -1, innermost)
 
     def _place_in_turn(self, nodes: Nodes) -> None:
+        """Give the next free places to those of `nodes` that have none yet."""
         nodes = nodes[self.places[nodes] == UNPLACED]
         if not nodes.size:
             return
@@ -153,7 +154,7 @@ class Layout:
                     self._used[0] = start + kind.frame.size
 
     def _place_scatter(self, step: Scattering) -> None:
-        """The results have to be evenly spaced. One that was placed beforehand gets a copy."""
+        """Place a scatter's results evenly spaced, and copy any that have a place already."""
         op, columns, terms = step.op, len(step.arguments), step.arguments.shape[1] // 2
         self._place_in_turn(step.arguments.T.ravel())
         arguments = self.places[step.arguments[:, : 2 * terms]]
@@ -265,7 +266,7 @@ class Layout:
         return places
 
     def _packed(self, places: Places, axis: int, extents: tuple[int, ...]) -> Places:
-        """A copy of a scattered operand that is contiguous along `axis`."""
+        """Add a step that copies a scattered operand to be contiguous along `axis`."""
         varies = int((places & 1).max())
         if (axis == 0) != bool(varies and self.batch_innermost):
             return places
@@ -295,7 +296,7 @@ class Layout:
         return Traffic(extents, tuple(motions), read_again)
 
     def _unflattened(self, loop: VectorLoop) -> VectorLoop:
-        """A flat loop as rows and columns, if that gives more of its operands steady strides."""
+        """Reshape a flat loop to rows and columns, if more operands then have steady strides."""
         if len(loop.shape) != 2:
             return loop
         length, terms = loop.shape

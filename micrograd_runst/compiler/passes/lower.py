@@ -11,7 +11,7 @@ from ..graph import Body, Update
 from .blocks import BodyWriter, ScalarCode, scalar_code
 from .calls import Calls
 from .flat import Mask, Nodes
-from .schedule import Loop, Scattering, Step
+from .schedule import FusedLoop, Scattering, Step
 from .simplify import Simplified
 
 
@@ -30,7 +30,7 @@ def lower(graph: Simplified, steps: list[Step], calls: Sequence[Calls]) -> list[
     # A result goes to memory only if something outside its own loop or block reads it.
     is_stored = graph.mask(graph.roots)
     for step in steps:
-        if isinstance(step, Loop):
+        if isinstance(step, FusedLoop):
             own = {statement.result.tobytes() for statement in step.statements}
             for statement in step.statements:
                 for operand in statement.operands:
@@ -44,14 +44,14 @@ def lower(graph: Simplified, steps: list[Step], calls: Sequence[Calls]) -> list[
         is_stored[graph.arguments_of(run)] = True
 
     def lowered(step: Step) -> Lowered:
-        if isinstance(step, Loop):
+        if isinstance(step, FusedLoop):
             return _vector_loop(step, is_stored)
         return step if isinstance(step, Scattering) else next(code)
 
     return list(map(lowered, steps))
 
 
-def _vector_loop(loop: Loop, is_stored: Mask) -> VectorLoop:
+def _vector_loop(loop: FusedLoop, is_stored: Mask) -> VectorLoop:
     writer: BodyWriter[Nodes] = BodyWriter()
     first = loop.statements[0]
     for op, result, operands in loop.statements:

@@ -32,7 +32,9 @@ class Statement(NamedTuple):
 
 
 @dataclass
-class Loop:
+class FusedLoop:
+    """Statements that run in one pass over arrays of the same shape."""
+
     statements: list[Statement]
     folds: bool  # whether the first statement is a fold, with an inner loop of its own
     per_sample: bool  # whether each sample of the batch has its own results
@@ -46,11 +48,11 @@ class Scattering(NamedTuple):
     results: Nodes
 
 
-Step: TypeAlias = "Loop | Scattering | Nodes"  # bare nodes are a run of scalar code and calls
+Step: TypeAlias = "FusedLoop | Scattering | Nodes"  # bare nodes are a run of scalar code and calls
 
 
 def schedule(graph: Simplified, groups: list[Group], in_order: Nodes) -> list[Step]:
-    """`in_order` are the inputs whose order in memory is already decided."""
+    """List the steps in the order to run them. `in_order` are inputs whose places are fixed."""
     planner = _Planner(graph, in_order)
     for item in _in_order(graph, groups):
         if not isinstance(item, Group):
@@ -65,7 +67,7 @@ def schedule(graph: Simplified, groups: list[Group], in_order: Nodes) -> list[St
 
 
 def _in_order(graph: Simplified, groups: list[Group]) -> Iterator[Group | Nodes]:
-    """Trace order, except that a group runs at once, and so pulls its arguments forward."""
+    """Order the work as it was traced, but run a group at once, with its arguments before it."""
     nodes = np.flatnonzero((graph.counts > 0) & ~graph.has_op("result"))
     if not groups:
         yield from [nodes] if nodes.size else []
@@ -135,7 +137,7 @@ class _Planner:
         step = int(self.made_in[arguments].max())
         if folds or step < 0 or not self._join(step, statement):
             step = len(self.steps)
-            self.steps.append(Loop([statement], folds, bool(graph.varies[nodes[0]])))
+            self.steps.append(FusedLoop([statement], folds, bool(graph.varies[nodes[0]])))
         self._note(step, statement.result, statement.operands)
 
     def _note(self, step: int, made: Nodes, read: list[Nodes]) -> None:
@@ -180,7 +182,7 @@ class _Planner:
         columns = arguments.T[best]
         order = self._sorted(*columns[: 1 if max(scores)[0] == len(arguments) else None])
         step = self.made_in[columns[0][0]]
-        if step >= 0 and isinstance(source := self.steps[step], Loop):
+        if step >= 0 and isinstance(source := self.steps[step], FusedLoop):
             for statement in source.statements:
                 if np.array_equal(statement.result.ravel(), columns[0][order]):
                     return order.reshape(statement.result.shape[:-1])
@@ -189,7 +191,7 @@ class _Planner:
     def _join(self, step: int, statement: Statement) -> bool:
         """Add `statement` to the loop that makes its last argument, if that is safe and pays."""
         loop = self.steps[step]
-        if not isinstance(loop, Loop) or len(loop.statements) >= LONGEST_LOOP:
+        if not isinstance(loop, FusedLoop) or len(loop.statements) >= LONGEST_LOOP:
             return False
         if loop.per_sample != self.graph.varies[statement.result.flat[0]]:
             return False

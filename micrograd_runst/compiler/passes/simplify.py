@@ -89,7 +89,7 @@ def _with_short_dots_as_products(graph: Flat) -> Flat:
 
 
 def _products(graph: Flat, uses: Nodes) -> Mask:
-    """Those that a dot may swallow."""
+    """Mark the products that may become terms of a dot, as nothing else needs them."""
     nodes, is_constant = np.flatnonzero(graph.has_op("mul")), graph.has_op("constant")
     has_constant = is_constant[graph.argument(nodes, 0)] | is_constant[graph.argument(nodes, 1)]
     return graph.mask(nodes[(uses[nodes] == 1) | has_constant])
@@ -117,7 +117,7 @@ def _find_sums(graph: Flat, is_live: Mask, uses: Nodes) -> tuple[_Terms, Nodes]:
 
 
 def _regroup(rewrite: Rewrite, terms: _Terms, uses: Nodes, depth: Nodes) -> Mask:
-    """Let like products share a dot, as in a row of a matrix. Gives the sums that have changed."""
+    """Gather like products of each sum into a dot. Gives the sums that have changed."""
     graph, is_product = rewrite.graph, _products(rewrite.graph, uses)
     length = np.bincount(terms.total, minlength=len(graph))
     products = np.flatnonzero(is_product[terms.node] & ~terms.is_negative)
@@ -172,7 +172,7 @@ def _add_up(rewrite: Rewrite, terms: _Terms) -> None:
 def _sum_over_batch(
     rewrite: Rewrite, nodes: Nodes, homes: Nodes, is_product: Mask, splits: int
 ) -> Nodes:
-    """A weight's gradient is a sum of products over the batch: never store the products."""
+    """Rewrite sums of products over the batch as folds, so that no product is stored."""
     graph, totals = rewrite.graph, np.full(len(nodes), -1)
     for op, is_list in [
         ("batch_dot", (is_product | graph.has_op("dot"))[nodes]),

@@ -85,7 +85,7 @@ def trace_step(
 
 
 def _only_for_real_samples(node: Value, step: Callable[[], None], share: Symbol) -> None:
-    """A short batch is filled up with samples whose gradient is 0, which a closure may ignore."""
+    """Run a user's `_backward` closure, and undo it for the samples that pad a short batch."""
     before = {operand: operand.grad for operand in operands(node)}
     step()
     for operand, grad in before.items():
@@ -100,7 +100,7 @@ def _gradients(root: Value, values: list[Value]) -> list[Number]:
 
 
 def _has_built_in_rule(optimizer: optim.Optimizer) -> bool:
-    """Then it treats all its parameters alike, whatever else a subclass has changed."""
+    """Whether the optimiser steps by our own code, which treats all parameters alike."""
     methods: list[Any] = [getattr(optimizer, name, None) for name in ("step", "update", "_move")]
     return all(
         getattr(method, "__self__", None) is optimizer and method.__globals__ is vars(optim)
@@ -135,7 +135,10 @@ def _trace_one_for_all(
 
 
 def _sparse_descent(graph: Graph, optimizer: optim.Optimizer) -> Iterator[_Change]:
-    """Plain SGD does not move what has no gradient, so it visits only the rows looked up."""
+    """Update only the rows of a table that were looked up, if the optimiser is plain SGD.
+
+    With momentum, decay or Adam, a row moves even when its gradient is 0.
+    """
     rule: Any = optimizer.update
     if rule.__func__ is not optim.SGD.update or optimizer.memory or rule.__self__.weight_decay:
         return
