@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .llvm.loops import CYCLES_BETWEEN_CHECKS, SIGNAL_FUNCTIONS, TAPE_HEADER, Field, Status
+from .codegen.loops import CYCLES_BETWEEN_CHECKS, SIGNAL_FUNCTIONS, TAPE_HEADER, Field, Status
 
 FIRST_BYTES, MOST_BYTES = 2**16, 2**31
 GROWTH = 8  # untouched memory costs nothing, and each step costs another run

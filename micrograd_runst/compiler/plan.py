@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .cache import LRUCache
+from .codegen.driver import Feed
+from .codegen.module import Module
 from .graph import Callee, Graph, Loop, Op, Row, TraceError, Update
 from .llvm import machine
-from .llvm.driver import Feed
-from .llvm.module import Module
 from .passes.balance import balance
 from .passes.calls import Frame, plan_calls
 from .passes.flat import Flat, Mask, Nodes, as_nodes, flatten
@@ -71,7 +71,7 @@ class Compilation:
         self.layout = min(layouts, key=lambda layout: layout.cost)
         _check_size(self.layout)
         trains = bool(simple.has_op_of(Update).any())
-        self.linked = link(self.layout, may_share=trains and target.has_threads)
+        self.linked = link(self.layout, may_use_threads=trains and target.has_threads)
         self.tables = simple.tables, simple.table_starts
         self.layout.steps.clear()
         self.engines: list[Any] = []  # that hold its machine code, once it has been loaded

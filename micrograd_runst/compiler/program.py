@@ -88,10 +88,10 @@ class Program:
     read_tape = staticmethod(read_tape)
 
     def run_rows(
-        self, data: np.ndarray, order: np.ndarray, results: np.ndarray, team: int | None = None
+        self, data: np.ndarray, order: np.ndarray, results: np.ndarray, pool: int | None = None
     ) -> None:
         rows, numbers, out = [array.ctypes.data for array in (data, order, results)]
-        self._run_rows(self._memory, self._table, rows, numbers, len(order), out, team)
+        self._run_rows(self._memory, self._table, rows, numbers, len(order), out, pool)
 
     def spare_memories(self, count: int) -> list[np.ndarray]:
         """For other threads, each with what the samples share as it is now."""

@@ -36,18 +36,18 @@ def no_limit_but_the_cores(monkeypatch):
     monkeypatch.setattr(threads, "_quota", lambda: 99)
 
 
-def helpers():
+def workers():
     return [t for t in threading.enumerate() if t.name.startswith("micrograd_runst")]
 
 
 @pytest.mark.parametrize(("batch_size", "dtype"), [(203, "float64"), (90, "float32")])
 def test_any_number_of_cores_gives_the_same_bits(monkeypatch, batch_size, dtype):
-    monkeypatch.setattr(threads, "WORTH_A_SHARE", 1)
+    monkeypatch.setattr(threads, "WORTH_A_WORKER", 1)
     results = []
     for count in 1, 2, 5:
         monkeypatch.setattr(threads, "cores", lambda count=count: frozenset(range(count)))
         results.append(trained(batch_size, dtype))
-    assert helpers()
+    assert workers()
     assert results[0] == results[1] == results[2]
 
 
@@ -66,14 +66,14 @@ def test_a_shared_step_is_the_step_that_numpy_takes(monkeypatch):
     np.testing.assert_allclose(model.layers[1].weights, V, atol=1e-13)
 
 
-def test_helpers_sleep_between_jobs(monkeypatch):
+def test_workers_sleep_between_jobs(monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
     trained(203, "float64")
     deadline = time.monotonic() + 10
-    while any(frame.f_code.co_name == "_help" for frame in sys._current_frames().values()):
+    while any(frame.f_code.co_name == "_serve" for frame in sys._current_frames().values()):
         assert time.monotonic() < deadline
         time.sleep(0.001)
-    assert helpers()
+    assert workers()
 
 
 def test_two_threads_can_train_at_once(monkeypatch):
@@ -81,7 +81,7 @@ def test_two_threads_can_train_at_once(monkeypatch):
     expected = trained(203, "float64")
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(trained, [203] * 2, ["float64"] * 2)) == [expected] * 2
-    with threads._team_of(2):
+    with threads._pool_of(2):
         assert trained(203, "float64") == expected
 
 
@@ -104,8 +104,8 @@ def test_a_process_that_is_pinned_to_one_core_asks_for_no_help(monkeypatch):
 def test_omp_num_threads_is_a_limit(monkeypatch, setting, most):
     monkeypatch.setattr(threads, "cores", lambda: frozenset(range(8)))
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    sizes, team_of = [1], threads._team_of
-    monkeypatch.setattr(threads, "_team_of", lambda size: sizes.append(size) or team_of(size))
+    sizes, pool_of = [1], threads._pool_of
+    monkeypatch.setattr(threads, "_pool_of", lambda size: sizes.append(size) or pool_of(size))
     trained(203, "float64")
     assert max(sizes) == most
 
@@ -127,7 +127,7 @@ def compare_with(expected):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork.*")
-def test_a_forked_child_has_its_own_helpers_and_locks(monkeypatch):
+def test_a_forked_child_has_its_own_workers_and_locks(monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
     expected = trained(203, "float64")
     machine._llvm_lock.acquire()  # as if another thread were compiling
@@ -140,11 +140,11 @@ def test_a_forked_child_has_its_own_helpers_and_locks(monkeypatch):
 
 
 @pytest.mark.parametrize(("with_help", "helped_turns"), [(0.6, 39), (1.4, 8)])
-def test_helpers_are_used_only_while_they_help(with_help, helped_turns):
-    pace, choices = threads._Pace(), []
+def test_workers_are_used_only_while_they_help(with_help, helped_turns):
+    timings, choices = threads._Timings(), []
     for _ in range(40):
-        choices.append(pace.wants_help())
-        pace.note(choices[-1], with_help if choices[-1] else 1.0)
+        choices.append(timings.wants_help())
+        timings.note(choices[-1], with_help if choices[-1] else 1.0)
     assert sum(choices) == helped_turns
 
 
@@ -156,7 +156,7 @@ def test_an_index_that_takes_much_work_is_checked_side_by_side(monkeypatch):
         def __call__(self, x):
             return mg.take(self.experts, mg.where(self.router(x)[0] > 0, 1, 0))
 
-    monkeypatch.setattr(link, "WORTH_A_TEAM", 0)
+    monkeypatch.setattr(link, "WORTH_THREADS", 0)
     monkeypatch.setattr(threads, "cores", lambda: frozenset(range(2)))
     history = mg.fit(Routed(), X, np.zeros(len(X)), epochs=2, strict=True)
     assert history.loss[1] < history.loss[0]

@@ -1,1 +1,1 @@
-"""From loops to LLVM IR, and from that to machine code."""
+"""Tools to write LLVM IR, and to turn it into machine code. They know nothing of graphs."""

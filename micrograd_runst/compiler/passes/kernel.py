@@ -196,7 +196,7 @@ class Executable:
     kernels: list[AnyKernel]
     table: NDArray[np.int32]
     start: int
-    is_shared: bool  # whether several threads work on it together
+    is_parallel: bool  # whether several threads work on it together
 
     def steps(self) -> Iterator[tuple[AnyKernel, list[int]]]:
         """Yield the kernel and the operands of each step."""

@@ -30,7 +30,7 @@ from .kernel import (
 )
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
 from .loops import LoopCrossing, RowCrossing
-from .split import WORTH_A_TEAM, Splitter
+from .split import WORTH_THREADS, Splitter
 
 MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time, to run a bit slower
 SMALL_KERNEL = 10_000  # turns of its loops
@@ -52,15 +52,15 @@ class _Templates:
         return entries
 
 
-def link(layout: Layout, *, may_share: bool) -> Executable:
-    """`may_share` says whether threads could work on the program together, if it is large."""
-    return _Linker(layout, may_share).executable()
+def link(layout: Layout, *, may_use_threads: bool) -> Executable:
+    """List the kernels and their operands. With `may_use_threads`, a large program is parallel."""
+    return _Linker(layout, may_use_threads).executable()
 
 
 class _Linker:
-    def __init__(self, layout: Layout, may_share: bool) -> None:
+    def __init__(self, layout: Layout, may_use_threads: bool) -> None:
         self._layout = layout
-        self.is_shared = may_share and bool(layout.cost >= WORTH_A_TEAM)  # among threads
+        self.is_parallel = may_use_threads and bool(layout.cost >= WORTH_THREADS)
         self._splitter = Splitter(layout.lanes)
         self._samples = Samples(layout.batch, layout.shared_size, layout.sample_stride)
         self._numbers: dict[AnyKernel, int] = {}
@@ -84,7 +84,7 @@ class _Linker:
         if len(kernels) >= MANY_KERNELS and layout.batch == 1:
             kernels = list(map(_hasty_if_small, kernels))
         table = np.concatenate([*self._lists, *steps, [END]], dtype=np.int32)
-        return Executable(kernels, table, self.start, self.is_shared)
+        return Executable(kernels, table, self.start, self.is_parallel)
 
     def _number(self, kernel: AnyKernel) -> int:
         return self._numbers.setdefault(kernel, len(self._numbers))
@@ -99,7 +99,7 @@ class _Linker:
         found = [_access(self._layout, places) for places in step.operands]
         accesses = tuple(access for access, _ in found)
         starts = [self._listed(at) if access.table_strides else at.item() for access, at in found]
-        split = self._splitter.axis(step.nest, accesses, starts) if self.is_shared else None
+        split = self._splitter.axis(step.nest, accesses, starts) if self.is_parallel else None
         kernel = Kernel(step.nest, accesses, self._samples_for(step.nest.body), split)
         return np.array([self._number(kernel), *starts])
 

@@ -11,9 +11,9 @@ from math import prod
 
 from .kernel import Access, Nest
 
-WORTH_A_TEAM = 120_000  # cycles in a training step
-SMALLEST_SHARED_LOOP = 4096  # turns
-SMALLEST_SHARED_FOLD = 32_768
+WORTH_THREADS = 120_000  # cycles in a training step
+SMALLEST_PARALLEL_LOOP = 4096  # turns
+SMALLEST_PARALLEL_FOLD = 32_768
 SHORTEST_CUT = 16  # turns along the axis, or four vectors
 
 
@@ -28,7 +28,7 @@ class Splitter:
             for axis in nest.result_axes
             if nest.extents[axis] >= (4 * self._lanes if axis == nest.axis else SHORTEST_CUT)
         ]
-        smallest = SMALLEST_SHARED_FOLD if nest.fold else SMALLEST_SHARED_LOOP
+        smallest = SMALLEST_PARALLEL_FOLD if nest.fold else SMALLEST_PARALLEL_LOOP
         if not axes or prod(nest.extents) < smallest:
             return None
 

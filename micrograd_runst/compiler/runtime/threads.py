@@ -1,7 +1,8 @@
-"""Run a batched program over a table of samples, in pieces short enough to answer Ctrl-C.
+"""Run a batched program over a table of samples, on as many threads as pay.
 
 To evaluate, each thread takes whole batches. To train, batches must follow each other, so the
-threads share the large kernels of each. Either way, no bit depends on the number of threads.
+threads divide the large kernels of each. Either way, no bit depends on the number of threads. The
+work goes to native code in chunks, between which Python can answer Ctrl-C.
 """
 
 from __future__ import annotations
@@ -21,23 +22,24 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..llvm import machine, team
-from ..llvm.driver import emit_run_epochs
+from ..codegen import workers
+from ..codegen.driver import emit_run_epochs
+from ..llvm import machine
 from ..plan import aligned_zeros
 from ..program import Program
 
 # In cycles:
-LONGEST_STRETCH = 5e7  # without a return to Python
-WORTH_A_THREAD = 1.5e5
-WORTH_A_SHARE = 6e4  # of a training step
+LONGEST_CHUNK = 5e7  # without a return to Python
+WORTH_A_THREAD = 1.5e5  # for each thread, in a whole job
+WORTH_A_WORKER = 6e4  # for each thread, in one training step
 PIECE = 3e4  # of a table, that a thread takes at a time
 WORTH_AN_IMPORT = 3e8  # of joblib, which takes about as long
 
-STRETCHES_TO_RETRY = 8  # before helpers that were of no use get another chance
+CHUNKS_TO_RETRY = 8  # before workers that were of no use get another chance
 
 
 def cores() -> frozenset[int]:
-    """Those that this thread may run on."""
+    """The cores that this thread may run on."""
     if sys.platform == "linux":
         return frozenset(os.sched_getaffinity(0))
     return frozenset(range(os.cpu_count() or 1))
@@ -72,15 +74,15 @@ _limit = _Limit()
 def run_in_order(
     program: Program, data: np.ndarray, order: np.ndarray, results: np.ndarray
 ) -> None:
-    """One batch after another. The arrays are contiguous, and `order` is row numbers, as int64."""
-    for rows in _stretches(program, len(order), 1):
-        with _help_with_steps(program, len(order[rows])) as members:
-            program.run_rows(data, order[rows], results[rows], members)
+    """Run one batch after another. The arrays are contiguous; `order` is row numbers, as int64."""
+    for rows in _chunks(program, len(order), 1):
+        with _pool_for_steps(program, len(order[rows])) as pool:
+            program.run_rows(data, order[rows], results[rows], pool)
 
 
 def epochs_at_once(program: Program, rows: int) -> int:
     """How many epochs over so many rows are short enough for one call of `run_epochs`."""
-    return max(int(LONGEST_STRETCH / (program.cycles * ceil(rows / program.batch))), 1)
+    return max(int(LONGEST_CHUNK / (program.cycles * ceil(rows / program.batch))), 1)
 
 
 def run_epochs(program: Program, data: np.ndarray, orders: np.ndarray, results: np.ndarray) -> None:
@@ -90,51 +92,48 @@ def run_epochs(program: Program, data: np.ndarray, orders: np.ndarray, results: 
     epochs, count = orders.shape
     arrays = program.memory, program.plan.linked.table, data, orders, results
     *addresses, out = (array.ctypes.data for array in arrays)
-    with _help_with_steps(program, orders.size) as members:
-        _run_epochs()(
-            program.rows_address, epochs, results[0].nbytes, *addresses, count, out, members
-        )
+    with _pool_for_steps(program, orders.size) as pool:
+        _run_epochs()(program.rows_address, epochs, results[0].nbytes, *addresses, count, out, pool)
 
 
 @cache
 def _run_epochs() -> Callable[..., None]:
     engine = machine.load(machine.module_text([emit_run_epochs()]), machine.host())
-    function = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(
-        machine.address(engine, "run_epochs")
-    )
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)
+    function = prototype(machine.address(engine, "run_epochs"))
     vars(function)["engine"] = engine  # the code lives only as long as its engine
     return function
 
 
 @contextmanager
-def _help_with_steps(program: Program, rows: int) -> Iterator[int | None]:
-    """The team that shares the large kernels of each step, if the program has any."""
-    if not program.plan.linked.is_shared:
+def _pool_for_steps(program: Program, rows: int) -> Iterator[int | None]:
+    """The pool that shares the large kernels of each step, if the program has any."""
+    if not program.plan.linked.is_parallel:
         yield None
         return
-    most = min(_threads_for(program, rows), max(int(program.cycles / WORTH_A_SHARE), 1))
-    pace = _paces.get(program) or _paces.setdefault(program, _Pace())
-    threads, start = most if pace.wants_help() else 1, perf_counter()
-    with _team_of(threads) as members:
-        yield members
-    pace.note(threads > 1, (perf_counter() - start) / ceil(rows / program.batch))
+    most = min(_threads_for(program, rows), max(int(program.cycles / WORTH_A_WORKER), 1))
+    timings = _timings.get(program) or _timings.setdefault(program, _Timings())
+    threads, start = most if timings.wants_help() else 1, perf_counter()
+    with _pool_of(threads) as pool:
+        yield pool
+    timings.note(threads > 1, (perf_counter() - start) / ceil(rows / program.batch))
 
 
-class _Pace:
-    """Whether helpers make a training step quicker, which on busy or distant cores they do not.
+class _Timings:
+    """Times a program's steps with workers and without, to use them only while they help.
 
-    The bits are the same either way, so here a clock may decide.
+    On busy or distant cores they do not. No result depends on this, so a clock may decide.
     """
 
     def __init__(self) -> None:
         self._alone, self._helped = inf, deque([0.0], maxlen=2)  # seconds a step: least, and latest
-        self._stretches = 0
+        self._chunks = 0
 
     def wants_help(self) -> bool:
-        self._stretches += 1
-        if self._stretches == STRETCHES_TO_RETRY // 2:
+        self._chunks += 1
+        if self._chunks == CHUNKS_TO_RETRY // 2:
             return False  # once, to find out
-        return min(self._helped) < self._alone or self._stretches % STRETCHES_TO_RETRY == 0
+        return min(self._helped) < self._alone or self._chunks % CHUNKS_TO_RETRY == 0
 
     def note(self, was_helped: bool, seconds: float) -> None:
         if was_helped:
@@ -143,11 +142,11 @@ class _Pace:
             self._alone = min(self._alone, seconds)
 
 
-_paces: WeakKeyDictionary[Program, _Pace] = WeakKeyDictionary()
+_timings: WeakKeyDictionary[Program, _Timings] = WeakKeyDictionary()
 
 
 def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.ndarray:
-    """The results for all rows, on several cores. For a program that updates nothing."""
+    """Give the results for all rows, from several cores. The program must update nothing."""
     order = np.arange(len(data), dtype=np.int64)
     results = np.empty((len(data), outputs), data.dtype)
     if (threads := _threads_for(program, len(data))) == 1:
@@ -155,15 +154,15 @@ def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.nda
         return results
 
     row_bytes = results[0].nbytes
-    with _team_of(threads) as members:
+    with _pool_of(threads) as pool:
         memories = [program.memory, *program.spare_memories(threads - 1)]
-        for rows in _stretches(program, len(data), threads):
+        for rows in _chunks(program, len(data), threads):
             arrays = program.plan.linked.table, data, order[rows], results[rows]
             table, start, numbers, out = (array.ctypes.data for array in arrays)
             sizes = 0, len(order[rows]), _rows_in(PIECE, program)
-            job = team.Rows(*sizes, program.rows_address, table, start, numbers, out, row_bytes)
+            job = workers.Rows(*sizes, program.rows_address, table, start, numbers, out, row_bytes)
             words = np.array([*job, *(memory.ctypes.data for memory in memories)], np.int64)
-            _team_code().together(members, _team_code().take_rows, words.ctypes.data, 0, 0, 0)
+            _pool_code().fork_join(pool, _pool_code().take_rows, words.ctypes.data, 0, 0, 0)
     return results
 
 
@@ -177,70 +176,72 @@ def _rows_in(cycles: float, program: Program) -> int:
     return program.batch * (1 + int(cycles / program.cycles))
 
 
-def _stretches(program: Program, rows: int, threads: int) -> Iterator[slice]:
-    length = threads * _rows_in(LONGEST_STRETCH, program)
+def _chunks(program: Program, rows: int, threads: int) -> Iterator[slice]:
+    length = threads * _rows_in(LONGEST_CHUNK, program)
     return (slice(start, start + length) for start in range(0, rows, length))
 
 
-class _Team:
-    """Mailboxes, and helpers who sleep in a pool whenever they are not watching them."""
+class _Pool:
+    """Worker threads and their mailboxes. A worker sleeps whenever it is not watching its own."""
 
     def __init__(self, size: int) -> None:
-        self._code, self._words = _team_code(), aligned_zeros(size * team.ROW, np.dtype(np.int64))
-        self._words[[team.TOGETHER, team.GIVE_WAY]] = self._code.for_members
+        self._code = _pool_code()
+        self._words = aligned_zeros(size * workers.ROW, np.dtype(np.int64))
+        self._words[[workers.FORK_JOIN, workers.YIELD]] = self._code.functions
         self._address = self._words.ctypes.data
-        self._pool = ThreadPoolExecutor(size, "micrograd_runst")
+        self._executor = ThreadPoolExecutor(size, "micrograd_runst")
         self._in_use, self._is_watched = Lock(), [Lock() for _ in range(size)]
 
     @contextmanager
-    def at_work(self, shares: int) -> Iterator[int]:
-        """Gives the team's address. If another thread is using it, this one works alone."""
+    def at_work(self, threads: int) -> Iterator[int]:
+        """Gives the pool's address. If another thread is using it, this one works alone."""
         if not self._in_use.acquire(blocking=False):
-            with _Team(1).at_work(1) as address:
+            with _Pool(1).at_work(1) as address:
                 yield address
             return
         try:
-            self._words[team.SHARES] = shares
+            self._words[workers.THREADS] = threads
             with suppress(RuntimeError):  # Python is shutting down, or no more threads can be had
-                for share in range(1, shares):
-                    if not self._is_watched[share].locked():
-                        self._pool.submit(self._help, share)
+                for thread in range(1, threads):
+                    if not self._is_watched[thread].locked():
+                        self._executor.submit(self._serve, thread)
             yield self._address
         finally:
-            self._words[team.SHARES] = 0
+            self._words[workers.THREADS] = 0
             self._in_use.release()
 
-    def _help(self, share: int) -> None:
-        while self._words[team.SHARES] > share and self._is_watched[share].acquire(blocking=False):
-            self._code.help(self._address, share)
-            self._is_watched[share].release()
+    def _serve(self, thread: int) -> None:
+        is_watched = self._is_watched[thread]
+        while self._words[workers.THREADS] > thread and is_watched.acquire(blocking=False):
+            self._code.serve(self._address, thread)
+            is_watched.release()
 
 
 @lru_cache(maxsize=1)
-def _team_for(process: int, allowed: frozenset[int]) -> _Team:
-    """A fork loses the helpers, and they keep to the cores that they began with."""
-    return _Team(len(allowed))
+def _pool_for(process: int, allowed: frozenset[int]) -> _Pool:
+    """The pool for this process and these cores. After a fork, or on other cores, it is new."""
+    return _Pool(len(allowed))
 
 
-def _team_of(threads: int) -> AbstractContextManager[int]:
+def _pool_of(threads: int) -> AbstractContextManager[int]:
     allowed = cores()
-    return _team_for(os.getpid(), allowed).at_work(min(threads, len(allowed)))
+    return _pool_for(os.getpid(), allowed).at_work(min(threads, len(allowed)))
 
 
-class _TeamCode:
+class _PoolCode:
     def __init__(self) -> None:
-        functions = team.emit_together(), team.emit_help(), team.emit_take_rows()
+        functions = workers.emit_fork_join(), workers.emit_serve(), workers.emit_take_rows()
         self._engine = machine.load(machine.module_text(functions), machine.host())
-        together, help, self.take_rows = (
-            machine.address(self._engine, name) for name in ("together", "help", "take_rows")
+        fork_join, serve, self.take_rows = (
+            machine.address(self._engine, name) for name in ("fork_join", "serve", "take_rows")
         )
-        self.together = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)(together)
-        self.help = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(help)
+        self.fork_join = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)(fork_join)
+        self.serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(serve)
         if sys.platform == "win32":
-            give_way = ctypes.windll.kernel32.SwitchToThread
+            yield_core = ctypes.windll.kernel32.SwitchToThread
         else:
-            give_way = ctypes.CDLL(None).sched_yield
-        self.for_members = together, ctypes.cast(give_way, ctypes.c_void_p).value
+            yield_core = ctypes.CDLL(None).sched_yield
+        self.functions = fork_join, ctypes.cast(yield_core, ctypes.c_void_p).value
 
 
-_team_code = cache(_TeamCode)
+_pool_code = cache(_PoolCode)

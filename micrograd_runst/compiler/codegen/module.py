@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..llvm.ir import Function, Type
+from ..llvm.machine import Target, module_text
 from ..passes.kernel import (
     AnyKernel,
     CallKernel,
@@ -16,11 +18,9 @@ from ..passes.kernel import (
 )
 from .driver import Entry, Feed, emit_fill, emit_run, emit_run_rows, kernel_type
 from .emit import emit_kernel
-from .ir import Function, Type
 from .loops import emit_loop, emit_row
-from .machine import Target, module_text
 from .moving import emit_call, emit_scatter
-from .team import SHARE_PARAMETERS
+from .workers import THREAD_PARAMETERS
 
 
 class Module:
@@ -44,32 +44,32 @@ class Module:
         self._runs: dict[Executable, str] = {}
         self._add_run(linked, "run")
         if feed:
-            self._functions.append(emit_fill(feed, element, linked.is_shared))
-            self._functions.append(emit_run_rows(feed, element, linked.is_shared))
+            self._functions.append(emit_fill(feed, element, linked.is_parallel))
+            self._functions.append(emit_run_rows(feed, element, linked.is_parallel))
         self.text = module_text(self._functions)
 
     def _add_run(self, linked: Executable, name: str) -> None:
         self._runs[linked] = name
         entries = list(map(self._entry, linked.kernels))
         self._functions.append(
-            emit_run(name, linked.start, entries, self._element, linked.is_shared)
+            emit_run(name, linked.start, entries, self._element, linked.is_parallel)
         )
 
     def _entry(self, kernel: AnyKernel) -> Entry:
-        is_shared = isinstance(kernel, Kernel) and kernel.split is not None
+        is_parallel = isinstance(kernel, Kernel) and kernel.split is not None
         if self._loaded and (address := self._loaded(kernel)):
-            function = f"inttoptr (i64 {address} to {kernel_type(self._element, is_shared)})"
-            return Entry(function, kernel.operands, is_shared)
+            function = f"inttoptr (i64 {address} to {kernel_type(self._element, is_parallel)})"
+            return Entry(function, kernel.operands, is_parallel)
         if kernel not in self.names:
             self.names[kernel] = f"kernel{len(self.names)}"
-            self._add_kernel(kernel, is_shared)
-        return Entry(f"@{self.names[kernel]}", kernel.operands, is_shared)
+            self._add_kernel(kernel, is_parallel)
+        return Entry(f"@{self.names[kernel]}", kernel.operands, is_parallel)
 
-    def _add_kernel(self, kernel: AnyKernel, is_shared: bool) -> None:
+    def _add_kernel(self, kernel: AnyKernel, is_parallel: bool) -> None:
         element, target = self._element, self._target
         lanes = target.vector_bytes * 8 // Type(element).bits
         parameters = f"{element}* noalias %memory, i32* %table, i32* %step"
-        parameters += f", i64 %unused, {SHARE_PARAMETERS}" * is_shared
+        parameters += f", i64 %unused, {THREAD_PARAMETERS}" * is_parallel
         header = f"void @{self.names[kernel]}({parameters}) nounwind"
         if isinstance(kernel, Kernel) and kernel.is_hasty:
             header += " optnone noinline"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..llvm.addressing import Pointer
+from ..llvm.ir import Function, Register, Type
 from ..passes.kernel import CallKernel, Copy, ScatterKernel
-from .addressing import Pointer, in_sample
-from .ir import Function, Register, Type
+from .operands import in_sample
 
 LONGEST_UNROLLED = 8  # turns of a loop
 

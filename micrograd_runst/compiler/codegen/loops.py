@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
 
+from ..llvm.addressing import Pointer
+from ..llvm.instructions import apply, as_float
+from ..llvm.ir import INDEX, Function, Register, Type
 from ..passes.kernel import HEAP_SLOT, CalledTurn, InlinedTurn, LoopKernel, Moves, RowKernel
-from .addressing import Pointer
-from .instructions import apply, as_float
-from .ir import INDEX, Function, Register, Type
 from .moving import for_each
 
 TAPE_HEADER = 2  # numbers before the rows: how many rows there are, and how wide

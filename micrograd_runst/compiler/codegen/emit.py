@@ -12,14 +12,15 @@ from math import inf, nan, prod
 from typing import NamedTuple
 
 from ..graph import TAKES
+from ..llvm.addressing import Pointer
+from ..llvm.elementary import FUNCTIONS
+from ..llvm.instructions import apply, as_float, larger
+from ..llvm.ir import INDEX, Function, Register, Type
+from ..llvm.machine import Target
 from ..passes.cost import FUNCTION, body_cost, cheapest_tile
 from ..passes.kernel import Kernel, lists_of
-from .addressing import Index, Operands, Point, Pointer, at, in_sample, moved
-from .elementary import FUNCTIONS
-from .instructions import apply, as_float, larger
-from .ir import INDEX, Function, Register, Type
-from .machine import Target
-from .team import own_part
+from .operands import Index, Operands, Point, at, in_sample, moved
+from .workers import own_part
 
 INTERLEAVED = 4  # independent vectors, to keep the CPU busy while each waits for its last result
 FEW_REGISTERS = 8  # a small tile is quick to compile

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..llvm.addressing import Pointer
+from ..llvm.ir import INDEX, Function, Register, Type
 from ..passes.layout import CACHE_LINE
-from .addressing import Pointer
-from .ir import INDEX, Function, Register, Type
 from .moving import copy
-from .team import SHARE_PARAMETERS, own_part, together
+from .workers import THREAD_PARAMETERS, fork_join, own_part
 
 ROWS_AHEAD = 4  # how early to prefetch a row of the data set
 
@@ -33,18 +33,18 @@ class Entry(NamedTuple):
 
     function: str
     operands: int
-    is_shared: bool
+    is_parallel: bool
 
 
-def kernel_type(element: str, is_shared: bool) -> str:
-    return f"void ({element}*, i32*, i32*{', i64, i64, i64' * is_shared})*"
+def kernel_type(element: str, is_parallel: bool) -> str:
+    return f"void ({element}*, i32*, i32*{', i64, i64, i64' * is_parallel})*"
 
 
 def emit_run(
-    name: str, start: int, kernels: Sequence[Entry], element: str, is_shared: bool
+    name: str, start: int, kernels: Sequence[Entry], element: str, is_parallel: bool
 ) -> Function:
-    """void run(memory, table), and a team too if the program is shared among threads."""
-    header = f"void @{name}({element}* %memory, i32* %table{', i64* %team' * is_shared}) nounwind"
+    """void run(memory, table), and a pool too if the program is shared among threads."""
+    header = f"void @{name}({element}* %memory, i32* %table{', i64* %pool' * is_parallel}) nounwind"
     function = Function(header if name == "run" else f"internal {header}", has_fma=False)
     arrivals = [f"[%after{number}, %case{number}]" for number in range(len(kernels))]
     cases = [f"i32 {number}, label %case{number}" for number in range(len(kernels))]
@@ -57,8 +57,8 @@ def emit_run(
     arguments = f"{element}* %memory", "i32* %table", "i32* %step"
     for number, kernel in enumerate(kernels):
         function.begin(f"case{number}")
-        if kernel.is_shared:
-            together(function, [f"{kernel_type(element, True)} {kernel.function}", *arguments])
+        if kernel.is_parallel:
+            fork_join(function, [f"{kernel_type(element, True)} {kernel.function}", *arguments])
         else:
             function.do(f"call void {kernel.function}({', '.join(arguments)})")
         function.do(f"%after{number} = getelementptr i32, i32* %step, i64 {kernel.operands + 1}")
@@ -68,13 +68,13 @@ def emit_run(
     return function
 
 
-def emit_fill(feed: Feed, element: str, is_shared: bool) -> Function:
+def emit_fill(feed: Feed, element: str, is_parallel: bool) -> Function:
     """void fill(memory, data, order, size): copy in a batch, the first `size` rows of `order`.
 
     A short batch is filled up with copies of its last row, whose share of the batch is 0.
     """
     parameters = f"{element}* %memory, {element}* %data, i64* %order, i64 %size"
-    parameters += f", {SHARE_PARAMETERS}" * is_shared
+    parameters += f", {THREAD_PARAMETERS}" * is_parallel
     function = Function(f"internal void @fill({parameters}) nounwind", has_fma=False)
     memory, data = Pointer(function, element, "%memory"), Pointer(function, element, "%data")
     order, size = Pointer(function, "i64", "%order"), Register(function, INDEX, "%size")
@@ -93,7 +93,7 @@ def emit_fill(feed: Feed, element: str, is_shared: bool) -> Function:
         copy(row_of(sample), 1, own.plus(feed.inputs[0]), feed.inputs.step, width, feed.lanes)
         own.plus(feed.inputs[-1]).store((sample < size).select(share, 0.0))
 
-    if is_shared:
+    if is_parallel:
         unit = feed.lanes if feed.sample_stride == 1 else 1
         function.between(*own_part(function, feed.batch, unit), 1, copy_in)
     else:
@@ -102,15 +102,15 @@ def emit_fill(feed: Feed, element: str, is_shared: bool) -> Function:
     return function
 
 
-def emit_run_rows(feed: Feed, element: str, is_shared: bool) -> Function:
-    """void run_rows(memory, table, data, order, count, results), and a team as for `run`.
+def emit_run_rows(feed: Feed, element: str, is_parallel: bool) -> Function:
+    """void run_rows(memory, table, data, order, count, results), and a pool as for `run`.
 
     It takes `count` rows of `data` in the given `order`, and writes a row of `results` for each.
     """
-    team = ", i64* %team" * is_shared
+    pool = ", i64* %pool" * is_parallel
     function = Function(
         f"void @run_rows({element}* %memory, i32* %table, {element}* %data, "
-        f"i64* %order, i64 %count, {element}* %results{team}) nounwind",
+        f"i64* %order, i64 %count, {element}* %results{pool}) nounwind",
         has_fma=False,
     )
     memory, data, results = (
@@ -127,12 +127,12 @@ def emit_run_rows(feed: Feed, element: str, is_shared: bool) -> Function:
             copy(own, feed.outputs.step, row, 1, len(feed.outputs), feed.lanes)
 
         arguments = list(map(str, (memory, data, order.plus(start), size)))
-        if is_shared:
+        if is_parallel:
             fill = f"void ({element}*, {element}*, i64*, i64, i64, i64)* @fill"
-            together(function, [fill, *arguments])
+            fork_join(function, [fill, *arguments])
         else:
             function.do(f"call void @fill({', '.join(arguments)})")
-        function.do(f"call void @run({memory}, i32* %table{team})")
+        function.do(f"call void @run({memory}, i32* %table{pool})")
         function.repeat(size, 1, copy_out)
 
     function.repeat(count, feed.batch, one_batch)
@@ -146,16 +146,16 @@ def emit_run_epochs() -> Function:
     Each epoch has its own `order` and `results`, after those of the epoch before. All arguments are
     plain words, so this one function serves every program.
     """
-    names = "run_rows epochs result_bytes memory table data order count results team".split()
+    names = "run_rows epochs result_bytes memory table data order count results pool".split()
     parameters = ", ".join(f"i64 %{name}" for name in names)
     function = Function(f"void @run_epochs({parameters}) nounwind", has_fma=False)
-    run_rows, epochs, result_bytes, memory, table, data, order, count, results, team = (
+    run_rows, epochs, result_bytes, memory, table, data, order, count, results, pool = (
         Register(function, INDEX, f"%{name}") for name in names
     )
 
     def one_epoch(epoch: Register, _: object) -> None:
         own_order, own_results = order + epoch * count * 8, results + epoch * result_bytes
-        function.call_at(run_rows, memory, table, data, own_order, count, own_results, team)
+        function.call_at(run_rows, memory, table, data, own_order, count, own_results, pool)
 
     function.repeat(epochs, 1, one_epoch)
     function.do("ret void")

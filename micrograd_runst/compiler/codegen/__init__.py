@@ -1,0 +1,1 @@
+"""Code generation: write the kernels that the passes planned as LLVM IR."""
