@@ -21,6 +21,8 @@ def as_table(data: Any, name: str, dtype: DTypeLike = "float64") -> NDArray[Any]
     It may be lists of numbers or Values, an array, or a data frame. A flat list is one column.
     Rows are counted from 0. The result may share its memory with `data`.
     """
+    if _is_ready(data, dtype):
+        return data
     if not has_items(data):
         raise TypeError(
             f"{name} must be a list, array or data frame with a row for each sample, "
@@ -40,6 +42,12 @@ def as_table(data: Any, name: str, dtype: DTypeLike = "float64") -> NDArray[Any]
         advice = too_large if np.isfinite(number) else "Remove that row or fill the number in."
         raise ValueError(f"Row {row} of {name} has {number} {where}. {advice}")
     return table
+
+
+def _is_ready(data: Any, dtype: DTypeLike) -> bool:
+    """Whether `data` is such a table already. This short cut shows in a small `predict`."""
+    is_alike = type(data) is np.ndarray and data.ndim > 1 and data.dtype == dtype
+    return bool(is_alike and data.size and data.flags.carray and np.isfinite(data).all())
 
 
 def _unmasked(data: Any) -> Any:

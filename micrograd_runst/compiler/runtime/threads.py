@@ -150,7 +150,8 @@ def run_side_by_side(program: Program, data: np.ndarray, outputs: int) -> np.nda
     order = np.arange(len(data), dtype=np.int64)
     results = np.empty((len(data), outputs), data.dtype)
     if (threads := _threads_for(program, len(data))) == 1:
-        run_in_order(program, data, order, results)
+        for rows in _chunks(program, len(data), 1):
+            program.run_rows(data, order[rows], results[rows])
         return results
 
     row_bytes = results[0].nbytes
