@@ -1,14 +1,16 @@
-"""A gallery of graph pictures, from one product to a transformer's attention.
+"""A gallery of graph pictures, from one product to an LSTM and a transformer's attention.
 
     python demos/gallery.py [DIRECTORY]
 
-Open index.html in that directory. Each graph also has a page that steps through it.
+Open index.html in that directory. Each graph also has a page that steps through it, and the
+largest are drawn as for a slide, with `numbers=False`.
 """
 
 import argparse
 import html
 import math
 import random
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,20 @@ def saturated_tanh() -> Variables:
     """Far from 0, tanh is flat, and the gradient vanishes."""
     x, w = Value(2.0), Value(4.0)
     y = (w * x).tanh()
+    return locals()
+
+
+def first_nan() -> Variables:
+    """The log of a negative number is NaN, which spreads forwards and then backwards."""
+    x, w = Value(2.0), Value(-3.0)
+    y = (w * x).log() ** 2
+    return locals()
+
+
+def softmax() -> Variables:
+    """The loss of a softmax: each score's gradient is its probability, less 1 for the right one."""
+    x, dog, bird = Value(2.0, label="cat"), Value(1.0), Value(-1.0)
+    y = -mg.softmax([x, dog, bird])[1].log()
     return locals()
 
 
@@ -110,7 +126,35 @@ def recurrence() -> Variables:
     inputs = [Value(math.cos(t)) for t in range(20)]
     for t in range(20):
         h = cell([inputs[t], *h])
-    x, y = cell.neurons[0].w[0], mg.sum(h)
+    x, y = inputs[0], mg.sum(h)
+    return locals()
+
+
+def lstm() -> Variables:
+    """An LSTM over six time steps: three gates decide what its memory c keeps, gains and shows."""
+    forget, admit, show = (Layer(5, 4, activation="sigmoid", seed=k) for k in range(3))
+    propose = Layer(5, 4, activation="tanh", seed=3)
+    xs, h, c = [Value(math.cos(t)) for t in range(6)], [0.0] * 4, [0.0] * 4
+    for t in range(6):
+        z = [xs[t], *h]
+        c = [f * old + a * new for f, old, a, new in zip(forget(z), c, admit(z), propose(z))]
+        h = [gate * memory.tanh() for gate, memory in zip(show(z), c)]
+    x, y = xs[0], mg.sum(h)
+    return locals()
+
+
+def convolution() -> Variables:
+    """One 3 × 3 kernel slides over an image, so its gradient is a sum over 16 positions."""
+    rng = random.Random(0)
+    image = [[Value(rng.random()) for _ in range(6)] for _ in range(6)]
+    kernel = Neuron(9, activation="tanh", seed=0)
+    classifier = Layer(16, 2, activation="linear", seed=0)
+    features = [
+        kernel([pixel for row in image[i : i + 3] for pixel in row[j : j + 3]])
+        for i in range(4)
+        for j in range(4)
+    ]
+    x, y = kernel.w[0], mg.losses.cross_entropy(classifier(features), 1)
     return locals()
 
 
@@ -132,18 +176,21 @@ def log_network() -> Variables:
 
 
 EXAMPLES = [
-    reuse, neuron, dead_relu, saturated_tanh, wrong_edge, spring, small_network, dead_neurons,
-    log_network, recurrence, attention,
+    reuse, neuron, dead_relu, saturated_tanh, first_nan, wrong_edge, softmax, spring, small_network,
+    dead_neurons, log_network, recurrence, lstm, convolution, attention,
 ]  # fmt: skip
+AS_SLIDES = {softmax, lstm, convolution, attention}
 
 
 def exhibit(example: Callable[[], Variables], directory: Path) -> str:
     """Write an example's files, and return its section of the index."""
-    name, variables = example.__name__, example()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # one example makes a NaN on purpose
+        name, variables = example.__name__, example()
     y = variables["y"]
     if isinstance(y, Value):
         y.backward()
-    pictures = {f"{name}.svg": mg.draw_dot(y, names=variables)}
+    pictures = {f"{name}.svg": mg.draw_dot(y, numbers=example not in AS_SLIDES, names=variables)}
     if isinstance(variables.get("model"), MLP):
         pictures[f"{name}_weights.svg"] = mg.draw_network(
             variables["model"], variables.get("sample")

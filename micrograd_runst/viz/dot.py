@@ -24,6 +24,7 @@ from .graph import Graph
 from .survey.causes import Cause, causes_among, tell_causes, tell_fading, tell_faults
 from .survey.foreign import is_node
 
+MAX_NODES, MAX_NODES_ON_A_SLIDE = 60, 24  # a larger graph is folded
 # Graphviz cannot be interrupted, so it is never given more than it lays out in seconds.
 MOST_BOXES, MOST_ARROWS = 400, 1200
 MOST_CURVED, MOST_STRAIGHT = 1000, 10_000  # the arrows' total length, in columns
@@ -43,22 +44,24 @@ def draw_dot(
     *,
     numbers: bool = True,
     open: Any = (),
-    max_nodes: int = 60,
+    max_nodes: int | None = None,
     names: Mapping[str, Any] | None = None,
 ) -> Picture:
     """Draw the graph that made `root`, a Value or a list of them, as a `graphviz.Digraph`.
 
     With `numbers=False` the picture has only names and structure, and suits a slide.
 
-    If the graph has more than `max_nodes` nodes, its parts (layers, time steps and so on) are each
-    drawn as one box, called a fold. `open` says which to look inside: a fold's title, a Value, a
-    neuron or a layer, or a list of those.
+    If the graph has more than `max_nodes` nodes (60, or 24 for a slide), each of its parts, such as
+    a layer or a time step, is drawn as one box, called a fold. `open` says which to look inside:
+    a fold's title, a Value, a neuron or a layer, or a list of those.
 
     A node with no label takes its name from `names`, which is the caller's variables unless given.
     """
     if rankdir not in DIRECTIONS:
         raise ValueError(f"rankdir must be one of {', '.join(DIRECTIONS)}, not {rankdir!r}.")
     graph = Graph(root, callers_variables() if names is None else names)
+    if max_nodes is None:
+        max_nodes = MAX_NODES if numbers else MAX_NODES_ON_A_SLIDE
     whole = graph.whole(max_nodes)
     is_folded = any(isinstance(member, Fold) for member in whole.members)
     choices = open if isinstance(open, (list, tuple, set)) else [open]

@@ -188,7 +188,7 @@ class Graph:
     def results(self, fold: Fold) -> list[Value]:
         """The nodes in `fold` that are used outside it, in the order of their names."""
         inner_uses = Counter(x for node in fold.nodes for x in operands(node))
-        used = [x for x in fold.nodes if self._uses[x] > inner_uses[x] or x is self.root]
+        used = [x for x in fold.nodes if self.uses[x] > inner_uses[x] or x is self.root]
         return self.by_name(sorted(used, key=self._order.__getitem__))
 
     def by_name(self, nodes: list[Value]) -> list[Value]:
@@ -198,7 +198,7 @@ class Graph:
         return nodes
 
     @cached_property
-    def _uses(self) -> Counter[Value]:
+    def uses(self) -> Counter[Value]:
         return Counter(x for node in self.nodes for x in operands(node))
 
     @cached_property

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..core.floats import Traced
-from ..engine import Value, operands
+from ..engine import ADD, Value, operands
 from .folds.bundles import family_of
 from .folds.fold import Fold
 from .folds.units import factors
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # How many operations deep a formula goes, how many characters it may take, and how many "…".
 ATTEMPTS = [(4, 28, 0), (2, 28, 1), (1, 48, 1)]
-RESULTS = {"+": "sum", "−": "difference", "×": "product", "÷": "quotient", "dot": "dot product"}
+RESULTS = {"−": "difference", "×": "product", "÷": "quotient", "dot": "dot product"}
 
 
 class Naming:
@@ -54,6 +54,8 @@ class Naming:
             formula = self._formula(node, depth, is_top=True)
             if len(formula) <= longest and formula.count("…") <= most_gaps:
                 return formula
+        if node in self._terms:
+            return f"sum of {count(self._terms[node], 'term')}"
         return RESULTS.get(symbol(node), f"{symbol(node)}(…)")
 
     def _formula(self, node: Value, depth: int, *, is_top: bool = False) -> str:
@@ -83,6 +85,16 @@ class Naming:
     @cached_property
     def _idioms(self) -> Idioms:
         return find_idioms(self._graph.nodes, self._graph.name)
+
+    @cached_property
+    def _terms(self) -> dict[Value, int]:
+        """How far each `+` has got in its sum. The 0 that Python's `sum` starts from is no term."""
+        terms: dict[Value, int] = {}
+        for node in self._graph.nodes:
+            if node._rule is ADD:
+                parts = [x for x in operands(node) if self._leaves.get(x) != "0"]
+                terms[node] = sum(terms.get(x, 1) if self._graph.uses[x] == 1 else 1 for x in parts)
+        return terms
 
     @cached_property
     def _leaves(self) -> dict[Value, str]:

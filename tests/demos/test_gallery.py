@@ -11,4 +11,5 @@ def test_the_gallery_links_to_everything_that_it_writes(tmp_path, monkeypatch):
     index = (tmp_path / "index.html").read_text(encoding="utf-8")
     linked = set(re.findall(r'(?:src|href)="([^"]+)"', index))
     assert linked == {path.name for path in tmp_path.iterdir()} - {"index.html"}
-    assert "Dead ReLU" in index and "Saturated tanh" in index and "Wrong edge" in index
+    for cause in ["Dead ReLU", "Saturated tanh", "Wrong edge", "first NaN", "Vanishing over time"]:
+        assert cause in index

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import micrograd_runst as mg
 from micrograd_runst import Value
-from micrograd_runst.nn import MLP, Layer
+from micrograd_runst.nn import MLP, Layer, Neuron
 
 AWKWARD_LABELS = [
     "w_{1}", "a<b", r"\nabla", 'a"b', "</script>", "θ₁", "a|b", "&amp;", "<b>x</b>", r"\N\G", "a\\",
@@ -70,3 +70,54 @@ def shown(picture, kind="node"):
 def box(picture, name):
     (found,) = (words for words in shown(picture) if name in words)
     return found
+
+
+def lstm():
+    """Each of these gives its variables, with `y` as the result."""
+    forget, admit, show, propose = (Layer(6, 4, activation="sigmoid", seed=k) for k in range(4))
+    xs, h, c = [[Value(math.sin(t)), Value(0.5)] for t in range(6)], [0.0] * 4, [0.0] * 4
+    for t in range(6):
+        z = xs[t] + h
+        c = [f * old + a * new for f, old, a, new in zip(forget(z), c, admit(z), propose(z))]
+        h = [gate * memory.tanh() for gate, memory in zip(show(z), c)]
+    y = mg.sum(h)
+    return locals()
+
+
+def convolution(as_pixel=Value, pool=max):
+    rng = random.Random(0)
+    image = [[as_pixel(rng.random()) for _ in range(6)] for _ in range(6)]
+    kernel = Neuron(9, activation="tanh", seed=0)
+    features = [
+        [kernel([x for row in image[i : i + 3] for x in row[j : j + 3]]) for j in range(4)]
+        for i in range(4)
+    ]
+    y = mg.sum(
+        pool(x for row in features[i : i + 2] for x in row[j : j + 2])
+        for i in (0, 2)
+        for j in (0, 2)
+    )
+    return locals()
+
+
+def attention():
+    model = mg.nn.Module()
+    model.embeddings, model.query, model.key, model.value = (
+        [[Value(math.sin(k + 4 * i + j)) for j in range(4)] for i in range(4)] for k in range(4)
+    )
+    queries, keys, values = (
+        [[mg.dot(row, [entry.tanh() for entry in x]) for row in matrix] for x in model.embeddings]
+        for matrix in (model.query, model.key, model.value)
+    )
+    shares = [mg.softmax([mg.dot(query, key) / 2 for key in keys]) for query in queries]
+    y = mg.sum(mg.dot(row, column) for row in shares for column in zip(*values))
+    return locals()
+
+
+def fading(weight=0.5):
+    cell, h = Neuron(1, activation="linear", init=lambda *_: weight), Value(1.0, label="start")
+    x = h
+    for _ in range(40):
+        h = cell([h])
+    y = h * 1
+    return locals()

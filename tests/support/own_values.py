@@ -1,6 +1,7 @@
 """Value classes as students write them, in the two usual styles, and with the usual mistakes."""
 
 import math
+import random
 
 
 class Closures:
@@ -111,3 +112,42 @@ def ordered(node, links, done):
             ordered(child, links, done)
     done[node] = None
     return done
+
+
+class AddOverwrites(Closures):
+    """Only its `+` has `=` for `+=`."""
+
+    def __add__(self, other):
+        out = type(self)(self.data + other.data, (self, other), "+")
+
+        def backward():
+            self.grad = out.grad
+            other.grad = out.grad
+
+        out._backward = backward
+        return out
+
+
+def network_loss(kind):
+    """The variables of a 3-4-4-1 network's loss on four samples, built from `kind`."""
+    rng = random.Random(0)
+
+    class Network:
+        def __init__(self):
+            self.layers = [
+                [[kind(rng.uniform(-1, 1)) for _ in range(n + 1)] for _ in range(m)]
+                for n, m in [(3, 4), (4, 4), (4, 1)]
+            ]
+
+        def parameters(self):
+            return [w for layer in self.layers for row in layer for w in row]
+
+        def __call__(self, x):
+            for layer in self.layers:
+                x = [sum((w * xi for w, xi in zip(ws, x)), b).tanh() for *ws, b in layer]
+            return x[0]
+
+    net = Network()
+    y = sum((net([k, 0.5, -1.0]) - 1) ** 2 for k in range(4))
+    y.backward()
+    return {"net": net, "y": y}

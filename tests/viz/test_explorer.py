@@ -1,9 +1,9 @@
 import random
 
 import pytest
-from graphs import AWKWARD_LABELS, log_network_loss, tangle, tangles
+from graphs import AWKWARD_LABELS, fading, log_network_loss, lstm, tangle, tangles
 from hypothesis import given, settings
-from own_values import Overwrites
+from own_values import Overwrites, WrongTanh, network_loss
 from playwright.sync_api import expect
 
 import micrograd_runst as mg
@@ -275,3 +275,120 @@ def test_the_page_writes_numbers_as_python_does(page):
     numbers += [0.0, -0.0, 1.0, 0.99999, 1e7, 1e-4, 9.99999e-5, 1e300, float("inf"), float("nan")]
     page.add_script_tag(content=SCRIPT)
     assert page.evaluate("xs => xs.map(formatted)", numbers) == [number(x) for x in numbers]
+
+
+def stories(page):
+    """What the page says at each step, from the first to the last."""
+    press(page, "Home")
+    steps = int(page.inner_text("#position").split()[-1])
+    return [press(page, "ArrowRight") or page.inner_text("#story") for _ in range(steps)]
+
+
+def explored(variables):
+    return mg.explore(variables["y"], names=variables)
+
+
+def test_two_arrows_that_overwrite_each_other(page, show):
+    p, q = Overwrites(2.0), Overwrites(3.0)
+    show(mg.explore((p + p) * q))
+    *_, first, second, _ = stories(page)
+    assert "Your" not in first and "should add 3 + 3" in second and "overwrote" in second
+    assert sums(page) == ["3 ≠ 6"]
+    expect(button(page, "p")).to_contain_text("your grad: 3")
+
+
+def test_a_closed_fold_shows_the_wrong_edges_inside_it(page, show):
+    show(explored(network_loss(WrongTanh)))
+    assert page.locator(".is-wrong .alert").all_text_contents() == [
+        f"{n} wrong edges" for n in (16, 16, 4)
+    ]
+    assert sum("wrong edges inside" in story for story in stories(page)) == 3
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_first_nan_stands_out_and_a_link_leads_to_it(page, show):
+    model = mg.nn.MLP(2, [8, 8, 1], activation="tanh", seed=1)
+    show(mg.explore(mg.sum([(model([0.5, -1.0]) + k).sqrt() for k in (10, 11, -10)])))
+    expect(page.locator(".is-notable")).to_have_count(0)
+    press(page, "End")
+    expect(page.locator(".is-notable")).to_contain_text("first NaN")
+    page.locator(".remark .link").click()
+    expect(page.locator(".box.chosen.is-notable")).to_contain_text("sqrt")
+    expect(page.locator("#inspector")).to_contain_text("The first NaN is in")
+
+
+def test_a_softmax_says_what_its_steps_are_for(page, show):
+    z = [Value(2.0, label="cat"), Value(1.0, label="dog")]
+    show(mg.explore(-mg.softmax(z)[1].log()))
+    told = stories(page)
+    assert "dog − max. Softmax first takes the largest score away" in told[0]
+    assert any("softmax of dog" in story and "probability" in story for story in told)
+
+
+@pytest.mark.parametrize("folds", [[], ["time step 5"], ["time step 5", "time step 5, forget"]])
+def test_a_step_names_only_what_is_on_the_screen(page, show, folds):
+    show(explored(lstm()))
+    for fold in folds:
+        button(page, fold).dispatch_event("click")
+    titles = set(page.locator(".box .title").all_text_contents())
+    for _ in range(int(page.inner_text("#position").split()[-1]) - 1):
+        press(page, "ArrowRight")
+        named = set(page.locator("#story p > b").all_inner_texts())
+        assert named and named <= titles
+
+
+def test_ten_samples_are_one_step(page, show):
+    model = mg.nn.MLP(1, [3, 1], activation="tanh", seed=0)
+    show(mg.explore(mg.sum((model([k]) - k) ** 2 for k in range(10))))
+    told = stories(page)
+    assert len(set(told)) == len(told) and sum("to 10 numbers in" in x for x in told) == 1
+
+
+def test_a_time_step_tells_what_reaches_the_step_before(page, show):
+    show(explored(fading(0.5)))
+    (story,) = (x for x in stories(page) if "through time step 39 to time steps 1 to 38" in x)
+    assert "comes out smaller" in story and story.split("→")[1].split()[0] == "0.5"
+
+
+def test_a_labelled_constant_shows_its_label(page, show):
+    y = Value(2.0) - 1
+    y._b.label = "target"
+    show(mg.explore(y))
+    expect(button(page, "target = 1")).to_be_visible()
+
+
+def test_the_inspector_starts_at_its_top_for_each_node(page, show):
+    a, b = Value(2.0), Value(3.0)
+    show(mg.explore(mg.sum([a, b] * 30)))
+    button(page, "a").click()
+    page.locator("#inspector").hover(), page.mouse.wheel(0, 300)
+    page.wait_for_function("document.querySelector('#inspector').scrollTop > 0")
+    button(page, "b").click()
+    assert page.locator("#inspector").evaluate("x => x.scrollTop") == 0
+
+
+def test_in_a_host_that_declares_no_charset(page, tmp_path):
+    host = tmp_path / "host.html"
+    host.write_text(f'<meta charset="windows-1252">{small()._repr_html_()}', "utf-8")
+    page.goto(host.as_uri())
+    frame = page.frame_locator("iframe")
+    expect(frame.locator("#next")).to_have_text("Next →")
+    frame.locator("#next").click()
+    expect(frame.locator("#story")).to_contain_text("2 × 3")
+
+
+def test_a_finger_drags_a_framed_graph_and_not_the_page_behind(browser, tmp_path):
+    page = browser.new_page(viewport={"width": 390, "height": 844}, has_touch=True)
+    host = tmp_path / "host.html"
+    host.write_text(f'{small()._repr_html_()}<div style="height: 3000px"></div>')
+    page.goto(host.as_uri())
+    frame = page.frame_locator("iframe")
+    start, touch = button(frame, "a").bounding_box()["y"], page.context.new_cdp_session(page)
+    for kind, y in [("touchStart", 250), ("touchMove", 200), ("touchMove", 150), ("touchEnd", 0)]:
+        fingers = [{"x": 30, "y": y}] * bool(y)
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    frame.locator("#theme").tap()
+    assert page.evaluate("scrollY") == 0
+    assert button(frame, "a").bounding_box()["y"] == pytest.approx(start - 100, abs=2)
+    assert frame.locator("#next").bounding_box()["height"] >= 44
+    page.close()

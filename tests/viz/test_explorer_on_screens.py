@@ -4,6 +4,7 @@ import math
 
 import pytest
 from browsers import FLAGS, needed
+from own_values import Overwrites
 from playwright.sync_api import sync_playwright
 
 import micrograd_runst as mg
@@ -220,3 +221,71 @@ def test_the_browsers_back_closes_one_fold_at_a_time(reader, show):
     for crumbs in (2, 1):
         reader.back()
         until(reader, f"document.querySelector('#trail').children.length === {crumbs}")
+
+
+def reused():
+    a, b = Value(2.0), Value(3.0)
+    y = a * a + a * b + a
+    return locals()
+
+
+def overwritten():
+    p, q = Overwrites(2.0), Overwrites(3.0)
+    y = (p + p) * q + p * q
+    return locals()
+
+
+def wide_layer():
+    model = MLP(2, [10, 1], activation="tanh", seed=1)
+    y = model([0.5, -1.0])
+    return locals()
+
+
+def rectangles(reader, query):
+    found = f"[...document.querySelectorAll('{query}')].filter((x) => x.textContent)"
+    return reader.read(f"{found}.map((x) => x.getBoundingClientRect().toJSON())")
+
+
+@pytest.mark.parametrize("size", [PROJECTOR, PHONE], ids=["projector", "phone"])
+@pytest.mark.parametrize("example", [reused, overwritten])
+def test_at_the_end_every_arrow_has_its_numbers_and_none_is_covered(reader, show, example, size):
+    show(example, size)
+    reader.press("End")
+    labels = rectangles(reader, ".label text")
+    assert len(labels) == 2 * 8
+    for k, a in enumerate(labels):
+        for b in labels[:k] + rectangles(reader, ".box"):
+            is_beside = a["right"] <= b["left"] or b["right"] <= a["left"]
+            assert is_beside or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+
+
+def test_on_a_phone_a_layer_fits_the_width_and_stays_readable(reader, show):
+    show(wide_layer, PHONE)
+    click(reader, "layer 0")
+    reader.read("document.querySelector('#fit').click()")
+    assert all(x["left"] >= 0 and x["right"] <= PHONE[0] for x in rectangles(reader, ".box"))
+    assert reader.read(PROBLEMS) == []
+    click(reader, "layer 0, neuron 1"), click(reader, "weighted sum in layer 0, neuron 1")
+    for _ in range(4):
+        reader.press("ArrowRight")
+        assert [x for x in reader.read(PROBLEMS) if " px" in x] == []
+
+
+def test_home_and_end_move_the_view(reader, show):
+    def view():
+        return reader.read("document.querySelector('#world').getBoundingClientRect().top")
+
+    show(long_labels, PHONE)
+    start = view()
+    for key in ("Home", "End"):
+        reader.press("Home", *["ArrowRight"] * 9)
+        assert view() < start - 500
+        reader.press(key)
+        assert view() > start - 300
+
+
+def test_space_plays_after_a_speed_was_chosen(reader, show):
+    show(small_loss)
+    reader.read("document.querySelector('#speed').focus()")
+    reader.press("ArrowUp", "Space")
+    assert text(reader, "#play") == "Pause"

@@ -5,13 +5,14 @@ import random
 import re
 
 import pytest
-from graphs import tangles
+from graphs import attention, convolution, lstm, tangles
 from hypothesis import given
 
 import micrograd_runst as mg
 from micrograd_runst import Value
 from micrograd_runst.engine import operands
 from micrograd_runst.nn import MLP, Layer
+from micrograd_runst.viz.folds import chains
 from micrograd_runst.viz.folds.fold import Fold
 from micrograd_runst.viz.graph import Graph
 
@@ -150,3 +151,68 @@ def test_folds_hold_each_node_once_and_in_order(tangle):
     assert len(nodes) == len(set(nodes)) == len(graph.nodes)
     place = {node: i for i, node in enumerate(nodes)}
     assert all(place[x] < place[node] for node in nodes for x in operands(node) if operands(x))
+
+
+def folds_of(variables):
+    return folds(variables["y"], **variables)
+
+
+def test_the_inputs_of_an_lstm_are_not_among_its_weights():
+    variables = lstm()
+    found = folds_of(variables)
+    gates = [variables[name] for name in ("forget", "admit", "show", "propose")]
+    assert set(found["shared weights"].nodes) == {p for gate in gates for p in gate.parameters()}
+    assert found["xs"].role == "input"
+
+
+@pytest.mark.parametrize("as_pixel", [float, Value])
+@pytest.mark.parametrize(("pool", "used"), [(max, 4), (mg.sum, 16)])
+def test_the_positions_of_a_convolution_are_not_samples(as_pixel, pool, used):
+    notes = folds_of(convolution(as_pixel, pool))["kernel"].notes
+    assert f"× {used} positions, same weights" in notes
+    assert ("only 4 of the 16 in features are used" in notes) == (pool is max)
+
+
+def test_tokens_that_attend_to_each_other_are_not_samples():
+    assert "× 4 positions, same weights" in folds_of(attention())["model.key"].notes
+
+
+def test_data_that_comes_first_in_a_dot_is_not_taken_for_weights():
+    x, w = matrix(2, 5)
+    assert Graph(mg.dot(x, w, 1.0), {"x": x, "w": w}).parameters.isdisjoint(x)
+
+
+def test_a_fold_is_opened_only_by_what_the_picture_calls_it():
+    with pytest.raises(ValueError, match="No fold is called 'run 0'"):
+        mg.draw_dot(attention()["y"], open="run 0")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda y, x: y.tanh(),
+        lambda y, x: (y * x + 0.1).tanh(),
+        lambda y, x: x.sin() * y.cos(),
+        lambda y, x: 0.9 * x + 0.1 * y,
+        lambda y, x: y - 0.01 * y * x,
+    ],
+)
+def test_a_very_long_loop_is_cut_where_its_steps_end(step, monkeypatch):
+    monkeypatch.setattr(chains, "FEWEST_STEPS", 100)
+    monkeypatch.setattr(chains, "TAIL", 100)
+    x, states = Value(0.5), [Value(1.0)]
+    for _ in range(300):
+        states.append(step(states[-1], x))
+    graph = Graph(states[-1].exp(), {"x": x})
+    whole = graph.whole(0)
+    first, middle, last = (x for x in whole.members if "time step" in getattr(x, "title", ""))
+    assert graph.outline is graph._chain and middle.title == "time steps 1 to 298"
+    assert [fold.nodes[-1] for fold in (first, *middle.members, last)] == states[1:]
+    assert sorted(map(id, whole.nodes)) == sorted(map(id, graph.nodes))
+    assert ">time step 150<" in mg.draw_dot(graph.root, open="time step 150").source
+
+
+def test_a_very_long_sum_over_samples_is_no_loop(monkeypatch):
+    monkeypatch.setattr(chains, "FEWEST_STEPS", 100)
+    w = Value(0.5)
+    assert not any("time" in x for x in folds(sum((w * k).tanh() ** 2 for k in range(1000))))

@@ -4,7 +4,16 @@ import re
 
 import numpy as np
 import pytest
-from own_values import Closures, ForgetsUpstream, Overwrites, Slopes, WrongTanh, ordered
+from own_values import (
+    AddOverwrites,
+    Closures,
+    ForgetsUpstream,
+    Overwrites,
+    Slopes,
+    WrongTanh,
+    network_loss,
+    ordered,
+)
 
 import micrograd_runst as mg
 from micrograd_runst.viz.graph import Graph
@@ -170,3 +179,44 @@ def test_a_list_of_outputs():
     source = mg.draw_dot(outputs).source
     assert "outputs[0]" in source and "outputs[1]" in source and "sum" not in source
     assert mg.explain(outputs, a).gradient == 6 + a.exp().data
+
+
+@pytest.mark.parametrize("sum_is_first", [True, False])
+def test_an_overwrite_is_marked_just_when_their_own_order_made_it_happen(sum_is_first):
+    outcomes, kept = set(), []
+    for _ in range(60):  # the order of a set of nodes changes with their addresses
+        a, b = AddOverwrites(2.0), AddOverwrites(3.0)
+        total, product = a + b, a * b
+        y = total * product if sum_is_first else product * total
+        y.backward()
+        is_right = (a.grad, b.grad) == (21, 16)
+        marked = wrong_edges({"a": a, "b": b, "total": total, "product": product, "y": y})
+        assert marked == (set() if is_right else {("total", "a"), ("total", "b")})
+        outcomes.add(is_right), kept.append(y)
+    assert outcomes == {True, False}
+
+
+def test_two_arrows_into_one_node_are_told_together():
+    p, q = Overwrites(2.0), Overwrites(3.0)
+    (cause,) = mg.explain((p + p) * q, p).causes
+    assert "leaves 3, but should add 3 + 3" in cause and "one overwrote the other" in cause
+
+
+@pytest.mark.parametrize(
+    ("kind", "why"),
+    [
+        (WrongTanh, "Your tanh acts as if its slope were 0.5379 here, and it is 0.7864."),
+        (ForgetsUpstream, "Your tanh adds its slope alone"),
+    ],
+)
+def test_the_mistake_itself_is_named(kind, why):
+    a = kind(0.5)
+    assert why in str(mg.explain(a.tanh() * 3, a))
+
+
+def test_their_neurons_and_samples_are_counted_as_they_wrote_them():
+    variables = network_loss(WrongTanh)
+    source = mg.draw_dot(variables["y"], names=variables).source
+    assert re.findall(r">(\d+) neurons?, tanh", source) == ["4", "4", "1"]
+    assert source.count("× 4 samples, same weights") == 3
+    assert re.findall(r"(\d+) wrong edges", source) == ["16", "16", "4"]

@@ -4,11 +4,6 @@
 // a remark, where its name is a link that opens the way to it.
 
 const MOST_TERMS = 6;
-const SLOPE_RULES = {
-  "+": "A sum passes it on unchanged.",
-  sum: "A sum passes it on unchanged.",
-  "×": "The slope for one factor is the other factor.",
-};
 
 const bold = (text) => html("b", {}, shortened(text, 48));
 const called = (box) => bold(box.face.title);
@@ -122,23 +117,33 @@ function chainRule(recording, edge, caption = "contribution") {
   );
 }
 
+/** Why an edge's slope is what it is, for the operations where a few words can say. */
+function reasonFor(recording, edge) {
+  const node = recording.consumer[edge];
+  const { op, grad, pairs } = recording.nodes;
+  const place = edge - recording.firstEdge[node];
+  if (grad[node] === "0") return "It is 0 here, so nothing is added.";
+  if (op[node] === "×" || place < 2 * pairs[node])
+    return "The slope for one factor is the other factor.";
+  if (["+", "sum", "dot"].includes(op[node])) return "A sum passes it on unchanged.";
+  if (op[node] === "−")
+    return `A difference passes it on ${place ? "with its sign turned" : "unchanged"} to that side.`;
+  return "";
+}
+
 function alongOne(recording, { box, source, edge }) {
   const { operand, contribution, total } = recording.edges;
-  const [from, to] = [recording.consumer[edge], operand[edge]];
+  const to = operand[edge];
   const before = recording.gradAt(to, recording.timeOf(edge) - 1);
   const waiting = recording.uses[to].filter((use) => use > edge).length;
   const inFold = `${recording.shortName(to) || "a number"} in `;
-  const reason =
-    recording.nodes.grad[from] === "0"
-      ? "It is 0 here, so it adds nothing."
-      : SLOPE_RULES[box.face.op];
-  const reused = source.kind === "fold" ? "That number" : shortened(source.face.title, 48);
   const caption = waiting ? `${waiting.toLocaleString("en")} to come` : "complete";
   return {
     words: [
       ...["The gradient goes from ", called(box), " to ", source.kind === "fold" && inFold],
-      ...[called(source), ". ", reason],
-      before !== null && ` ${reused} is used more than once, so the contributions to it add up.`,
+      called(source),
+      before !== null && ", which has several uses, so it adds to what is there",
+      `. ${reasonFor(recording, edge)}`,
     ],
     sums: [
       chainRule(recording, edge),

@@ -1,6 +1,6 @@
 """Fold a loop of very many time steps without looking into each of them.
 
-The first nodes of the graph show what one step is. For the rest it is enough to see that the same
+The last nodes of the graph show what one step is. For the rest it is enough to see that the same
 operations keep coming in the same order, which takes a small part of the time.
 """
 
@@ -19,16 +19,16 @@ from .loops import find_loops
 from .units import find_units
 
 FEWEST_STEPS = 10_000  # a shorter loop is folded in full, with the layers inside its steps
-HEAD = 2_000  # nodes that are studied, and the most that may follow the loop
+TAIL = 2_000  # nodes that are studied
 MOST_LOOSE_LEAVES = 8
 
 
 def fold_chain(
     nodes: list[Value], names: Mapping[Value, str], in_models: set[Value]
 ) -> Outline | None:
-    """The folds of a graph that is nearly all one long loop. None for any other graph."""
+    """The folds of a graph that is mostly one long loop. None for any other graph."""
     bounds = _bounds_of_steps(nodes, names, in_models) if len(nodes) > FEWEST_STEPS else []
-    if len(bounds) <= FEWEST_STEPS or len(nodes) - bounds[-1] > HEAD:
+    if len(bounds) <= FEWEST_STEPS or bounds[-1] - bounds[0] < len(nodes) / 4:
         return None
     leaves = [x for x in nodes[: bounds[1]] if not operands(x) and x._rule is not CONSTANT]
     set_out = set(leaves)
@@ -62,20 +62,27 @@ def _bounds_of_steps(
     nodes: list[Value], names: Mapping[Value, str], in_models: set[Value]
 ) -> list[int]:
     """Where in `nodes` each step begins, and where the last one ends."""
-    head = nodes[:HEAD]
-    steps = max(find_loops(find_bundles(find_units(head, names, in_models), names)), key=len)
-    if len(steps) < 4:
+    tail = nodes[-TAIL:]
+    steps = max(find_loops(find_bundles(find_units(tail, names, in_models), names)), key=len)
+    if len(steps) < 6:
         return []
-    turn = {node: k for k, node in enumerate(filter(operands, head))}
-    turns = [[turn[x.result] for bundle in step for x in bundle.units] for step in steps[:3]]
+    turn = {node: k for k, node in enumerate(filter(operands, tail))}
+    turns = [[turn[x.result] for bundle in step for x in bundle.units] for step in steps[1:4]]
     if any(max(earlier) > min(later) for earlier, later in pairwise(turns)):
         return []  # the steps are interleaved
     period = max(turns[2]) - max(turns[1])
-    second = max(turns[1]) + 1 - period  # the first step may be a little different
+
     ends = [0, *compress(count(1), map(operands, nodes))]  # of each operation, with its leaves
-    ops = [nodes[end - 1]._rule.name for end in ends[second + 1 :]]
-    repeated = period + next(compress(count(), map(ne, ops, ops[period:])), len(ops) - period)
-    return [ends[max(second - period, 0)], *ends[second : second + repeated + 1 : period]]
+    ops = [nodes[end - 1]._rule.name for end in ends[1:]]
+    known = len(ops) - len(turn) + max(turns[1])
+    start = known - _repeating(ops[: known + period][::-1], period)
+    stop = known + period + _repeating(ops[known:], period)
+    return ends[start : stop + 1 : period]
+
+
+def _repeating(ops: list[str], period: int) -> int:
+    """How many of `ops`, from the first on, come again a `period` later."""
+    return next(compress(count(), map(ne, ops, ops[period:])), len(ops) - period)
 
 
 class _Steps(Sequence[Fold]):

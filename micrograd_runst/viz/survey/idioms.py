@@ -13,14 +13,14 @@ from ...engine import CONSTANT, Value, operands
 from ..folds.bundles import family_of
 
 SHIFT = (
-    "Softmax first takes the largest input away from each one. That changes no probability, "
+    "Softmax first takes the largest score away from each one. That changes no probability, "
     "and it keeps exp from overflowing."
 )
-EXP = "Softmax makes each input positive with exp."
+EXP = "Softmax makes each score positive with exp."
 TOTAL = "Softmax adds up the exps, so that it can divide each one by their sum."
-GUARD = "Softmax would add 1 here if the sum were 0, as it is when every input is -inf."
+GUARD = "Softmax would add 1 here if the sum were 0, as it is when every score is -inf."
 SHARE = "Softmax divides an exp by the sum of them all, which makes it a probability."
-LOG_TOTAL = "logsumexp is the log of the sum of the inputs' exps. Its slopes are their softmax."
+LOG_TOTAL = "logsumexp is the log of the sum of the scores' exps. Its slopes are their softmax."
 CROSS_ENTROPY = "This is the cross-entropy: −log of the softmax of the right class."
 
 
@@ -41,7 +41,7 @@ def find_idioms(nodes: Iterable[Value], name_of: Callable[[Value], str]) -> Idio
             if top in softmaxes[bottom]:
                 idioms.names[node], idioms.purposes[node] = softmaxes[bottom][top], SHARE
         elif node._rule.name == "logsumexp":
-            _unshifted(operands(node), idioms)
+            _unshifted(operands(node), idioms, name_of)
             idioms.purposes[node] = LOG_TOTAL
         elif _is_cross_entropy(node):
             idioms.names[node], idioms.purposes[node] = "cross_entropy", CROSS_ENTROPY
@@ -92,7 +92,7 @@ def _read_softmax(
         total = denominator
     idioms.names[total] = "sum of the exps"
 
-    logits = _unshifted([operands(x)[0] for x in exps], idioms)
+    logits = _unshifted([operands(x)[0] for x in exps], idioms, name_of)
     names = [name_of(x) for x in logits]
     if (family := family_of(names)) and all(x.startswith(f"{family}[") for x in names):
         return {x: f"softmax({family}){name[len(family) :]}" for x, name in zip(exps, names)}
@@ -102,7 +102,9 @@ def _read_softmax(
     }
 
 
-def _unshifted(inputs: Iterable[Value], idioms: Idioms) -> list[Value]:
+def _unshifted(
+    inputs: Iterable[Value], idioms: Idioms, name_of: Callable[[Value], str]
+) -> list[Value]:
     """The logits, from `inputs` that may each be a logit less the largest of them."""
     inputs = list(inputs)
     if any(x._rule.name != "-" or len(operands(x)) != 2 for x in inputs):
@@ -112,6 +114,8 @@ def _unshifted(inputs: Iterable[Value], idioms: Idioms) -> list[Value]:
     if not all(_may_be(shift, max(known, default=0)) for shift in shifts):
         return inputs
     idioms.names |= dict.fromkeys(shifts, "max")
+    for k, (shifted, logit) in enumerate(zip(inputs, logits)):
+        idioms.names[shifted] = f"{name_of(logit) or f'score {k}'} − max"
     idioms.purposes |= dict.fromkeys(inputs, SHIFT)
     return list(logits)
 
