@@ -32,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--explain", metavar="NAME", help="say why that gradient is what it is")
     parser.add_argument("--rankdir", choices=("LR", "TB"), default="LR", help="across or down")
     parser.add_argument(
+        "--no-numbers", dest="numbers", action="store_false", help="names and structure alone"
+    )
+    parser.add_argument(
         "--open", action="append", default=[], metavar="FOLD", help="unfold part of a large picture"
     )
 
@@ -92,7 +95,14 @@ def _write(root: Value, out: Path, arguments: argparse.Namespace) -> None:
     else:
         from ..viz.dot import draw_dot
 
-        picture = draw_dot(root, format, arguments.rankdir, open=arguments.open, names={})
+        picture = draw_dot(
+            root,
+            format,
+            arguments.rankdir,
+            numbers=arguments.numbers,
+            open=arguments.open,
+            names={},
+        )
         try:
             content = picture.source.encode() if format == "dot" else picture.pipe()
         except ImportError as error:  # it says what to install

@@ -3,5 +3,6 @@
     dot  network  explanation  explorer/  playground/  charts
 
 They start from a `graph.Graph`, and are made of what is in `survey/`, `folds/` and `drawing/`.
-All write their numbers with `text`, and the pages share `page` and `theme.css`.
+All take their names from `naming` and their reasons from `survey.causes`, and write numbers with
+`text`. The pages share `page` and `theme.css`.
 """

@@ -96,7 +96,7 @@ def draw_dot(
 
 
 def _worth_opening(graph: Graph) -> list[str]:
-    """A slide shows the inside of one time step, if that has a few parts, as an LSTM's has."""
+    """What a slide opens unasked: a loop's last step, if it has a few parts, as an LSTM's has."""
     return [
         last.title
         for _, last, _ in graph.outline.series[:1]

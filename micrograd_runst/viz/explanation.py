@@ -98,7 +98,7 @@ def _table(
 
 
 def _stop(graph: Graph, node: Value) -> str:
-    """An activation needs no address: the neuron's sum, just before it, has given one."""
+    """What to call a node on a path. An activation is just `[tanh]`, as its neuron comes before."""
     inputs = operands(node)
     activates = len(inputs) == 1 and factors(inputs[0]) and not graph.name(node)
     return f"[{symbol(node)}]" if activates else graph.mention(node)

@@ -1,4 +1,4 @@
-"""A read-only survey of a graph: its nodes, what they are called, its folds and its gradients."""
+"""Read a graph without changing it: its nodes, their names, its folds and its gradients."""
 
 from __future__ import annotations
 
@@ -54,7 +54,10 @@ def edges(node: Value) -> Iterator[Edge]:
 
 
 class Graph:
-    """Other people's Values are surveyed through copies. Several outputs get their sum as root."""
+    """The graph that made `root`, with names from `variables`. Every picture starts from one.
+
+    Nodes of somebody else's class are copied into Values. Several outputs get their sum as a root.
+    """
 
     def __init__(self, root: Any, variables: Mapping[str, Any]) -> None:
         given = _outputs(root)
@@ -74,7 +77,7 @@ class Graph:
         self.naming = Naming(self)
 
     def own(self, thing: Any) -> Value:
-        """What stands here for anybody's Value."""
+        """The node of this graph that stands for `thing`: its copy, if it is of another class."""
         if thing not in self._mirror.copies and is_foreign(thing):  # it plays no part in the graph
             stranger = Value(thing.data, label=getattr(thing, "label", ""))
             stranger.label = stranger.label or self._found.get(thing, "")
@@ -138,7 +141,7 @@ class Graph:
 
     @cached_property
     def _data(self) -> set[Value]:
-        """The plain numbers that several operations share, as a layer's neurons do its inputs."""
+        """The constants that go into a layer. They are its data, so they are shown as inputs."""
         units = (unit for bundle in self._bundles if bundle.layer for unit in bundle.units)
         return {x for unit in units for x in unit.inputs if x._rule is CONSTANT}
 
@@ -152,7 +155,7 @@ class Graph:
         return "detached" if node._rule.name == "detach" else "input"
 
     def graded(self, nodes: Iterable[Value]) -> list[Value]:
-        """Those whose gradients are worth showing: all but the constants."""
+        """Those of `nodes` whose gradients are worth showing: all but the constants."""
         return [node for node in nodes if node._rule is not CONSTANT or node in self._data]
 
     def whole(self, most_nodes: int) -> Fold:
@@ -164,7 +167,10 @@ class Graph:
         return self.outline.whole
 
     def _in_their_order(self) -> list[Value]:
-        """So that the explorer's running totals are those that a wrong step overwrote."""
+        """The nodes, ordered so that going backwards repeats their class's own backward pass.
+
+        The explorer's running totals are then the very ones that a wrong step overwrote.
+        """
         steps = reversed(self._review.order)
         return list(dict.fromkeys([*(x for y in steps for x in (*operands(y), y)), *self.drawn]))
 
@@ -192,7 +198,7 @@ class Graph:
         return self.by_name(sorted(used, key=self._order.__getitem__))
 
     def by_name(self, nodes: list[Value]) -> list[Value]:
-        """These in the order of their names, if they all have one."""
+        """Sort `nodes` by their names, if they all have one."""
         if all(x in self.names for x in nodes):
             return sorted(nodes, key=lambda x: numbers_in(self.names[x]))
         return nodes
@@ -206,7 +212,7 @@ class Graph:
         return {node: i for i, node in enumerate(self.nodes)}
 
     def name(self, node: Value) -> str:
-        """Its label, else its name in the caller's variables, else nothing."""
+        """The node's label, or else its name in the caller's variables, or else an empty string."""
         return self.names.get(node) or printable(node.label or self._found.get(node, ""))
 
     def mention(self, node: Value) -> str:

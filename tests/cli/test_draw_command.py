@@ -194,3 +194,9 @@ def test_an_explanation_goes_into_a_pipe_with_a_narrow_encoding():
 def test_a_percentage_is_not_taken_for_a_remainder():
     with pytest.raises(ValueError, match="Write 5% as"):
         value_of("10% + x")
+
+
+def test_a_picture_without_numbers(tmp_path):
+    main(["draw", "a*b", "a=2.5", "b=3", "--no-numbers", "-o", str(tmp_path / "slide.dot")])
+    source = (tmp_path / "slide.dot").read_text(encoding="utf-8")
+    assert "<b>a</b>" in source and ">2.5<" not in source and "grad" not in source

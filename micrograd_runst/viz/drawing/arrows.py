@@ -52,7 +52,7 @@ def find_arrows(graph: Graph, boxes: list[Item]) -> list[Arrow]:
 
 
 def plain_styles(graph: Graph, arrows: list[Arrow], clusters: dict[Item, str]) -> Styled:
-    """For a picture with no numbers. `clusters` has the open time step around each box.
+    """Style the arrows of a slide. `clusters` has the open time step around each box.
 
     Weights and inputs feed most boxes of a step, so they get one arrow, to the step's outline.
     """
@@ -85,7 +85,7 @@ def _contribution(graph: Graph, edge: Edge) -> Number:
 
 
 def _one_edge(graph: Graph, edge: Edge, scale: float) -> dict[str, str]:
-    """The slope is in plain ink. The contribution has the arrow's colour, which shows its sign."""
+    """Style the arrow of one edge. Its colour, and that of its contribution, show the sign."""
     node, operand, slope = edge
     if not graph.graded([operand]):  # nobody asks for a constant's gradient
         return {}

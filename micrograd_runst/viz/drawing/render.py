@@ -84,7 +84,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
     def _repr_mimebundle_(
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> dict[str, str]:
-        """IPython's hook. A stored SVG does not show in an untrusted notebook, and a PNG does."""
+        """The picture for a notebook, as SVG and as PNG: only a PNG shows in an untrusted one."""
         if _is_in_a_browser():
             return {"text/html": as_html(self.source, self.engine)}
         plain = self.copy()

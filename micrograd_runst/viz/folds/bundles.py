@@ -23,7 +23,7 @@ class Bundle:
 
     @property
     def weights(self) -> list[Value]:
-        """With the biases, and each once."""
+        """The weights and biases of its units, each listed once."""
         rows = dict.fromkeys(unit.weights + unit.bias for unit in self.units)
         return list(dict.fromkeys(leaf for row in rows for leaf in row))
 

@@ -77,7 +77,7 @@ def nodes_in(item: Item) -> list[Value]:
 
 
 def unless_small(fold: Fold, fewest: int = 4) -> Sequence[Item]:
-    """A fold of very few nodes would hide nothing."""
+    """The fold itself or, if it has too few nodes to be worth a box, those nodes."""
     return [fold] if len(fold.nodes) >= fewest else fold.nodes
 
 

@@ -64,7 +64,11 @@ def _claim(leaves: Values, unplaced: set[Value]) -> list[Value]:
 
 
 def strands_fold(stage: Stage, title: str, samples: int) -> Fold:
-    """Strands are samples if there are as many as `samples`."""
+    """Fold a stage that is no layer, with one member for each strand.
+
+    A strand is a set of the stage's nodes that are linked to each other. If there is one for each
+    of the batch's `samples`, the members are called samples.
+    """
     strands = _strands(stage)
     if len(strands) == 1:
         return _strand_fold(title, strands[0])
@@ -79,7 +83,7 @@ def strands_fold(stage: Stage, title: str, samples: int) -> Fold:
 
 
 def _strand_fold(title: str, lines: Strand) -> Fold:
-    """Its nodes or, if they are many, a fold for what each line of code made."""
+    """Fold one strand. If it has many nodes, those from each line of code get an inner fold."""
 
     def of_nodes(title: str, nodes: list[Value]) -> Fold:
         return Fold(title, nodes, f"{title}, nodes", most_parts=MOST_NODES)

@@ -54,7 +54,10 @@ def find_loops(bundles: list[Bundle]) -> Iterator[Steps]:
 
 
 def _prepared_first(bundles: list[Bundle]) -> list[Bundle]:
-    """What all the steps do to their own inputs is one bundle. It belongs before the first step."""
+    """Reorder the bundles so that those which serve every time step come before the first step.
+
+    One such bundle is whatever all the steps do to their own inputs.
+    """
     prepared: set[Bundle] = set()
     for bundle in reversed(bundles):
         sizes = [len(consumer.units) for consumer in bundle.consumers]

@@ -72,7 +72,7 @@ class _Outliner:
         return as_one_fold(members)
 
     def _shared_weights(self) -> Iterator[Item]:
-        """Weights stay inside their layer, unless something else uses them too."""
+        """Give a layer's weights a fold of their own, if something else uses them too."""
         uses: dict[Bundle, list[Bundle]] = defaultdict(list)
         for bundle in self.bundles:
             if bundle.layer:
@@ -86,7 +86,7 @@ class _Outliner:
                 yield from unless_small(Fold(title, [*weights], title, (), notes, "parameter"))
 
     def _other_leaves(self) -> list[Item]:
-        """By the variables that hold them."""
+        """Fold the leaves that have no place yet, by the variables that hold them."""
         groups: dict[tuple[str, bool], list[Value]] = defaultdict(list)
         for leaf in filter(self.unplaced.__contains__, self.users):
             groups[stem(self.names.get(leaf, "")), leaf in self.parameters].append(leaf)
@@ -103,7 +103,7 @@ class _Outliner:
         return [Fold(title, loose, title, role="input"), *(x for x in items if isinstance(x, Fold))]
 
     def _gathered(self, leaves: list[Item]) -> list[Item]:
-        """Each set of weights in a loop has an arrow to every step, so they share one box."""
+        """Put the weights that a loop uses into one fold, to save an arrow from each to each step."""
         shared = [
             item
             for item in leaves
@@ -118,7 +118,7 @@ class _Outliner:
         return [together, *(item for item in leaves if item not in shared)]
 
     def _loop(self, steps: Steps) -> list[Item]:
-        """The first step, all those in between, and the last."""
+        """Fold a loop into three boxes: the first step, all those in between, and the last."""
         noun = f"loop {len(self.series)}, time step" if self.series else "time step"
         self._name_earlier_steps(steps)
         folds = [
@@ -131,8 +131,9 @@ class _Outliner:
         return [folds[0], Fold("", folds, f"{noun}s").piece(1, len(folds) - 1), folds[-1]]
 
     def _name_earlier_steps(self, steps: Steps) -> None:
-        """A loop's variable, such as `h`, holds only what the last step made. Earlier it held the
-        same part of each earlier step.
+        """Give each earlier step's results the variable that holds those of the last step.
+
+        After a loop, a variable such as `h` holds only what the last step made.
         """
         for k, last in enumerate(steps[-1]):
             if (name := variable(last, self.names)) and "[" not in name:
@@ -181,7 +182,10 @@ class _Outliner:
         return fold
 
     def _left_out(self, bundle: Bundle) -> list[str]:
-        """A graph holds only what leads to its root: Python's `max`, say, drops all but one."""
+        """A note, if the bundle's variable also holds results that are not in the graph.
+
+        A graph has only what leads to its root, and Python's `max`, say, drops all but one.
+        """
         name, used = variable(bundle, self.names), len(bundle.units)
         if not name or used == 1 or bundle in self.step_of:
             return []
@@ -198,5 +202,5 @@ class _Outliner:
 
 
 def _shown(stages: list[Fold]) -> list[Item]:
-    """A layer is worth its box however small it is."""
+    """What to show of these stages: a layer always has a box, and others only if not small."""
     return [x for fold in stages for x in unless_small(fold, 1 if fold.numbers else 4)]

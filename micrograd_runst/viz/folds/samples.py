@@ -6,12 +6,11 @@ The graph does not say which it is. So the word "sample" needs evidence, and "po
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 
 from ...engine import Value
 from .bundles import Bundle
 from .stages import activation_of
-from .units import Unit, connected
+from .units import connected
 
 
 def count_samples(bundles: list[Bundle]) -> int:
@@ -40,6 +39,6 @@ def uses_of(layer: Bundle) -> int:
 def _slides(layer: Bundle) -> bool:
     """Whether an input meets different weights of one neuron, as under a window that moves."""
     met: dict[Value, int] = {}
-    uses: Iterable[Unit] = (x for x in layer.units if x.weights == layer.units[0].weights)
+    uses = (x for x in layer.units if x.weights == layer.units[0].weights)
     fed = ([x for x in dict.fromkeys(unit.inputs) if x not in set(unit.weights)] for unit in uses)
     return any(met.setdefault(x, k) != k for inputs in fed for k, x in enumerate(inputs))

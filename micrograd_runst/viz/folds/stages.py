@@ -47,7 +47,7 @@ def variable(bundle: Bundle, names: Mapping[Value, str]) -> str:
 
 
 def _is_landmark(bundle: Bundle, names: Mapping[Value, str]) -> bool:
-    """It has a name, or it is where many numbers are about to become one."""
+    """Whether a stage should end here: at a variable, or where many numbers are to become one."""
     is_reduced = len(bundle.units) > 1 and all(len(x.units) == 1 for x in bundle.consumers)
     return is_reduced or bool(variable(bundle, names))
 

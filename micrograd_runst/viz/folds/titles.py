@@ -17,7 +17,10 @@ LONGEST_FORMULA, MOST_WRITTEN = 44, 8  # in characters, and in bundles or a sum'
 
 
 class Titles:
-    """Give it the stages in topological order: a formula mentions the stages before it."""
+    """Makes the titles of stages, which must be asked for in topological order.
+
+    That is because a formula mentions the stages before it.
+    """
 
     def __init__(self, bundles: list[Bundle], names: Mapping[Value, str]) -> None:
         self.names = names
@@ -31,14 +34,14 @@ class Titles:
         return re.sub(r"(\.neurons(\[\d+\])?)?(\.w(\[0\])?)?$", "", owner)
 
     def of_layer(self, layer: Bundle) -> list[str]:
-        """Its title, and then any other name that it has."""
+        """The layer's title, followed by any other name that it has."""
         owner, index = self.owners[layer], self.layers[layer]
         if owner.endswith(f"layers[{index}]"):
             return [f"layer {index}", owner]
         return [owner or f"layer {index}"]
 
     def of_stage(self, stage: Stage) -> list[str]:
-        """Its title, and then what else there is to say of it."""
+        """The stage's title, followed by any notes on it."""
         first, last = stage.bundles[0], stage.bundles[-1]
         name = variable(last, self.names)
         if first.layer:
@@ -52,7 +55,7 @@ class Titles:
         return found
 
     def _formula(self, stage: Stage) -> str:
-        """Such as `(ypred − const)**2`. If that is too long, the operations that it uses."""
+        """The stage's formula, such as `(ypred − const)**2`, or its operations if that is too long."""
         if len(stage.bundles) <= MOST_WRITTEN:
             texts: dict[Value, str] = {}
             for bundle in stage.bundles:
@@ -93,7 +96,7 @@ class Titles:
 
 
 def _last_word(name: str) -> str:
-    """In a formula, `query` will do for `model.query` or `weights['query']`."""
+    """Shorten a name for a formula: `query` for `model.query` or `weights['query']`."""
     found = re.search(r"\.(\w+)$|\['([^']+)'\]$", name)
     return found[1] or found[2] if found else name
 

@@ -26,7 +26,7 @@ Parts = dict[Fold, list[Item]]  # what each open fold shows
 
 
 def unfold(whole: Fold, choices: Sequence[str | set[Value]]) -> Parts:
-    """Each choice is a fold's title, or some nodes to bring into view."""
+    """What each open fold shows. A choice is the title of a fold to open, or nodes to reveal."""
     cuts: Cuts = {whole: set(whole.cuts())}
     for choice in choices:
         if isinstance(choice, str):
@@ -113,6 +113,6 @@ def _places_named(fold: Fold, aliases: Aliases, words: list[str], is_exact: bool
 
 
 def _words(title: str) -> list[str]:
-    """Case, spaces, commas and brackets do not matter, and signs may be typed on a keyboard."""
+    """Split a title for comparing: case, spaces and brackets do not count, and `*` matches `×`."""
     typed = title.lower().translate(str.maketrans("×−÷", "*-/")).replace("…", "...")
     return re.findall(r"[^\W\d_]+|\d+|[-+*/]", re.sub(r"(?<=\d),(?=\d)", "", typed))

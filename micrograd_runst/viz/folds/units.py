@@ -88,7 +88,10 @@ def connected(units: list[Unit]) -> dict[Value, Value]:
 def _in_matrices(
     nodes: list[Value], leaves: set[Value], names: Mapping[Value, str], in_models: set[Value]
 ) -> set[Value]:
-    """A table of data is a matrix too. It stands second in `w * x`, or meets a model's weight."""
+    """The leaves in lists of lists that seem to be weights.
+
+    A table of data is a list of lists too. It stands second in `w * x`, or meets a model's weight.
+    """
     found = {x for x in leaves - in_models if names.get(x, "").count("[") > 1}
     for node in nodes if found else ():
         sides = factors(node) or (operands(node)[:1], operands(node)[1:])

@@ -94,12 +94,17 @@ def causes_among(nodes: Iterable[Value]) -> dict[Value, Cause]:
 
 
 def _is_suspect(node: Value) -> bool:
-    """A quick first look, as a graph may have a million nodes. `x - x` is 0 if `x` is finite."""
+    """Whether `node` may have a cause: a quick test, as a graph can have a million nodes.
+
+    `x - x` is 0 just when `x` is finite.
+    """
     if node.data - node.data != 0:
         return True
-    if node._a is None or node._rule is ADD or node._rule is MULTIPLY:
+    if node._a is None:
         return node._wide is not None and len(node._wide.operands) <= 2
-    return node._b is not None or not SATURATED <= abs(node._slope_a) < math.inf
+    if node._b is None:
+        return not SATURATED <= abs(node._slope_a) < math.inf
+    return node._slope_a - node._slope_a != 0 or node._slope_b - node._slope_b != 0
 
 
 def told(graph: Graph, cause: Cause, node: Value) -> str:

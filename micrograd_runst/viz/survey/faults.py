@@ -105,9 +105,10 @@ class Review:
 
     @cached_property
     def _wrong_steps(self) -> Faults:
-        """Whether `=` for `+=` loses anything depends on which step comes first.
+        """The edges at which one of their steps is wrong.
 
-        So each step is tried as if it came last. Only a class that fails is run in its own order.
+        Whether `=` for `+=` loses anything depends on which step comes first. So each step is tried
+        as if it came last, and only a class that fails there is tried again in its own order.
         """
         suspects = [x for x in self._originals if self._try(x, self._as_if_last(x))]
         if not suspects:

@@ -43,7 +43,7 @@ def is_foreign(thing: Any) -> bool:
 
 
 class Mirror:
-    """`copies` holds our Value for each of theirs, with the same `data`, `grad` and `label`."""
+    """Our copy of their graph. `copies` has a Value for each node, with the same numbers."""
 
     def __init__(self, roots: Sequence[Any]) -> None:
         self.copies: dict[Any, Value] = {}
@@ -82,7 +82,10 @@ class Mirror:
         return copy
 
     def mark_constants(self, named: Container[Value]) -> None:
-        """Their class wraps the 2 in `x * 2` like any input. But nobody keeps hold of it."""
+        """Mark as constants the leaves that have no name and one use.
+
+        Their class wraps the 2 in `x * 2` like any input, but nobody keeps hold of it.
+        """
         uses = Counter(x for node in self.copies.values() for x in set(operands(node)))
         leaves = [x for x in uses if not operands(x)]
         if any(leaf in named for leaf in leaves):
