@@ -22,7 +22,8 @@ from micrograd_runst import Value
 from micrograd_runst.nn import MLP, Layer, Neuron
 
 # Each example returns its variables, which give the nodes their names. `y` is the result, and
-# `x` is the Value whose gradient is explained. A `sample` is shown going through the `model`.
+# `x` is the Value whose gradient is explained: it is `_x` where it should keep another name. A
+# `sample` is shown going through the `model`.
 Variables = dict[str, Any]
 
 
@@ -126,7 +127,7 @@ def recurrence() -> Variables:
     inputs = [Value(math.cos(t)) for t in range(20)]
     for t in range(20):
         h = cell([inputs[t], *h])
-    x, y = inputs[0], mg.sum(h)
+    _x, y = inputs[0], mg.sum(h)
     return locals()
 
 
@@ -139,7 +140,7 @@ def lstm() -> Variables:
         z = [xs[t], *h]
         c = [f * old + a * new for f, old, a, new in zip(forget(z), c, admit(z), propose(z))]
         h = [gate * memory.tanh() for gate, memory in zip(show(z), c)]
-    x, y = xs[0], mg.sum(h)
+    _x, y = xs[0], mg.sum(h)
     return locals()
 
 
@@ -198,7 +199,8 @@ def exhibit(example: Callable[[], Variables], directory: Path) -> str:
     for file, picture in pictures.items():
         (directory / file).write_bytes(picture.pipe())
     mg.explore(y, names=variables).save(directory / f"{name}.html")
-    why = mg.explain(y, variables["x"], paths=2, names=variables)
+    wrt = variables["_x" if "_x" in variables else "x"]
+    why = mg.explain(y, wrt, paths=2, names=variables)
     images = "".join(f'<p><img src="{file}" alt="{name}"></p>' for file in pictures)
     return (
         f"<h2>{example.__doc__}</h2>{images}<pre>{html.escape(str(why))}</pre>"

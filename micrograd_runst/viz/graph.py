@@ -180,8 +180,11 @@ class Graph:
 
     @cached_property
     def outline(self) -> Outline:
-        names = {x: printable(name) for x, name in self._found.items()} | self.names
-        return self._chain or fold_graph(self.drawn, self._bundles, names, self.parameters)
+        if self._chain:
+            return self._chain
+        found = {value: printable(name) for value, name in self._found.items()}
+        names = self.naming.constants() | found | self.names
+        return fold_graph(self.drawn, self._bundles, names, self.parameters)
 
     def summary(self, fold: Fold) -> list[str]:
         """A few short lines that say what `fold` hides."""

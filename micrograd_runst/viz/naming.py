@@ -44,6 +44,10 @@ class Naming:
         """Its own name, or its name in a well-known function, or nothing."""
         return self._graph.name(node) or self._idioms.names.get(node, "")
 
+    def constants(self) -> dict[Value, str]:
+        """The constants that have a name in a well-known function, such as a softmax's `max`."""
+        return {x: name for x, name in self._idioms.names.items() if not operands(x)}
+
     def purpose(self, node: Value) -> str:
         """A sentence on what it is for, if it is part of a well-known function."""
         return self._idioms.purposes.get(node, "")

@@ -216,3 +216,9 @@ def test_a_very_long_sum_over_samples_is_no_loop(monkeypatch):
     monkeypatch.setattr(chains, "FEWEST_STEPS", 100)
     w = Value(0.5)
     assert not any("time" in x for x in folds(sum((w * k).tanh() ** 2 for k in range(1000))))
+
+
+def test_a_target_is_no_part_of_the_last_neuron():
+    w = matrix(1, 3)
+    loss = sum((as_products(w[0], [k, 1.0, 2.0]) + -5) ** 2 for k in range(4))
+    assert "(w + (-5))**2" in " ".join(folds(loss, w=w)).replace("w[0]", "w")

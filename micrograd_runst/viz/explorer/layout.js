@@ -118,17 +118,36 @@ function mean(spots, otherwise) {
   return spots.length ? spots.reduce((total, spot) => total + spot.y, 0) / spots.length : otherwise;
 }
 
-/** Fewer crossings: sort each column by where its neighbours are, back and forth. */
-function untangle(columns) {
+/** Sort each column by where its neighbours are, back and forth. That leaves few crossings. */
+function sweep(columns) {
   const number = (column) => column.forEach((spot, row) => (spot.y = (row + 0.5) / column.length));
   columns.forEach(number);
-  for (let sweep = 0; sweep <= SWEEPS; sweep++) {
-    const [side, order] = sweep % 2 ? ["before", columns] : ["after", columns.toReversed()];
+  for (let turn = 0; turn <= SWEEPS; turn++) {
+    const [side, order] = turn % 2 ? ["before", columns] : ["after", columns.toReversed()];
     for (const column of order) {
       const wanted = new Map(column.map((spot) => [spot, mean(spot[side], spot.y).toFixed(6)]));
       number(column.sort((a, b) => wanted.get(a) - wanted.get(b)));
     }
   }
+  return { columns, crossings: columns.reduce((total, x) => total + crossingsAfter(x), 0) };
+}
+
+function crossingsAfter(column) {
+  const lines = column.flatMap((spot) => spot.after.map((next) => [spot.y, next.y]));
+  const crossing = ([from, to]) => lines.filter(([a, b]) => a < from && b > to).length;
+  return lines.reduce((total, line) => total + crossing(line), 0);
+}
+
+/** Long arrows are tried below the boxes and above them, and the tidier way is kept. */
+function untangle(columns) {
+  const below = sweep(columns.map((column) => [...column]));
+  const isBox = (spot) => "order" in spot;
+  const flipped = (column) => [
+    ...column.filter((x) => !isBox(x)).reverse(),
+    ...column.filter(isBox),
+  ];
+  const above = sweep(columns.map(flipped));
+  columns.splice(0, columns.length, ...(above.crossings < below.crossings ? above : below).columns);
   // A long column is a list, such as of neurons or logits, and is worth a few crossings to keep.
   for (const column of columns) {
     const boxes = column.filter((spot) => "order" in spot).sort((a, b) => a.order - b.order);
@@ -139,8 +158,8 @@ function untangle(columns) {
 
 function spaceOut(columns, gaps, room) {
   for (const column of columns) stack(column, room, () => 0);
-  for (let sweep = 0; sweep < SWEEPS; sweep++) {
-    for (const column of sweep % 2 ? columns.toReversed() : columns) {
+  for (let turn = 0; turn < SWEEPS; turn++) {
+    for (const column of turn % 2 ? columns.toReversed() : columns) {
       stack(column, room, (spot) => mean([...spot.before, ...spot.after], spot.y));
     }
   }

@@ -55,7 +55,9 @@ const STORIES = {
   seed: (recording, { box }) => ({
     phase: "Backward",
     words: [
-      ...(box.kind === "fold" ? ["The result of ", called(box)] : [called(box)]),
+      ...(box.kind === "fold" && box.title !== recording.name(recording.root)
+        ? ["The result of ", called(box)]
+        : [called(box)]),
       " moves exactly as fast as itself, so its gradient is 1.",
     ],
     sums: [equation(signedTerm(recording.nodes.grad[recording.root], "its grad"))],

@@ -103,7 +103,7 @@ class _Outliner:
         return [Fold(title, loose, title, role="input"), *(x for x in items if isinstance(x, Fold))]
 
     def _gathered(self, leaves: list[Item]) -> list[Item]:
-        """Put the weights that a loop uses into one fold, to save an arrow from each to each step."""
+        """Put the weights that a loop uses into one fold, which needs only one arrow to a step."""
         shared = [
             item
             for item in leaves

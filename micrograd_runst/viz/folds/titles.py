@@ -55,7 +55,7 @@ class Titles:
         return found
 
     def _formula(self, stage: Stage) -> str:
-        """The stage's formula, such as `(ypred − const)**2`, or its operations if that is too long."""
+        """The stage's formula, such as `(ypred − const)**2`, or, if too long, its operations."""
         if len(stage.bundles) <= MOST_WRITTEN:
             texts: dict[Value, str] = {}
             for bundle in stage.bundles:

@@ -54,8 +54,9 @@ def find_units(nodes: list[Value], names: Mapping[Value, str], in_models: set[Va
         if (parts := parts_of.get(node)) is None and operands(node):
             found.append(parts := [])
         if parts is not None:
+            is_offset = not parts and _offsets_a_sum(node)
             parts.append(node)
-            joining = (CONSTANT, ADD, MULTIPLY) if _is_sum(node) else (CONSTANT,)
+            joining = (CONSTANT, ADD, MULTIPLY) if _is_sum(node) and not is_offset else (CONSTANT,)
             for x in operands(node):
                 if uses[x] == 1 and x not in names and any(x._rule is rule for rule in joining):
                     parts_of[x] = parts
@@ -103,6 +104,15 @@ def _in_matrices(
 
 def _is_sum(node: Value) -> bool:
     return node._rule is ADD or node._rule is SUM
+
+
+def _offsets_a_sum(node: Value) -> bool:
+    """Whether it adds a number to a finished sum, which is how micrograd subtracts a target."""
+    if node._rule is not ADD:
+        return False
+    total, added = operands(node)
+    is_finished = total._rule is ADD and all(x._rule is not CONSTANT for x in operands(total))
+    return added._rule is CONSTANT and is_finished
 
 
 def _unit(nodes: list[Value], leaves: set[Value], kept: set[Value]) -> Unit:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ...core.floats import Number, as_number
 from ...core.nodes import local_slopes
 from ...engine import CONSTANT, Value, operands
-from ..text import number, symbol
+from ..text import number
 from .foreign import Mirror, borrowed, close, has_step, is_node, links, run_step
 
 Gradients = dict[Value, Number]
@@ -143,9 +143,9 @@ class Review:
         if copy not in self._mirror.known or not has_step(node):
             return {}
         before = {x: so_far[copies[x]] for x in links(node) if is_node(x)}
-        upstream, shares = self._right[copy], self._shares(copy)
+        op, upstream, shares = copy._rule.name, self._right[copy], self._shares(copy)
         return {
-            (copy, copies[x]): _fault(symbol(copy), upstream, shares[copies[x]], before[x], after)
+            (copy, copies[x]): _fault(op, upstream, shares[copies[x]], before[x], after)
             for x, after in run_step(node, upstream, before).items()
             if isinstance(after, str) or not close(after, before[x] + sum(shares[copies[x]]))
         }
