@@ -10,7 +10,7 @@ from typing import Any
 import lazy_loader
 
 from . import copying, ops  # noqa: F401  (these complete the class Value)
-from .core import comparisons, courses  # noqa: F401
+from .core import comparisons, micrograd_compat  # noqa: F401
 
 if sys.platform == "emscripten":  # Python in a browser
     from .core import freeing  # noqa: F401

@@ -70,12 +70,9 @@ def take(table: Any, index: Any) -> Any:
     index = data_of(index)
     if not len(table):
         raise IndexError("take needs a table with at least one entry.")
-    position = checked_index(index, len(table), allow_negative=True)
-    if isinstance(position, int):
-        return table[position]
-    from .compiler.trace.lookups import look_up
-
-    return look_up(table, select(position < 0, position + len(table), position))
+    if isinstance(index, Traced):
+        return index.apply("look_up", table, index)
+    return table[checked_index(index, len(table), allow_negative=True)]
 
 
 def checked_index(index: Number, size: int, *, allow_negative: bool, what: str = "index") -> Number:

@@ -19,7 +19,9 @@ from . import init as initialisers
 from . import ops
 from .branches import checked_index, take, where
 from .core.arguments import as_count, as_flat_list, as_list, has_items, look_up
+from .core.arrays import to_array
 from .core.contents import lists_its_own
+from .core.modes import shared_generator
 from .core.names import models_in, weights_in
 from .core.nodes import data_of, to_value
 from .engine import Value
@@ -312,7 +314,7 @@ class Dropout(Module):
         if has_items(x):
             return _like(x, [self(item) for item in x])
         scale = 1 / (1 - self.p) if self.p < 1 else 0.0
-        return where(random.random() < self.p, 0.0, x * scale)
+        return where(_generator(None).random() < self.p, 0.0, x * scale)
 
     def __repr__(self) -> str:
         return f"Dropout({self.p})"
@@ -375,14 +377,13 @@ def _like(x: Any, items: list[Any]) -> Any:
     """`items`, as an array if `x` is one."""
     if not hasattr(x, "ndim"):
         return items
-    import numpy as np
-
-    return np.array(items)
+    shape = (len(items), *getattr(items[0], "shape", ())) if items else x.shape
+    return to_array(as_flat_list(items), shape)
 
 
 def _generator(seed: Seed) -> Any:
     if seed is None or seed is random:  # type: ignore[comparison-overlap]
-        return random  # the module has the same methods as a generator
+        return shared_generator.get()()  # the module `random`, which has a generator's methods
     return seed if isinstance(seed, random.Random) else random.Random(operator.index(seed))
 
 

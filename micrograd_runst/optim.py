@@ -62,12 +62,16 @@ class Optimizer:
 
     def begin_step(self) -> None:
         """The part of a step that all parameters share."""
+        self.check_memory()
+        self.steps.data += 1
+
+    def check_memory(self) -> None:
+        """Refuse parameters that were added after the optimiser was made."""
         if self.memory and len(self.memory[0]) != len(self.params):
             raise ValueError(
                 f"This optimiser was made for {len(self.memory[0])} parameter(s), but its `params` "
                 f"now has {len(self.params)}. Make a new optimiser with all of them."
             )
-        self.steps.data += 1
 
     def update(self, p: Value, /, *memory: Value) -> None:
         """Change `p.data`, and the `.data` of this parameter's own memory."""

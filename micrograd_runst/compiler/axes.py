@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.floats import Traced, as_number
+from ..core.modes import recording
+from ..core.ndarrays import object_array
+from ..core.nodes import data_of
 from ..engine import Value
-from .trace.results import as_numbers
-from .trace.structure import array_of
 
 
 class _Nest(NamedTuple):
@@ -92,8 +94,22 @@ def stacked(results: list[Any]) -> Any:
 
 
 def _is_nest(result: Any) -> bool:
-    is_ragged = isinstance(result, list) and not isinstance(as_numbers(result), np.ndarray)
-    return is_ragged or isinstance(result, (tuple, dict))
+    return isinstance(result, (tuple, dict)) or (
+        isinstance(result, list) and as_block(result) is None
+    )
+
+
+def as_block(nest: Any) -> np.ndarray | None:
+    """An array, or a list as one if its rows have one length and hold only numbers and Values."""
+    if not isinstance(nest, list):
+        return np.asarray(nest) if isinstance(nest, np.ndarray) else None
+    try:
+        array = np.array(nest, dtype=object)
+    except ValueError:
+        return None
+    return (
+        array if all(isinstance(x, Value) or as_number(x) is not None for x in array.flat) else None
+    )
 
 
 def _stack(items: list[Any]) -> np.ndarray | None:
@@ -127,7 +143,10 @@ def _concatenated(arrays: list[np.ndarray]) -> np.ndarray:
     if (kinds := {x.dtype.kind for x in arrays}) <= set("fiub") or kinds == {"U"}:
         return np.concatenate(arrays)
     whole = np.concatenate(arrays, dtype=object)  # NumPy would turn numbers among text into text
-    return array_of(list(whole.flat), whole.shape)
+    items = list(whole.flat if recording.get() else map(data_of, whole.flat))
+    if all(isinstance(x, (float, int, np.generic)) and not isinstance(x, Traced) for x in items):
+        return np.array(items).reshape(whole.shape)
+    return object_array(items, whole.shape)
 
 
 def _zipped(

@@ -7,36 +7,42 @@ optimiser's rule is traced for one parameter only. So tracing takes the same tim
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.modes import no_grad, recording, setting, warning_is_on
+from ..core.modes import no_grad, recording, setting, shared_generator, warning_is_on
 from ..core.nodes import to_value
-from ..engine import Value
-from .graph import Graph
+from ..engine import CONSTANT, Value, operands
+from .cache import LRUCache
+from .graph import Graph, TraceError
 from .program import Program
 from .runtime.binding import Binding
-from .runtime.recent import keep
+from .runtime.compiling import announce, compiling, values_lock
+from .runtime.staleness import Staleness
 from .runtime.threads import run_side_by_side
-from .trace.draws import seed_from
-from .trace.reach import Reach
-from .trace.recording import Refusal, being_traced
-from .trace.rehearsal import RaisesError
-from .trace.running import Job, compiling, undone, values_lock
+from .trace.draws import SHARED_GENERATORS, seed_from
+from .trace.errors import Postponed, Raises, Refusal
+from .trace.hints import Hints
+from .trace.places import same
+from .trace.recording import being_traced
+from .trace.rehearsal import rehearse
+from .trace.sandbox import Sandbox, as_seen, in_use
+from .trace.snapshot import Snapshot
 from .trace.symbol import Symbol, node_of
-from .trace.tracing import Trace, trace
+from .trace.tracing import Job, Trace, trace
 from .trace.updates import Optimiser, trace_step
-from .trace.watch import Watch
 
 MOST_KEPT = 12  # programs, each of which keeps its model alive
 EVALUATION_BATCH = 48  # a multiple of every vector width and most tile heights
 MOST_DRAWN_AT_ONCE = 2**20
 NAME = "this model"
+
+T = TypeVar("T")
 
 
 class Sampled(NamedTuple):
@@ -46,6 +52,7 @@ class Sampled(NamedTuple):
     model_outputs: int
 
 
+# It finds the model with `as_seen`, so that a trace runs on the copy in its sandbox.
 Sample = Callable[[list[Any]], Sampled]
 
 
@@ -78,18 +85,29 @@ class PlainBatches:
 
     @cached_property
     def model_outputs(self) -> int:
-        """From a call that is taken back, unless it makes weights: `fit` must get to see those."""
-        with values_lock:
-            with undone(watch := Watch(self.roots)) as changes:
-                count = self.sample(self.example.tolist()).model_outputs
-                making = _holding_new_values(watch)
-                if making:
-                    with undone(Watch(self.roots)) as later:
-                        self.sample(self.example.tolist())
-                    making -= {x.place.identity for x in later}  # as a hidden state is renewed
-            for change in changes if making else ():
-                change.place.set(change.now)
+        """From a call on a copy of the model. If that makes weights, `fit` must get to see them."""
+
+        def call() -> tuple[int, bool]:
+            recording.set(True)
+            count, sandbox = self.sample(self.example.tolist()).model_outputs, in_use.get()
+            changed = Snapshot(x.now for x in sandbox.changes())  # type: ignore[union-attr]
+            new = set(changed.values).difference(sandbox.values)  # type: ignore[union-attr]
+            return count, any(not operands(x) and x._rule is not CONSTANT for x in new)
+
+        count, makes_weights = self.on_a_copy(call)
+        if makes_weights and self.training:
+            self.sample(self.example.tolist())
         return count
+
+    def on_a_copy(self, work: Callable[[], T]) -> T:
+        """Do some work with `sample` that leaves the model as it is."""
+
+        def in_a_sandbox() -> T:
+            in_use.set(sandbox := Sandbox(Snapshot(self.roots)))
+            shared_generator.set(lambda: sandbox.copy_of(SHARED_GENERATORS[0]))
+            return work()
+
+        return compiling(in_a_sandbox)
 
     def evaluate(self, table: np.ndarray) -> np.ndarray:
         with no_grad():
@@ -106,50 +124,67 @@ def _check_width(widths: set[int]) -> None:
         )
 
 
-def _holding_new_values(watch: Watch) -> set[object]:
-    known = set(watch.values)
-    changes = watch.own_changes()
-    return {x.place.identity for x in changes if not known.issuperset(Reach([x.now]).values)}
+def _trace_sample(plain: PlainBatches, is_rehearsed: bool) -> Trace:
+    training, example = plain.training, plain.example
+    entry_points = (
+        [training.optimizer, training.optimizer.step, training.penalty] if training else []
+    )
+    job = Job(
+        plain.sample, (example.tolist(),), hints=Hints(is_for_a_model=True),
+        is_single=example.itemsize == 4, is_batched=True, model_roots=[*plain.roots, *entry_points],
+    )  # fmt: skip
+    finish = partial(_finish_batch, training, is_rehearsed)
+    recording.set(True)
+    try:
+        try:
+            return trace(job, finish)
+        except Postponed:  # it sets something up in its first call, which has to be a real one
+            if plain.on_a_copy(partial(_keeps_changing, plain)):
+                raise
+            plain.sample(example.tolist())
+            return trace(job, finish)
+    except Raises:
+        plain.on_a_copy(partial(plain.sample, example.tolist()))  # for the model's own exception
+        raise
+    except Refusal as refusal:
+        raise _blamed(refusal, plain) from refusal.__cause__
 
 
-@dataclass
-class _Job(Job):
-    optimizer: Optimiser | None = None
-
-    def refusal_to_change(self, name: str, watch: Watch) -> Refusal:
-        if self.optimizer:
-            step, model = Reach([self.optimizer.step]), Reach(self.roots[:1])
-            if _has_place(step, name) and not _has_place(model, name):
-                cause = (
-                    f"the optimiser changes `{name}`, but only Values last from one compiled step "
-                    "to the next. Keep each such number in the .data of a Value"
-                )
-                return step.refusal(cause, name)
-        return super().refusal_to_change(name, watch)
+def _keeps_changing(plain: PlainBatches) -> bool:
+    """Whether a second call changes the model too."""
+    plain.sample(plain.example.tolist())
+    after_one = Snapshot(map(as_seen, plain.roots))
+    plain.sample(plain.example.tolist())
+    return any(not same(x.before, x.now) for x in after_one.changes())
 
 
-def _has_place(reach: Reach, name: str) -> bool:
-    return any(place.name == name for place in (*reach.variables, *reach.containers))
+def _blamed(refusal: Refusal, plain: PlainBatches) -> Refusal:
+    """If what has changed is the optimiser's, the advice is for the optimiser."""
+    if plain.training and (name := refusal.changed):
+        step, model = Snapshot([plain.training.optimizer.step]), Snapshot(plain.roots[:1])
+        if _has_place(step, name) and not _has_place(model, name):
+            cause = (
+                f"the optimiser changes `{name}`, but only Values last from one compiled step "
+                "to the next. Keep each such number in the .data of a Value"
+            )
+            return step.refusal(cause, name)
+    return refusal
+
+
+def _has_place(snapshot: Snapshot, name: str) -> bool:
+    return any(place.name == name for place, _ in (*snapshot.variables, *snapshot.containers))
 
 
 class Batches:
     """PlainBatches, compiled for rows like their example."""
 
     def __init__(self, plain: PlainBatches, strict: bool, rehearse: bool) -> None:
-        sample, roots, example, training = plain.sample, plain.roots, plain.example, plain.training
-        self.plain, self.training, self.dtype, self.strict = plain, training, example.dtype, strict
-        entry_points = [training.optimizer.step, training.penalty] if training else []
-        is_single = self.dtype.itemsize == 4
-        job = _Job(sample, (example.tolist(),), [*roots, *entry_points], is_single, is_model=True)
-        job.optimizer = training.optimizer if training else None
-        job.is_rehearsed, finish = rehearse, partial(_finish_batch, training)
-        with setting(recording, True):
-            try:
-                traced = trace(job, finish)
-            except RaisesError:  # perhaps only for this row, which the checks can then name
-                traced = trace(replace(job, is_rehearsed=False), finish)
+        self.plain, self.training, self.strict = plain, plain.training, strict
+        self.dtype, traced = plain.example.dtype, _trace_sample(plain, rehearse)
         self.graph, self.values, self.nodes = traced.graph, traced.values, traced.finished
-        self.watch, self.outputs = traced.watch, len(self.nodes.outputs)
+        self.snapshot, self.outputs = traced.snapshot, len(self.nodes.outputs)
+        self.staleness = Staleness(self.snapshot, uses_numpy=self.snapshot.uses_numpy)
+        traced.release()
         self.model_outputs = self.nodes.model_outputs
         self.draws = self.graph.draws.columns  # the kind of each, after the row's own columns
         self.has_guards = self.nodes.has_guards
@@ -159,9 +194,11 @@ class Batches:
     @cached_property
     def program(self) -> Program:
         nodes, batch = self.nodes, self.training.batch if self.training else EVALUATION_BATCH
-        with compiling(NAME):
-            rows = nodes.inputs, nodes.outputs
-            return Program(self.graph, nodes.updates, self.dtype, batch=batch, in_order=rows)
+        announce(NAME, self.graph)
+        rows = nodes.inputs, nodes.outputs
+        return compiling(
+            lambda: Program(self.graph, nodes.updates, self.dtype, batch=batch, in_order=rows)
+        )
 
     @cached_property
     def reads(self) -> Binding:
@@ -209,7 +246,7 @@ class Batches:
         numbers = [value.data for value in self.values]
         for row in rows:
             run(row)
-            if not self.watch.is_current() or numbers != [value.data for value in self.values]:
+            if not self.staleness.is_current() or numbers != [value.data for value in self.values]:
                 for later in range(row + 1, len(table)):
                     run(later)
                 break
@@ -258,18 +295,21 @@ class Batches:
     def caught_indices(self, table: np.ndarray) -> list[int]:
         """The rows with an index out of range, if the model catches the error for all of them."""
         errors, rows = self._index_errors(table), []
+
+        def run_each(errors: Iterator[tuple[int, IndexError]]) -> None:
+            for row, error in errors:
+                try:
+                    self.plain.evaluate(table[row : row + 1])
+                except Exception as raised:
+                    if IndexError in (type(raised), type(raised.__cause__)):
+                        raise error from None  # which names the row
+                    raise
+                rows.append(row)
+
         if first := next(errors, None):
-            with values_lock, undone(Watch(self.plain.roots)):
-                for row, error in chain([first], errors):
-                    try:
-                        self.plain.evaluate(table[row : row + 1])
-                    except Exception as raised:
-                        if IndexError in (type(raised), type(raised.__cause__)):
-                            raise error from None  # which names the row
-                        raise
-                    rows.append(row)
+            self.plain.on_a_copy(partial(run_each, chain([first], errors)))
             cause = "it catches the error from an index out of range. Test the index with `if`"
-            self._report(self.watch.reach.refusal(cause, "IndexError"))
+            self._report(self.snapshot.refusal(cause, "IndexError"))
         return rows
 
     def _index_errors(self, table: np.ndarray) -> Iterator[tuple[int, IndexError]]:
@@ -289,13 +329,14 @@ class Batches:
     def _checker(self) -> tuple[Program, Binding]:
         graph, inputs = self.graph, self.nodes.inputs
         rows = inputs, for_each_sample(graph, graph.checked_nodes(), inputs[-1])
-        with compiling(NAME):
-            checker = Program(graph, [], self.dtype, batch=EVALUATION_BATCH, in_order=rows)
+        checker = compiling(
+            lambda: Program(graph, [], self.dtype, batch=EVALUATION_BATCH, in_order=rows)
+        )
         return checker, Binding(checker, self.values, range(len(self.values)))
 
 
-_kept: dict[Hashable, Batches] = {}
-_warned: dict[Hashable, None] = {}
+_kept: LRUCache[Batches] = LRUCache(MOST_KEPT)
+_warned: LRUCache[bool] = LRUCache(MOST_KEPT)
 
 
 def compiled(
@@ -320,26 +361,35 @@ def compiled(
     plain = PlainBatches(sample, roots, example, training)
     key = key, *map(id, roots), width, dtype, training and training.batch, strict
     with values_lock:
-        batches = _kept.pop(key, None)
+        batches = _kept.pop(key)
         try:
-            if batches is None or not batches.watch.is_current():
-                with compiling(NAME):
-                    batches = Batches(plain, strict, rehearse)
-            return keep(_kept, key, batches, MOST_KEPT)
+            if batches is None or not batches.staleness.is_current():
+                batches = compiling(partial(Batches, plain, strict, rehearse))
+            return _kept.put(key, batches)
         except Refusal as refusal:
-            Reach(roots).complete(refusal)
-            if strict:
+            if strict or isinstance(
+                refusal.__cause__, TraceError
+            ):  # plain code would take for ever
                 raise refusal.as_error(NAME) from refusal.__cause__
             if (case := (id(roots[0]), refusal.cause, refusal.line)) not in _warned:
                 refusal.warn(NAME)
-                keep(_warned, case, None, MOST_KEPT)
+                _warned.put(case, True)
     return plain
 
 
-def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:
-    graph, values, (results, model_outputs) = traced.graph, traced.values, traced.result
-    if any(node_of(graph, number) != node for node, number in enumerate(traced.final)):
-        raise traced.job.refusal_to_change("data", traced.watch)
+def _finish_batch(training: Training | None, is_rehearsed: bool, traced: Trace) -> _Nodes:
+    graph, values, (results, model_outputs) = (
+        traced.graph,
+        traced.call.sandbox.values,
+        traced.call.result,
+    )
+    if any(node_of(graph, value.data) != node for node, value in enumerate(values)):
+        traced.refuse_to_change("data")
+    if is_rehearsed and traced.snapshot.functions:
+        with suppress(Raises):  # perhaps only for this row, which the checks can then name
+            rehearse(traced)
+    if training:
+        training = Training(as_seen(training.optimizer), as_seen(training.penalty), training.batch)
     (share,) = graph.new_inputs([1.0])
     graph.per_sample.add(share)
     numbers = [result.data for result in results]
@@ -360,7 +410,8 @@ def _finish_batch(training: Training | None, traced: Trace) -> _Nodes:
     if len(graph.draws.columns) > drawn:
         graph.refuse("the optimiser draws random numbers. Write the step out, and use mg.jit")
     nodes = list(dict.fromkeys(updates.values()))
-    return _Nodes(inputs, outputs, nodes, list(updates), model_outputs, guard is not None)
+    changed = list(map(traced.call.sandbox.original_of, updates))
+    return _Nodes(inputs, outputs, nodes, changed, model_outputs, guard is not None)
 
 
 def for_each_sample(graph: Graph, nodes: list[int], share: int) -> list[int]:

@@ -201,11 +201,14 @@ class Graph:
         return {op: len(calls) for op, calls in self._known.items() if isinstance(op, Callee)}
 
     def leaves(self, op: str, count: int, arguments: tuple[int, ...] = ()) -> range:
-        if len(self) + count > MAX_NODES:
-            raise _too_large()
+        self.check_room(count)
         self.ops += [op] * count
         self.arguments += [arguments] * count
         return range(len(self) - count, len(self))
+
+    def check_room(self, nodes: int) -> None:
+        if len(self) + nodes > MAX_NODES:
+            raise _too_large()
 
     def inputs(self, count: int) -> range:
         return self.leaves("input", count)

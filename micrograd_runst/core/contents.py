@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -12,14 +10,9 @@ from itertools import chain, product, repeat
 from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType
 from typing import Any
 
-UNORDERED = "{?}"  # the step to an item of a set, which has no lasting name
+from .libraries import OWN_PACKAGE, USERS, library_of
 
-# Their objects hold no weights, and lead to much else: a logger leads to all the other loggers.
-_OWN_PACKAGE = __name__.partition(".")[0]
-_LIBRARIES = sys.stdlib_module_names | {
-    _OWN_PACKAGE, "IPython", "ipykernel", "jax", "jaxlib", "matplotlib", "numpy", "pandas",
-    "scipy", "sklearn", "torch", "tqdm",
-}  # fmt: skip
+UNORDERED = "{?}"  # the step to an item of a set, which has no lasting name
 
 Contents = tuple[Iterable[str], Collection[Any]]  # the step to each item, and the items
 
@@ -31,15 +24,15 @@ def is_model(thing: Any) -> bool:
 
 def lists_its_own(model: Any) -> bool:
     """Whether the model's `parameters` method was written by its user."""
-    return _package(type(model).parameters) != _OWN_PACKAGE
+    return library_of(type(model).parameters) != OWN_PACKAGE
 
 
 @lru_cache(maxsize=1024)
 def opener_for(kind: type) -> Callable[[Any], Contents] | None:
     """The function that lists what is in a thing of this kind, if it may hold Values."""
-    package = _package(kind)
-    is_users = package not in _LIBRARIES
-    if (is_users or package == _OWN_PACKAGE) and callable(getattr(kind, "parameters", None)):
+    package = library_of(kind)
+    is_users = package == USERS
+    if (is_users or package == OWN_PACKAGE) and callable(getattr(kind, "parameters", None)):
         return open_model
     if hasattr(kind, "__array__") and (hasattr(kind, "dtype") or hasattr(kind, "dtypes")):
         return _open_array
@@ -97,7 +90,7 @@ def open_model(model: Any) -> Contents:
 
 def _open_function(function: FunctionType) -> Contents:
     variables = {}
-    if _package(function) not in _LIBRARIES:
+    if library_of(function) == USERS:
         code = function.__code__
         last_first = reversed(code.co_varnames[: code.co_argcount])  # for `lambda x, w=w: w * x`
         defaults = list(zip(last_first, reversed(function.__defaults__ or ())))
@@ -122,20 +115,4 @@ _CONTAINERS: list[tuple[Any, Callable[[Any], Contents]]] = [
 
 @lru_cache(maxsize=1024)
 def _users_classes(kind: type) -> list[type]:
-    return [base for base in kind.__mro__ if _package(base) not in _LIBRARIES]
-
-
-def _package(thing: Any) -> str:
-    """Where a class or function was written. `exec` without a module's name gives "builtins"."""
-    module = str(getattr(thing, "__module__", ""))
-    is_immutable = isinstance(thing, type) and thing.__flags__ & (1 << 8)
-    return "" if module == "builtins" and not is_immutable else _top_level(module)
-
-
-@lru_cache(maxsize=1024)
-def _top_level(module: str) -> str:
-    """Empty for a user's file that only shares its name with a standard one, like code.py."""
-    name = module.partition(".")[0]
-    home = os.path.dirname(os.path.dirname(os.__file__))
-    file = getattr(sys.modules.get(name), "__file__", None) or home
-    return "" if name in sys.stdlib_module_names and not file.startswith(home) else name
+    return [base for base in kind.__mro__ if library_of(base) == USERS]

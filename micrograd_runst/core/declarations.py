@@ -23,7 +23,7 @@ class TypeHints:
         _slope_b: Number
         _wide: Any
 
-        # core/courses.py
+        # core/micrograd_compat.py
         _prev: set[Value]
         _op: str
         _backward: Callable[[], None]

@@ -192,6 +192,13 @@ def select(condition: Number, if_true: Number, if_false: Number) -> Number:
     return if_true if condition else if_false
 
 
+def is_rare(condition: Number) -> bool:
+    """`bool(condition)`, for a case that compiled code leaves to a plain call, such as an error."""
+    return (
+        condition.apply("is_rare", condition) if isinstance(condition, Traced) else bool(condition)
+    )
+
+
 def total(xs: Iterable[Number], start: Number = 0) -> Number:
     """The sum, from left to right. Since Python 3.12, the builtin `sum` rounds differently."""
     return reduce(operator.add, xs, start)

@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import branches, ops, reductions
 from ..engine import Value
-from .floats import Traced, select
+from .floats import Traced, is_rare, select
 from .ndarrays import NotFollowedError, not_followed
 from .nodes import data_of
 from .object_arrays import as_array, dtype_of, each, fold, ours, plain, store
@@ -121,7 +121,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
         weights = np.broadcast_to(weights, np.moveaxis(a, along, last).shape)
         weights = np.moveaxis(weights, last, along)
     totals = np.sum(weights, axis, keepdims=keepdims)
-    if np.any(np.equal(totals, 0)):
+    if is_rare(np.any(np.equal(totals, 0))):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
     return np.sum(a * weights, axis, keepdims=keepdims) / totals
 

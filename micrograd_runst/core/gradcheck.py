@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import CONSTANT, Value, operands
-from .courses import gradients_set_to
 from .floats import Number
+from .micrograd_compat import gradients_set_to
 from .modes import recording, setting, warning_is_on
 from .nests import flatten, refill
 from .nodes import all_nodes, data_of, to_value

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ..branches import Choice
 from ..engine import Rule, Value, operands
+from .arrays import is_scalar
 from .define import one_for_each
 from .floats import Number
 from .forward import push_forward
@@ -64,7 +65,7 @@ class _Slope:
             slope = slope.data
         if type(slope) in _PLAIN and abs(slope) == 1:
             return grad if slope == 1 else -grad
-        if type(grad) in _PLAIN and abs(grad) == 1:
+        if type(grad) in _PLAIN and abs(grad) == 1 and is_scalar(slope):
             return slope if grad == 1 else -slope
         return slope * grad
 

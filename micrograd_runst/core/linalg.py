@@ -15,9 +15,8 @@ import numpy as np
 
 from .. import ops, reductions
 from ..branches import where
-from .floats import Traced, select, total
+from .floats import Traced, is_rare, select, total
 from .modes import setting, warning_is_on
-from .ndarrays import not_followed
 from .nodes import data_of
 from .object_arrays import as_array, ours, plain
 
@@ -82,12 +81,6 @@ def _is_lost_in_rounding(pivot: Any, xs: list[Any], ys: list[Any]) -> Any:
     return (abs(data_of(pivot)) <= ROUNDING * taken) & (taken < math.inf)
 
 
-def _refuse_if_traced(pivot: Any) -> None:
-    """Only NumPy knows whether its own rounding makes such a matrix an error."""
-    if isinstance(data_of(pivot), Traced) and data_of(pivot) != 0:
-        raise not_followed("np.linalg on a matrix that is all but singular", "Regularise it.")
-
-
 def _choose_pivot(rows: Matrix, k: int) -> tuple[Any, Any]:
     """Start step `k` of an LU factorisation in place: bring the largest pivot to row `k`.
 
@@ -122,10 +115,8 @@ def _solve(a: Matrix, b: Matrix) -> Matrix:
     n, rows = len(a), [left + right for left, right in zip(a, b)]
     for k in range(n):
         _, is_lost = _choose_pivot(rows, k)
-        if is_lost:
-            _refuse_if_traced(rows[k][k])
-            if data_of(rows[k][k]) == 0:
-                raise np.linalg.LinAlgError("Singular matrix")
+        if is_rare(is_lost) and data_of(rows[k][k]) == 0:
+            raise np.linalg.LinAlgError("Singular matrix")
         _eliminate(rows, k)
     for k, row in reversed(list(enumerate(rows))):
         for j in range(n, len(row)):
@@ -139,7 +130,7 @@ def _factors_of_determinant(a: Matrix) -> list[Any]:
     rows, sign = [row[:] for row in a], 1.0
     for k in range(len(rows)):
         step_sign, is_lost = _choose_pivot(rows, k)
-        if k + 1 < len(rows) and is_lost:  # dividing by it would spoil the slopes
+        if k + 1 < len(rows) and is_rare(is_lost):  # dividing by it would spoil the slopes
             return [_determinant_without_division(a)]
         sign = sign * step_sign
         _eliminate(rows, k)
@@ -161,11 +152,9 @@ def _cholesky(a: Matrix) -> Matrix:
     lower: Matrix = [[0.0] * len(a) for _ in a]
     for k, row in enumerate(lower):
         pivot = _minus_products(a[k][k], row[:k], row[:k])
-        if (data_of(pivot) <= 0) | (is_lost := _is_lost_in_rounding(pivot, row[:k], row[:k])):
-            if is_lost:
-                _refuse_if_traced(pivot)
-            if data_of(pivot) <= 0:
-                raise np.linalg.LinAlgError("Matrix is not positive definite")
+        is_doubtful = (data_of(pivot) <= 0) | _is_lost_in_rounding(pivot, row[:k], row[:k])
+        if is_rare(is_doubtful) and data_of(pivot) <= 0:
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
         row[k] = ops.sqrt(pivot)
         for i in range(k + 1, len(a)):
             lower[i][k] = ops.divide(_minus_products(a[i][k], lower[i][:k], row[:k]), row[k])

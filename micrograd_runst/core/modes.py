@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def _random() -> Any:
+    import random  # only networks need it
+
+    return random
+
 
 recording = ContextVar("recording", default=True)  # false inside `no_grad`
 inside_derivative = ContextVar("inside_derivative", default=False)  # true while `grad(f)` runs
@@ -16,6 +23,8 @@ outermost_derivative: ContextVar[object] = ContextVar("outermost_derivative", de
 warning_is_on = ContextVar("warning_is_on", default=True)  # whether a new NaN gives a warning
 
 is_recording, current_derivative = recording.get, outermost_derivative.get
+# Gives what the package draws from when it has no seed. The compiler replaces it while it traces.
+shared_generator: ContextVar[Callable[[], Any]] = ContextVar("shared_generator", default=_random)
 
 
 @contextmanager

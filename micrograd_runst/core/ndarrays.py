@@ -13,6 +13,7 @@ from __future__ import annotations
 import linecache
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
@@ -22,6 +23,9 @@ from types import FrameType
 from typing import Any
 
 from ..engine import Value
+from .floats import Traced
+
+LARGEST_ARRAY = 250_000
 
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas", "sklearn": "scikit-learn"}
 _PACKAGE = __name__.partition(".")[0]
@@ -51,6 +55,28 @@ def not_followed(call: str, advice: str = "") -> NotFollowedError:
     return error
 
 
+def check_size(count: int, *, is_traced: bool) -> None:
+    """Speak up at once about an array whose numbers would each be a Python object."""
+    if count > LARGEST_ARRAY:
+        message = (
+            f"An array of {count:,} numbers is too large for an engine that makes an object for "
+            "each. Write the function for one row, and use mg.vmap(f, in_axes=(None, 0))(w, rows), "
+            "or mg.vmap(mg.grad(f), in_axes=(None, 0))(w, rows).mean(axis=0) for a gradient."
+        )
+        if is_traced:
+            raise NotFollowedError(message)
+        warnings.warn(message, RuntimeWarning, stacklevel=_depth_in_libraries())
+
+
+def _check_sizes(ours: Any, operands: Iterable[Any]) -> None:
+    """`ours` is the operand that NumPy consulted: a Value, a traced number or an array of them."""
+    for operand in operands:
+        if hasattr(type(operand), "size") and operand.size > LARGEST_ARRAY:
+            first = ours.item(0) if getattr(ours, "ndim", 0) else ours
+            number = first.data if isinstance(first, Value) else first
+            return check_size(operand.size, is_traced=isinstance(number, Traced))
+
+
 def object_array(items: Iterable[Any], shape: tuple[int, ...], *, mask: bool = False) -> Any:
     """An array of Values, traced numbers or plain ones. A `mask` stands for an array of bools."""
     import numpy as np
@@ -61,10 +87,12 @@ def object_array(items: Iterable[Any], shape: tuple[int, ...], *, mask: bool = F
 
 
 def ufunc_hook(self: object, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    _check_sizes(self, inputs)
     return _module("ufuncs").follow(ufunc, method, inputs, options)
 
 
 def function_hook(self: object, func: Any, types: object, args: Any, kwargs: Any) -> Any:
+    _check_sizes(self, args)
     return _module("array_functions").follow(func, args, kwargs)
 
 
@@ -121,6 +149,13 @@ def _users_call(error: Exception) -> tuple[str, FrameType | None]:
         elif called is None:
             called = frame
     return line, called
+
+
+def _depth_in_libraries() -> int:
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and _package_of(frame) in (*_LIBRARIES, _PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def _package_of(frame: FrameType) -> str:

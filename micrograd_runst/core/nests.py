@@ -31,6 +31,34 @@ def flatten(nest: Any, what: str, depth: int = 0) -> list[Any]:
     return [x for part in parts for x in flatten(part, what, depth + 1)]
 
 
+def is_nest(thing: Any) -> bool:
+    """Whether it is a list, tuple, dict or array that is no more than its items."""
+    kind = type(thing)
+    if kind in (list, tuple, dict) or getattr(kind, "is_plain_list", False):
+        return True
+    if issubclass(kind, tuple):
+        return hasattr(kind, "_make") and not kind.__dictoffset__
+    return (
+        hasattr(kind, "__array_interface__") and hasattr(kind, "__len__") and hasattr(kind, "flat")
+    )
+
+
+def children(nest: Any) -> Any:
+    return nest.values() if type(nest) is dict else getattr(nest, "flat", nest)
+
+
+def leaves(thing: Any) -> Iterator[Any]:
+    """Like `flatten`, but whatever is not a nest is a leaf, even if it is no number."""
+    if not is_nest(thing):
+        yield thing
+        return
+    for child in children(thing):
+        if isinstance(child, (float, int, Value)):
+            yield child
+        else:
+            yield from leaves(child)
+
+
 def refill(nest: Any, items: Iterator[Any], in_arrays: list[Any] | None = None) -> Any:
     """The opposite of `flatten`: the containers of `nest`, holding `items`.
 

@@ -22,7 +22,6 @@ Function = Callable[..., Any]
 # NumPy's code for these methods only moves elements about, or calls a ufunc, which comes to us.
 NUMPYS_METHODS = """all any conj conjugate copy cumprod cumsum diagonal flatten item max min
     prod ptp ravel reshape squeeze sum swapaxes tolist transpose view""".split()
-NUMPYS_METHODS += ["tobytes"]  # by which the compiler sees whether an array has changed
 # Its code for these would go round the hooks, so each calls the function of the same name.
 METHODS_AS_FUNCTIONS = """argmax argmin argpartition argsort choose dot mean nonzero put repeat
     round searchsorted std take trace var""".split()

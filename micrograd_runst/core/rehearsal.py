@@ -33,7 +33,7 @@ class Rehearsal:
         dtype: Any = None,
     ) -> None:
         self.name, self.has_values, self.is_traced = name, False, False
-        self._dtypes = DTYPES
+        self._dtypes = frozenset(DTYPES)
         self.args = [self._played(x) for x in args]
         options = {key: self._played(x) for key, x in kwargs.items()}
         errors = {kind: how if how == "raise" else "ignore" for kind, how in np.geterr().items()}
@@ -78,7 +78,7 @@ class Rehearsal:
             self.is_traced = True
             kind: Any = x.__class__
             if kind is np.float32:  # then the whole program is compiled in that precision
-                self._dtypes = DTYPES | {np.dtype(kind)}
+                self._dtypes |= {np.dtype(kind)}
             return kind(1)
         if isinstance(x, Sequence) and not isinstance(x, (str, bytes)):
             return (tuple if isinstance(x, tuple) else list)(map(self._played, x))
@@ -86,6 +86,7 @@ class Rehearsal:
             return x
         array = plain(x)
         if array.dtype != object:
+            self._dtypes |= {array.dtype} if array.dtype == np.float32 else set()
             return array.copy()
         items = array.ravel().tolist()
         numbers = list(map(data_of, items))

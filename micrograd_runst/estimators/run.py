@@ -8,7 +8,7 @@ import numpy as np
 
 from ..history import History
 from ..training.dataset import Table
-from ..training.fit import Blind, fit
+from ..training.fit import IgnoresWeights, fit
 from .reuse import PooledNetwork
 
 LOWEST_RATE = 1e-6  # an adaptive run ends here
@@ -61,8 +61,9 @@ class Trainer:
                 network.model, X, targets, sample_weight=weights, loss=estimator._loss(),
                 optimizer=network.optimizer, penalty=network.penalty, dtype=X.dtype.name,
                 epochs=1 if is_partial else estimator.max_iter, batch_size=batch_size,
-                shuffle=estimator.shuffle and Blind(self._next_order), schedule=Blind(self._rate),
-                callback=self._review if self.held_out else Blind(self._review), progress=False,
+                shuffle=estimator.shuffle and IgnoresWeights(self._next_order),
+                schedule=IgnoresWeights(self._rate), progress=False,
+                callback=self._review if self.held_out else IgnoresWeights(self._review),
             )  # fmt: skip
         except FloatingPointError as error:
             raise ValueError(f"{error} A StandardScaler rescales X.") from error

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..history import History
 from ..nn import MLP
 from ..optim import SGD, Adam, CosineDecay
-from ..training.fit import Blind, fit, predict
+from ..training.fit import IgnoresWeights, fit, predict
 from .r_random import RRandom
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _published(recipe: Recipe, seed: int) -> Setup:
         layer.weights = np.reshape(draw(fan_in * width), (fan_in, width)).T  # R fills by column
         layer.biases = draw(width)
     optimizer = SGD(model.parameters(), lr=1e-4)
-    return model, {"optimizer": optimizer, "shuffle": Blind(stream.permutation)}
+    return model, {"optimizer": optimizer, "shuffle": IgnoresWeights(stream.permutation)}
 
 
 def _tuned(recipe: Recipe, seed: int) -> Setup:

@@ -27,6 +27,7 @@ def check_ownership(optimizer: Any, model: Any, parameters: list[Value] | None =
         )
     if not isinstance(optimizer, Optimizer):
         return
+    optimizer.check_memory()
     parameters = model.parameters() if parameters is None else parameters
     likely = optimizer.params[:1]  # which spares making a set of all
     if set(likely).isdisjoint(parameters) and set(optimizer.params).isdisjoint(parameters):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .. import losses
 from ..compiler.batches import Batches, Sampled, Training, compiled
+from ..compiler.trace.sandbox import as_seen
 from ..core.arguments import as_flat_list
 from ..core.modes import recording, setting
 from ..core.nodes import to_value
@@ -155,17 +156,18 @@ class Samples:
     def _row_loss(self, marked: bool, row: list[Any]) -> Sampled:
         if self._kept_results is None:
             self._kept_results = kept_results(self.model)
-        prediction = call_model(self.model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
+        model, loss_of = as_seen(self.model), as_seen(self.loss)
+        prediction = call_model(model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
         target = row[self.inputs : self._targets_end]
         target = target[0] if len(target) == 1 else _nested(target, self.shapes[1])
-        loss = self.loss(prediction, target)
+        loss = loss_of(prediction, target)
         if not isinstance(loss, Value):
             raise TypeError(
                 "The loss must be one Value for one sample, computed from the prediction (not "
                 f"from its .data), but it is a {type(loss).__name__}."
             )
         if self._kept_results:
-            check_not_stale(self.model, loss, self._kept_results)
+            check_not_stale(model, loss, set(map(as_seen, self._kept_results)))
         marks = losses.marks(self.loss, prediction, target) if marked else ()
         results = [loss, *map(to_value, marks)]
         if self.is_weighted:
@@ -184,7 +186,7 @@ def read_columns(
 
 def row_outputs(model: Model, shape: Shape, row: list[Any]) -> Sampled:
     """What `predict` gives for one row."""
-    prediction = [to_value(y) for y in as_flat_list(call_model(model, row, shape, "X"))]
+    prediction = [to_value(y) for y in as_flat_list(call_model(as_seen(model), row, shape, "X"))]
     return Sampled(prediction, len(prediction))
 
 

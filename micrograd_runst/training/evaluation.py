@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..compiler.batches import MOST_KEPT, Batches
+from ..compiler.cache import LRUCache
 from ..compiler.locks import fork_safe_lock
-from ..compiler.runtime.recent import keep
 from ..core.names import is_model, models_in
 from ..nn import MLP, Embedding, Layer, Module, Neuron, Sequential, unaltered_weights
 
@@ -24,7 +24,7 @@ _lock = fork_safe_lock()
 
 # Searching a model can take longer than running it. So keep, by its id, each recent model and its
 # Modules, and for each program the Modules that were switched off when it was compiled.
-_searched: dict[int, tuple[Any, list[Module]]] = {}
+_searched: LRUCache[tuple[Any, list[Module]]] = LRUCache(MOST_KEPT)
 _compiled_with: WeakKeyDictionary[Batches, list[Module]] = WeakKeyDictionary()
 
 
@@ -44,7 +44,7 @@ def evaluated(model: Any, compile: Callable[[], Batches], table: np.ndarray) -> 
             if isinstance(batches, Batches):
                 _compiled_with[batches] = modules
             return batches.evaluate(table)
-    _searched.pop(id(model), None)
+    _searched.pop(id(model))
     return evaluated(model, compile, table)
 
 
@@ -56,9 +56,7 @@ def evaluating(model: Any) -> AbstractContextManager[None]:
 def _known_modules(model: Any) -> list[Module]:
     """The model's Modules that have a mode, as the last search of it found them."""
     if not (known := _searched.get(id(model))):
-        known = model, _modules_of(model)
-        with _lock:
-            keep(_searched, id(model), known, MOST_KEPT)
+        known = _searched.put(id(model), (model, _modules_of(model)))
     return known[1]
 
 

@@ -130,7 +130,7 @@ def fit(
     return history
 
 
-class Blind(partial[T]):
+class IgnoresWeights(partial[T]):
     """Marks a schedule, shuffle or callback that neither reads nor changes a Value.
 
     `fit` then need not copy the weights out of native memory before it calls that function.
@@ -140,8 +140,14 @@ class Blind(partial[T]):
 def _pause_for(run: Run, *users: object) -> Callable[[], AbstractContextManager[None]]:
     """A context in which to call `users`: it brings the Values up to date, if they may look."""
     kinds = {type(getattr(user, "__self__", user)) for user in users if user is not None}
-    blind = {Blind, ExponentialDecay, CosineDecay, np.random.Generator, np.random.RandomState}
-    return nullcontext if kinds <= blind else run.paused
+    harmless = {
+        IgnoresWeights,
+        ExponentialDecay,
+        CosineDecay,
+        np.random.Generator,
+        np.random.RandomState,
+    }
+    return nullcontext if kinds <= harmless else run.paused
 
 
 def _record(curve: list[float], accuracies: list[float], means: Table) -> None:

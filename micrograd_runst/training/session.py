@@ -14,10 +14,10 @@ import numpy as np
 
 from ..compiler.batches import Batches, PlainBatches
 from ..compiler.runtime.binding import Binding
+from ..compiler.runtime.compiling import values_lock
 from ..compiler.runtime.threads import epochs_at_once, run_epochs, run_in_order
 from ..compiler.trace.draws import rewind, state_of
-from ..compiler.trace.reach import Reach
-from ..compiler.trace.running import values_lock
+from ..compiler.trace.snapshot import Snapshot
 from ..core.modes import recording, setting, warning_is_on
 from ..core.nodes import all_nodes
 from ..optim import Optimizer
@@ -189,7 +189,7 @@ def _plain_epoch(
     """Run one epoch as plain Python. This is the hand-written loop that `fit` stands for."""
     assert plain.training
     optimizer, penalty, size = plain.training
-    values = Reach([optimizer, optimizer.step]).values
+    values = Snapshot([optimizer, optimizer.step]).values
     saved = [(value, value.data, value.grad) for value in values]
     results = list[list[Any]]()
     try:
@@ -218,7 +218,7 @@ def _plain_epoch(
 @contextmanager
 def _drawing_from(rng: np.random.Generator, plain: PlainBatches) -> Iterator[None]:
     """Seed the model's generators from `rng` for a while, as compiled code draws from it."""
-    generators = Reach(plain.roots).generators
+    generators = Snapshot(plain.roots).generators
     streams = list(map(state_of, generators))
     try:
         for generator, seed in zip(generators, rng.integers(2**32, size=len(generators)).tolist()):

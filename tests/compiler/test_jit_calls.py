@@ -45,8 +45,8 @@ def test_arguments_and_results_keep_their_structure():
         )
 
     found, matrix, nothing = f(Pair(1, np.float32(2)), {"a": [3, 4]}, np.zeros((2, 3), int))
-    assert found["total"] == 3 and type(found["total"]) is float and nothing is None
-    assert [row.tolist() for row in found["rows"]] == [[3, 4], [1]]
+    assert found["total"] == 3 and type(found["total"]) is np.float32 and nothing is None
+    assert found["rows"] == [[3, 4], [1]]
     np.testing.assert_array_equal(matrix, np.ones((2, 3)))
     assert f(Pair(1, 2), {"a": []}, np.zeros(0), mode="high", negate=True)[0]["total"] == -2
 
@@ -59,9 +59,9 @@ def test_any_kind_of_sequence_and_a_new_length():
 
 
 def test_returned_arrays_are_the_callers_own():
-    double = mg.jit(lambda xs: [2 * x for x in xs])
-    first = double([1, 2])
-    double([5, 6])[:] = 0
+    double = mg.jit(lambda xs: 2 * xs)
+    first = double(np.array([1, 2]))
+    double(np.array([5, 6]))[:] = 0
     assert first.tolist() == [2, 4]
 
 
@@ -69,9 +69,9 @@ def test_whole_number_arithmetic():
     def f(a, b):
         return [a % b, a // b, math.floor(a), math.ceil(a), 7 % b, 7 // b]
 
-    fast = mg.jit(f)
+    fast = mg.jit(f, strict=True)
     for a, b in itertools.product([7, -7, 6, 2.5, -0.5], [2, -3]):
-        assert fast(a, b).tolist() == f(a, b)
+        assert repr(fast(a, b)) == repr(f(a, b))
 
 
 def test_inside_another_transformation_it_is_the_plain_function():

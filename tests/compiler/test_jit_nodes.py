@@ -39,16 +39,16 @@ def test_a_result_keeps_its_link_to_outside_values():
     (f(2.0) * w).backward()
     assert w.grad == 12
     with mg.no_grad():
-        assert f(2.0) == 6.0 and type(f(2.0)) is float
-    assert type(strict(lambda x: w.data * Value(x))(2.0)) is float
+        assert f(2.0).data == 6.0 and not f(2.0)._prev
+    assert strict(lambda x: w.data * Value(x))(2.0)._op == "*"
 
 
-def test_so_does_one_that_runs_plainly_and_a_step_gives_a_number():
+def test_so_does_one_that_runs_plainly_and_so_does_a_step():
     w = Value(3.0)
     with pytest.warns(RuntimeWarning):
         (mg.jit(lambda x: print(end="") or w * x)(2.0) * w).backward()
         assert w.grad == 12
-        assert type(mg.jit(lambda x: print(end="") or (y := w * x).backward() or y)(2.0)) is float
+        assert type(mg.jit(lambda x: print(end="") or (y := w * x).backward() or y)(2.0)) is Value
 
 
 def test_each_call_adds_a_few_nodes_and_is_traced_once():

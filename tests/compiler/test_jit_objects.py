@@ -197,9 +197,7 @@ def test_a_write_through_a_view_of_a_chosen_array_is_not_lost():
         (a if x > 0 else b)[:1][0] = 0.0
         return a[0] - b[0]
 
-    fast = mg.jit(f)
-    with pytest.warns(RuntimeWarning, match="a view of an array"):
-        assert [fast(x) for x in XS] == [f(x) for x in XS]
+    check(f, *XS, most=2)
 
 
 @as_plain
@@ -317,8 +315,12 @@ def test_a_result_that_is_looked_up_or_chosen_is_the_value_itself():
     assert programs(row) == programs(larger) == 1
 
 
-@as_plain
-def test_enum_members_and_keys_of_arguments_are_watched(jit):
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_enum_members_and_keys_of_arguments_are_never_stale():
+    check_program(with_enums, mg.jit)
+
+
+def with_enums(jit):
     planet, w = enum.Enum("Planet", "A B C D E F G H I", module=__name__), Value(1.0)
     given, named = jit(lambda p, x: p.mass * x), jit(lambda x: planet.B.mass * x)
     keyed = jit(lambda rates: sum(key.data * rate for key, rate in rates.items()))
@@ -364,9 +366,7 @@ def test_float32_state_is_not_widened():
     def step(x):
         state["a"] = state["a"] * x
 
-    with pytest.warns(RuntimeWarning, match="less precision") as seen:
-        mg.jit(step)(2.0)
-    assert "state[" not in str(seen[0].message)  # `warnings` shows the line
+    strict(step)(2.0)
     mg.jit(step, strict=True, dtype="float32")(2.0)
     assert (state["a"].dtype, state["a"].tolist()) == (np.float32, [4, 4])
 

@@ -15,7 +15,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from twice import assert_same, check, check_program, strict
+from twice import assert_same, check, check_program, programs, strict
 
 import micrograd_runst as mg
 from micrograd_runst import Value
@@ -163,7 +163,7 @@ def test_side_effects_happen_once_on_each_call_with_one_warning(capsys):
         (__file__, f.function.__code__.co_firstlineno + 4)
     ]
     assert (capsys.readouterr().out, total.data, len(log)) == ("step\n" * 100, 100, 100)
-    assert results[-1].tolist() == [1, 1]
+    assert results[-1] == [1, 1]
 
 
 def test_a_rare_print_leaves_the_other_calls_compiled(capsys):
@@ -194,7 +194,7 @@ def swallowing(x):
         (lambda x: int(x) & 1, "bits"),
         (lambda x: x * (np.random.default_rng().random() < 0.9), "no seed"),
         (lambda x, ticks=itertools.count(): x * next(ticks), "outside"),  # noqa: B008
-        (lambda x, log=[]: log.append(x), "fixed size"),
+        (lambda x, log=[]: log.insert(0, x) or log.insert(0, 1), "reads it|fixed size"),
         (lambda x: math.gamma(x), "real float"),
         (lambda x: mg.predict(mg.nn.MLP(1, [1], seed=0), [x]), "Call model"),
         (lambda x: {x}, "real float"),
@@ -215,12 +215,11 @@ def test_writing_to_an_argument(kind):
     for _ in range(3):
         fast(velocities)
     assert (velocities[0], fast.dispatcher.budget.hits) == (0.125, 3)
-    fast = mg.jit(update)
-    with pytest.warns(RuntimeWarning, match="given a new"):
-        for velocities in [kind([float(i)]) for i in range(9)]:
-            expected = velocities[0] / 2
-            fast(velocities)
-            assert velocities[0] == expected
+    for velocities in [kind([float(i)]) for i in range(9)]:
+        expected = velocities[0] / 2
+        fast(velocities)
+        assert velocities[0] == expected
+    assert programs(fast) == 1
 
 
 def test_exceptions_are_the_plain_ones_and_leave_the_same_state():
@@ -256,10 +255,11 @@ def test_a_function_that_keeps_missing_settles_into_running_plainly():
 
 def test_without_its_source_a_function_still_means_the_same():
     scope = {"math": math, "random": random}
-    exec("def f(x):\n    return x * x if x > 0 else -x\ng = lambda x: math.sin(x)", scope)
+    exec("def f(x):\n    return x * x if x > 0 else -x\ng = lambda x: float(x)", scope)
     check(scope["f"], 2.0, -1.0, 3.0, most=2)
+    check(eval("lambda x: math.sin(x) + max(x, 0.5)", scope), 1.0)
     with pytest.warns(RuntimeWarning, match="source of `<lambda>` cannot be used"):
-        assert mg.jit(scope["g"])(1.0) == math.sin(1)
+        assert mg.jit(scope["g"])(1.0) == 1
 
 
 def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):

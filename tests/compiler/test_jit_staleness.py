@@ -7,6 +7,7 @@ import types
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import micrograd_runst as mg
 from micrograd_runst import Value
@@ -45,7 +46,7 @@ def test_changed_closures_containers_arrays_and_attributes_are_seen():
             * Settings.shared
             * plain.default
             * getattr(space, f"w{0}")
-            * frame["a"][0]
+            * frame["a"].to_numpy()[0]
             * default[0]
         )
 
@@ -84,12 +85,11 @@ def test_rarer_changes_are_seen(monkeypatch):
 
     helper.gain, model, space = 1, Model(), types.SimpleNamespace()
     frame = pd.DataFrame({"name": ["a"], "v": [1.0]})
-    table, line = collections.UserDict(k=1), np.polynomial.Polynomial([1.0])
     monkeypatch.setattr(Value, "scaled", lambda v: v, raising=False)
 
     @mg.jit
     def f(x):
-        x = helper(model.act(x)) * frame["v"].sum() * table["k"] * line(0)
+        x = helper(model.act(x)) * sum(frame["v"])
         return (x * mg.exp(Value(0.0)) * getattr(space, "boost", 1)).scaled()
 
     changes = [
@@ -98,14 +98,22 @@ def test_rarer_changes_are_seen(monkeypatch):
         lambda: setattr(helper, "__code__", reloaded.__code__),
         lambda: setattr(model, "act", lambda x: 2 * x),
         lambda: frame.__setitem__("v", 2.0),
-        lambda: table.update(k=2),
-        lambda: line.coef.fill(2),
         lambda: setattr(space, "boost", 2),
         lambda: setattr(Value, "scaled", lambda v: 2 * v),
     ]
     for count, change in enumerate(changes):
         change()
         assert f(1) == 2**count
+
+
+def test_an_object_of_an_unlisted_library_is_read_by_plain_calls():
+    table, line = collections.UserDict(k=1), np.polynomial.Polynomial([1.0])
+    f = mg.jit(lambda x: x * table["k"] * line(0))
+    with pytest.warns(RuntimeWarning, match="it uses `table`"):
+        assert f(1) == 1
+    table.update(k=2)
+    line.coef.fill(3)
+    assert f(1) == 6
 
 
 def test_a_change_to_an_attribute_that_the_code_never_reads_does_not_compile_again():
@@ -120,7 +128,7 @@ def test_a_change_to_an_attribute_that_the_code_never_reads_does_not_compile_aga
     step = mg.jit(trainer.step)
     trainer.history.append(step(1))
     assert step(2) == 4
-    assert step.dispatcher.budget._compiles == 1
+    assert step.dispatcher.budget.compiles == 1
 
 
 def test_filling_a_cache_is_not_state():

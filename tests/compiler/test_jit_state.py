@@ -5,7 +5,7 @@ import types
 
 import numpy as np
 import pytest
-from twice import assert_same, check_program, programs, strict
+from twice import assert_same, check_program, hits, programs, strict
 
 import micrograd_runst as mg
 from micrograd_runst import Value
@@ -49,19 +49,19 @@ def test_state_is_current_after_each_call_and_may_be_changed_between_calls():
             if i == 5:
                 momenta[3], ps[2].m, COUNT, array[0] = 7, 0.0, 2, 5
         assert type(COUNT) is type(stats["n"]) is type(box.counts[0]) is int
-        assert jit is not strict or step.dispatcher.budget.hits == 7
+        assert not hasattr(step, "dispatcher") or hits(step) >= 7
         return seen
 
     check_program(program)
 
 
-def test_a_setting_that_the_caller_changes_compiles_only_once_more():
+def test_a_setting_that_the_caller_changescompiles_only_once_more():
     rate, batch = 0.0, np.zeros(2)
     fast = strict(lambda x: rate * x + batch.sum())
     for i in range(40):
         rate, batch = i / 2, np.full(2, float(i))
         assert fast(2.0) == 3 * i
-    assert fast.dispatcher.budget._compiles == 2
+    assert fast.dispatcher.budget.compiles == 2
 
 
 def test_draws_follow_the_plain_stream():
@@ -78,7 +78,7 @@ def test_draws_follow_the_plain_stream():
             return kept, numbers, arrays, np.random.randn(), random.Random(0).random()
 
         seen = [f(x) for x in (1.0, 2.0, 3.0, 4.0)]
-        assert jit is not strict or programs(f) == 1
+        assert not hasattr(f, "dispatcher") or programs(f) == 1
         return seen, random.random(), own.random(), rng.random(), np.random.rand()
 
     check_program(program)
@@ -157,7 +157,7 @@ def test_a_step_in_the_style_of_microgpt():
 
         words = [[rng.randrange(5) for _ in range(rng.randint(2, 4))] for _ in range(200)]
         losses = [step(word, t) for t, word in enumerate(words)]
-        assert jit is not strict or (programs(step), step.dispatcher.budget.hits) == (3, 200)
+        assert jit is not strict or (programs(step), step.dispatcher.budget.hits) == (1, 200)
         return losses, means
 
     assert_same(program(strict), program(lambda f: f))

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from twice import check
+from twice import check, strict
 
 import micrograd_runst as mg
 from micrograd_runst import Value, optim
@@ -30,13 +30,11 @@ def training_step(model, optimizer):
 
 
 @pytest.mark.parametrize("make", [lambda _: None, optim.Adam, lambda p: optim.SGD(p, 0.01, 0.9)])
-@pytest.mark.parametrize("declare", [True, False])
-def test_a_training_step_is_never_stale(make, declare):
+def test_a_training_step_is_never_stale(make):
     def run(compile):
         model = MLP(2, [9, 8, 1], activation="tanh", seed=0)
         optimizer = make(model.parameters())
-        state = [*model.parameters(), *(optimizer.state() if optimizer else [])]
-        step = compile(training_step(model, optimizer), params=state if declare else [])
+        step = compile(training_step(model, optimizer))
         seen = []
         for i in range(6):
             if i == 2:
@@ -49,7 +47,7 @@ def test_a_training_step_is_never_stale(make, declare):
             seen += [number for p in model.parameters() for number in (p.data, p.grad)]
         return seen
 
-    np.testing.assert_allclose(run(mg.jit), run(lambda f, params: f), atol=1e-10)
+    np.testing.assert_allclose(run(strict), run(lambda f: f), atol=1e-10)
 
 
 def test_new_numbers_and_rates_do_not_compile_again():
@@ -59,7 +57,7 @@ def test_new_numbers_and_rates_do_not_compile_again():
     step(XS, YS, 0.1)
     optimizer.lr = 0.5
     step(XS[::-1], YS, 1.5)
-    assert step.dispatcher.budget._compiles == 1
+    assert step.dispatcher.budget.compiles == 1
 
 
 def test_gradients_accumulate_between_calls_and_flow_into_earlier_graphs():
@@ -95,7 +93,8 @@ def test_a_branch_not_taken_adds_nothing_but_a_real_nan_shows():
     slope, curvature = mg.jit(mg.grad(f)), mg.jit(mg.grad(mg.grad(f)))
     assert [slope(x) for x in (-1, 1, 6)] == [1, 0.5, 0.5]
     assert [curvature(x) for x in (-1, 1, 6)] == [0, -0.25, -0.25]
-    assert math.isnan(mg.jit(mg.grad(lambda x: f(x) + 0 * mg.sqrt(x)))(-1))
+    with pytest.warns(RuntimeWarning, match="is nan"):  # as the plain call does
+        assert math.isnan(mg.jit(mg.grad(lambda x: f(x) + 0 * mg.sqrt(x)))(-1))
 
 
 def test_take_looks_up_numbers_and_rows_and_sends_gradients_back():
@@ -107,7 +106,7 @@ def test_take_looks_up_numbers_and_rows_and_sends_gradients_back():
         total.backward()
         return total
 
-    assert step([1, -1, 1]) == 2 * 2 * 33 + 4 * 93
+    assert step([1, -1, 1]).data == 2 * 2 * 33 + 4 * 93
     for bad in 4, -5, 0.5, math.nan, math.inf, 1e300:
         with pytest.raises(IndexError, match="from -4 to 3"):
             step([0, bad, 0])

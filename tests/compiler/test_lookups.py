@@ -150,7 +150,7 @@ def test_plain_sgd_visits_only_the_rows_that_were_looked_up(dtype):
         slow.step()
     weights = [[p.data for p in model.parameters()] for model in (compiled, plain)]
     np.testing.assert_allclose(*weights, atol=1e-13 if dtype == "float64" else 1e-5)
-    loops = list(batches._kept.values())[-1].program.listing()
+    loops = list(batches._kept._entries.values())[-1][0].program.listing()
     assert not re.search(r"for .*[ijk] < [13]00\b", loops)
 
 
@@ -164,3 +164,15 @@ def test_each_sample_has_its_own_gradients_for_a_table(rows):
     X, indices = rng.normal(size=(150, 2)), rng.integers(-rows, rows, (150, 3))
     expected = [mg.grad(f)(x, i) for x, i in zip(X[-4:], indices[-4:])]
     np.testing.assert_allclose(mg.vmap(mg.grad(f))(X, indices)[-4:], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("size", [3, 40])
+def test_forward_mode_through_a_look_up(size):
+    def f(p, i):
+        table = [p[0] * k + p[1] ** 2 if k != 1 else 7.0 for k in range(size)]
+        return [mg.sin(mg.take(table, (i + k) % size)) for k in range(4)]
+
+    for derivative in mg.jacobian(f), mg.hessian(f):
+        compiled = mg.jit(derivative, strict=True)
+        for i in 0, 2:
+            assert compiled([0.5, 2.0], i) == pytest.approx(derivative([0.5, 2.0], i))

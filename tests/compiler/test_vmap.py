@@ -149,8 +149,7 @@ def test_each_row_gets_what_the_plain_function_gives_it(f, rows):
 
 
 def test_whole_numbers_stay_exact():
-    with pytest.warns(RuntimeWarning, match="too large"):
-        assert mg.vmap(lambda n: n * n + 1)([1, 2**30 + 1]).tolist() == [2, (2**30 + 1) ** 2 + 1]
+    assert mg.vmap(lambda n: n * n + 1)([1, 2**30 + 1]).tolist() == [2, (2**30 + 1) ** 2 + 1]
 
 
 def test_the_parts_of_results_are_matched_by_key_and_by_position():
@@ -193,8 +192,8 @@ def test_in_axes_may_go_into_a_list():
     np.testing.assert_allclose(found, X @ W)
 
 
-def test_each_common_path_runs_side_by_side():
+def test_rows_with_a_while_share_one_program():
     rows, f = np.random.default_rng(0).uniform(0, 8, 20_000), mg.vmap(lambda x: x * halved(x))
     for xs in rows, rows[::-1].tolist():
         np.testing.assert_allclose(f(xs), [x * halved(x) for x in xs])
-    assert f.each.dispatcher.budget.hits == 0
+    assert programs(f.each) <= 2  # for NumPy's floats, and for Python's

@@ -158,14 +158,10 @@ def calls():
         yield ufunc, lambda f, a, b: f(*(a > 0.3, b > 0.3)[: f.nin])
     for ufunc in np.add, np.subtract, np.multiply, np.maximum, np.logaddexp, np.logical_or:
         yield ufunc, lambda f, a, b: f.reduce(a, 1)
-        yield (
-            ufunc,
-            lambda f, a, b: (
-                f.reduce(a, initial=1, where=b > 0.3)
-                if f in ufuncs.NEUTRAL
-                else f.reduce(a, initial=1)
-            ),
-        )
+        if ufunc in ufuncs.NEUTRAL:
+            yield ufunc, lambda f, a, b: f.reduce(a, initial=1, where=b > 0.3)
+        else:
+            yield ufunc, lambda f, a, b: f.reduce(a, initial=1)
         yield ufunc, lambda f, a, b: f.accumulate(a)
         yield ufunc, lambda f, a, b: f.reduceat(a, [0, 2])
         yield ufunc, lambda f, a, b: f.outer(a[0], b)
@@ -243,8 +239,7 @@ def test_under_jit(function, way):
     f = partial(way, function)
     expected = outcome(f, (A, B))
     if function not in NEED_THE_NUMBERS and way is not POSITIONS:
-        has_no_hook = function.__name__ in array_functions.SCIPYS
-        compiled = mg.jit(on_values(f) if has_no_hook else f, strict=True)
+        compiled = mg.jit(f, strict=True)
         assert_same(outcome(compiled, (A, B)), expected, "compiled")
     compiled = mg.jit(f)
     for case, arrays in cases(function, OTHER_DTYPES):

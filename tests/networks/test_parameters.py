@@ -55,6 +55,7 @@ class Line(nn.Module):
         return self.latest
 
 
+@pytest.mark.filterwarnings("ignore:.*it uses `kept`")  # a UserDict is not on the compiler's list
 @pytest.mark.parametrize("home", HOMES)
 def test_a_weight_is_trained_and_saved(home, tmp_path):
     model = Line(home, 1.0)

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from llvmlite import binding as llvm
-
 from ..locks import fork_safe_lock
 from .elementary import IN_LIBM
 from .ir import Function
+
+try:
+    from llvmlite import binding as llvm
+except ImportError:  # as in a browser. Then nothing is compiled, and everything runs plainly
+    llvm = None
+HAS_LLVM = llvm is not None
 
 _llvm_lock = fork_safe_lock()  # LLVM's global context serves one thread at a time
 

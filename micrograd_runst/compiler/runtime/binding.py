@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import getitem, setitem
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ class Binding:
     """Ties each holder's number to a node, where the program has that node.
 
     The holders are Values, with "data" or "grad" for `keys`; or else lists or dicts, each with
-    its own key.
+    its own key. `copy_in` gives a false result if it finds anything but a float or an int.
     """
 
     def __init__(
@@ -26,14 +29,38 @@ class Binding:
         addresses = program.addresses(nodes)
         used = np.flatnonzero(addresses >= 0).tolist()
         self.holders, self.addresses = [holders[i] for i in used], addresses[used]
-        if used:
-            kind = Value if isinstance(keys, str) else type(holders[0])
-            keys = keys if kind is Value else [keys[i] for i in used]
-            self.copy_in, self.copy_out = cpython.copiers(
-                kind, self.holders, keys, program.memory, self.addresses
+        self._memory, self._are_values = program.memory, isinstance(keys, str)
+        self._keys = [keys] * len(used) if self._are_values else [keys[i] for i in used]
+        self.copy_in: Callable[[], object] = self._copy_in_by_python
+        self._copy_out: Callable[[], object] | None = None
+        if used and cpython.is_usable():
+            kind = Value if self._are_values else type(holders[0])
+            self.copy_in, self._copy_out = cpython.copiers(
+                kind, self.holders, self._keys, program.memory, self.addresses
             )
-        else:
-            self.copy_in = self.copy_out = lambda: 1
+
+    def copy_out(self) -> None:
+        self.prepare_copy_out()()
+
+    def prepare_copy_out(self) -> Callable[[], object]:
+        """A function that copies out and runs no Python code, so that Ctrl-C cannot split it."""
+        if self._copy_out:
+            return self._copy_out
+        write: Any = setattr if self._are_values else setitem
+        return partial(
+            deque, map(write, self.holders, self._keys, self._memory[self.addresses].tolist()), 0
+        )
+
+    def _copy_in_by_python(self) -> bool:
+        read: Any = getattr if self._are_values else getitem
+        try:
+            numbers = list(map(read, self.holders, self._keys))
+        except LookupError:
+            return False
+        if are_floats := cpython.FLOAT_TYPES.issuperset(map(type, numbers)):
+            with np.errstate(over="ignore"):
+                self._memory[self.addresses] = numbers
+        return are_floats
 
 
 def bindings(

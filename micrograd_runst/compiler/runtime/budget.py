@@ -1,49 +1,80 @@
-"""When compiling is still worth a try. It goes by counts and not by a clock, so runs repeat."""
+"""Whether one more compile can be afforded.
+
+A function may take a quarter longer with `jit` than without, plus its first compile. Any other
+compile is paid for out of that quarter, and out of what compiled calls have saved.
+
+Times are estimated from counts of operations, in about nanoseconds. No clock is read, so a
+program makes the same decisions in every run.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
+from ..trace.tracing import Trace
 
-FREE_COMPILES = 24
-HITS_FOR_A_COMPILE = 256
-FREE_FAILURES = 4  # for one shape of arguments: another call may take a path that does compile
-FREE_OBJECTS = 6
+ALLOWANCE = 150e6  # for a few more small programs: about what it takes to load the compiler
+SHARE_OF_A_PLAIN_CALL = 0.15  # that may be spent on compiling. The rest of the quarter is overhead
+FREE_WHEN_STRICT = 24  # compiles
+FORGIVEN = 2  # attempts that fail for a reason which the next call may not have
 MISSES_TO_REST = 32  # more than there were hits
-MOST_KEYS = 4096
+
+SMALLEST_COMPILE, COMPILING_A_NODE, COMPILING_AN_OPERAND = 15e6, 8e3, 2e3
+GUESSED_TURNS = 20  # of a `while`
+
+
+def cost_of_compiling(nodes: int, operands: int = 0) -> float:
+    return SMALLEST_COMPILE + COMPILING_A_NODE * nodes + COMPILING_AN_OPERAND * operands
+
+
+def plain_time(trace: Trace) -> tuple[float, float]:
+    """The least and the most that a plain call is likely to take."""
+    graph, sizes = trace.graph, trace.graph.work()
+    for turns, size in graph.loops:
+        sizes += size * (turns if type(turns) is int else GUESSED_TURNS)
+    has_values = bool(trace.flat.values or trace.snapshot.uses_engine)
+    least = 60 if has_values else 0.5 if trace.uses_numpy else 10  # NumPy works on whole arrays
+    return least * sizes + 1000 * graph.products, (1000 if has_values else 100) * sizes
 
 
 class Budget:
-    def __init__(self) -> None:
-        self.hits = 0
+    def __init__(self, *, strict: bool) -> None:
+        self.hits = self.compiles = 0
         self.rest = 0  # calls to run plainly, without even looking for compiled code
-        self._compiles = self._hits_counted = self._excess = self._rests = 0
-        self._misses: Counter[object] = Counter()
-        self._failures: Counter[object] = Counter()
+        self.free = FREE_WHEN_STRICT if strict else 1
+        self.price = 0.0  # that the next compile is expected to cost
+        self.plain_time = 0.0
+        self._balance, self._forgiven = ALLOWANCE, 0
+        self._hits_counted = self._excess = self._rests = 0
 
-    def allows(self, key: object, has_objects: bool) -> bool:
-        """Whether to compile for this miss. Past the free tries, the 8th, the 64th, and so on."""
-        if len(self._misses) > MOST_KEYS:
-            self._misses.clear()
-            self._failures.clear()
-        self._misses[key] += 1
-        has_credit = self._compiles < FREE_COMPILES + self.hits // HITS_FOR_A_COMPILE
-        if has_objects and self._misses[key] == 1:  # which may well never be seen again
-            has_credit &= self._compiles < FREE_OBJECTS or self.hits >= 2 * self._compiles
-        is_due = (n := self._misses[key]) > 1 and n == 8 ** (n.bit_length() // 3)
-        if allowed := is_due or (has_credit and self._failures[key] < FREE_FAILURES):
-            self._compiles += 1
-        return allowed
+    def can_afford(self, price: float | None = None) -> bool:
+        self._count_hits()
+        return self._balance >= (self.price if price is None else price)
 
-    def has_failed(self, key: object) -> bool:
-        return key in self._failures
+    def pay(self, cost: float, *, has_failed: bool = False, may_pass: bool = False) -> None:
+        """`may_pass` says that the cause of a failure may be gone in a later call."""
+        self.compiles += 1
+        if may_pass and self.free and self._forgiven < FORGIVEN:
+            self._forgiven += 1
+        elif self.free:
+            self.free -= 1
+        else:
+            self._balance -= cost
+        self.price = max(cost, 4 * self.price) if has_failed else cost
 
-    def note_failure(self, key: object) -> None:
-        self._failures[key] += 1
-
-    def note_plain_run(self) -> None:
+    def note_plain_call(self) -> None:
         """If most calls miss, rest, for twice as long each time."""
-        new_hits, self._hits_counted = self.hits - self._hits_counted, self.hits
-        self._excess = max(self._excess - new_hits, 0) + 1
+        self._count_hits()
+        self._excess += 1
         if self._excess >= MISSES_TO_REST:
             self._excess, self._rests = MISSES_TO_REST // 2, self._rests + 1
             self.rest = MISSES_TO_REST << min(self._rests, 12)
+        self._balance += SHARE_OF_A_PLAIN_CALL * self.plain_time * (1 + self.rest)
+
+    @property
+    def excess_misses(self) -> int:
+        """By how many the recent calls that ran plainly outnumber those that did not."""
+        return self._excess
+
+    def _count_hits(self) -> None:
+        hits, self._hits_counted = self.hits - self._hits_counted, self.hits
+        self._balance += hits * self.plain_time
+        self._excess = max(self._excess - hits, 0)

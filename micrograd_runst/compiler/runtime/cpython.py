@@ -1,14 +1,18 @@
 """Native loops over Python's own objects, for the work that surrounds every compiled call.
 
 Reading `p.data` of 5,000 Values takes Python far longer than the training step takes. These loops
-take a nanosecond or two for each. They hold the GIL, so to Python each is one instant.
+take a nanosecond or two for each. They hold the GIL, so to Python each is one instant. Where there
+is no GIL, or objects are laid out in another way, their callers use Python instead.
 """
 
 from __future__ import annotations
 
 import ctypes
+import sys
+import sysconfig
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -22,6 +26,27 @@ WORD = 8
 HEADER = object.__basicsize__  # a count of references comes first in it, and the type last
 SIZE, LIST_ITEMS, FLOAT_NUMBER = HEADER, HEADER + WORD, HEADER
 DOUBLE = Type("double")
+FLOAT_TYPES = frozenset(
+    {float, int, bool, np.float64, np.float32, np.int64}
+)  # that may be copied in
+
+
+@cache
+def is_usable() -> bool:
+    """Whether this Python keeps its floats and lists as these loops expect."""
+    is_cpython = sys.implementation.name == "cpython" and ctypes.sizeof(ctypes.c_void_p) == WORD
+    if not is_cpython or sysconfig.get_config_var("Py_GIL_DISABLED") or HEADER != 2 * WORD:
+        return False
+
+    def word(address: int) -> int:
+        return ctypes.c_int64.from_address(address).value
+
+    items = [number := float(len(sys.path))]
+    return (
+        (word(id(number) + HEADER - WORD), word(id(items) + SIZE)) == (id(float), 1)
+        and ctypes.c_double.from_address(id(number) + FLOAT_NUMBER).value == number
+        and word(word(id(items) + LIST_ITEMS)) == id(number)
+    )
 
 
 def _load(address: Register, type: Type = INDEX) -> Register:
@@ -113,21 +138,13 @@ def entries_test(entries: list[tuple[Place, Any]]) -> Callable[[], int]:
     return _for_rows([holders, keys, contents], entries, _has_entry)
 
 
-def comparer(lists: list[Any], copies: list[Any], sized: list[Any]) -> Callable[[], int]:
-    """That the lists have the very items of their copies, and the others their present sizes."""
-    columns = _ids(lists + sized), list(map(len, copies + sized)), _ids(copies) + [0] * len(sized)
+def comparer(
+    lists: list[Any], copies: list[Any], sized: list[tuple[Any, int]]
+) -> Callable[[], int]:
+    """That the lists have the very items of their copies, and the others the given sizes."""
+    holders, sizes = [x for x, _ in sized], [size for _, size in sized]
+    columns = _ids(lists + holders), [*map(len, copies), *sizes], _ids(copies) + [0] * len(sized)
     return _for_rows(columns, (lists, copies, sized), _has_items)
-
-
-def _slot_holds(holder: Register, offset: Register, content: Register) -> None:
-    _fail_if(_load(holder + offset).differs(content))
-
-
-def slots_test(values: list[Value]) -> Callable[[], int]:
-    """That each Value's `.data` is the very object that it is now."""
-    numbers = [value.data for value in values]
-    columns = _ids(values), [_slot_offset("data")] * len(values), _ids(numbers)
-    return _for_rows(columns, (values, numbers), _slot_holds)
 
 
 def _find(kind: type, holder: Register, key: Register) -> tuple[Register, Callable[..., object]]:
@@ -163,7 +180,9 @@ def _copy_in(kind: type, element: str, holder: Register, key: Register, address:
     def store(number: Register) -> None:
         _store(address, number if element == "double" else number.convert("fptrunc", element))
 
-    def convert() -> None:  # an int, say. For anything else, Python raises its TypeError
+    def convert() -> None:  # an int, say
+        kind = _load(thing + (HEADER - WORD))
+        _fail_if(reduce(and_, (kind.differs(x) for x in sorted(map(id, FLOAT_TYPES)))))
         store(number := _call("PyFloat_AsDouble", DOUBLE, thing))
         holder.function.when(number.equals(-1.0), lambda: _fail_if(_error(holder.function)))
 
@@ -199,13 +218,13 @@ def _slot_offset(name: str) -> int:
 def copiers(
     kind: type, holders: list[Any], keys: Any, memory: np.ndarray, addresses: np.ndarray
 ) -> tuple[Callable[[], int], Callable[[], int]]:
-    """Functions that copy in and out. `keys` are indices, a dict's keys, or the name of a slot."""
+    """Functions that copy in and out. `keys` are indices, a dict's keys, or a slot's name."""
     words = (
         _ids(keys)
         if kind is dict
         else keys
         if kind is list
-        else [_slot_offset(keys)] * len(holders)
+        else [_slot_offset(keys[0])] * len(holders)
     )
     columns = _ids(holders), words, memory.ctypes.data + addresses * memory.itemsize
     element, alive = "double" if memory.itemsize == 8 else "float", (holders, keys, memory)

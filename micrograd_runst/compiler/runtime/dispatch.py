@@ -2,180 +2,230 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from enum import Enum
-from math import isfinite
+from collections.abc import Callable, Hashable
+from functools import partial
 from numbers import Real
 from typing import Any, Protocol
 
-from .. import graph
+from ...core.ndarrays import NotFollowedError
+from ..cache import LRUCache
 from ..graph import TraceError
-from ..trace.places import WHOLE
-from ..trace.reach import Reach
-from ..trace.recording import Line, Refusal, SharedArgument, being_traced
-from ..trace.rehearsal import BetterPlainError, RaisesError, WarmingUpError
-from ..trace.running import Job, compiling
-from ..trace.state import add_state
-from ..trace.structure import Parts
-from ..trace.tracing import Trace, refusal_for, trace
-from ..trace.watch import Change, State, Watch
-from .budget import Budget
+from ..trace.errors import Line, Postponed, Raises, Refusal
+from ..trace.hints import Hints
+from ..trace.places import WHOLE, Change
+from ..trace.snapshot import Snapshot
+from ..trace.state import add_state, can_be_state
+from ..trace.tracing import Job, Trace, trace
+from .budget import Budget, cost_of_compiling, plain_time
 from .caller import MISSED
-from .recent import keep
+from .compiling import announce, compiling
+from .staleness import Staleness
 
-MOST_KEPT = 128  # shapes of arguments
-MOST_PATHS = 16  # for one shape
+MOST_KEPT = 128  # structures of arguments
+MOST_PATHS = 16  # for one structure
 MOST_MODES = 3  # programs that are stale, but may be current again, as after model.eval()
-WATCHED_BYTES_A_NODE = 2000  # past this, checking an array takes longer than running plainly
+MISSES_TO_SPEAK = 6  # calls that could not be afforded a program, beyond those that had one
+SMALLEST_OVERHEAD = 20e3  # nanoseconds: less is not worth a warning
 
 
 class Code(Protocol):
-    watch: Watch
+    """One program, for one structure of arguments and one path."""
+
+    staleness: Staleness
+    snapshot: Snapshot
     first_decision: Line | None
 
-    def run(self, parts: Any) -> Any: ...
+    def run(self, arguments: Any) -> Any: ...
+    def fits(self, arguments: Any) -> bool: ...
+
+
+class Request(Protocol):
+    """One call."""
+
+    @property
+    def key(self) -> Hashable:
+        """All that a program is fixed to. It may change with the hints."""
+
+    arguments: Any
+    objects: dict[int, Any]
+
+    def job(self) -> Job: ...
+    def finish(self, trace: Trace) -> Callable[[Staleness], Any]: ...
+    def refresh(self) -> None: ...
+
+
+class Unsuited(Refusal):
+    """Nothing is wrong with the function, but calls like this one gain nothing by compiling."""
 
 
 class Dispatcher:
     """One function's programs."""
 
-    def __init__(self, name: str, strict: bool) -> None:
+    def __init__(self, name: str, strict: bool, *, is_quiet: bool = False) -> None:
         self.name, self.strict = f"`{name}`", strict
-        self.variants: dict[object, list[Any]] = {}  # the latest to be used comes first
+        self.variants: dict[Hashable, list[Any]] = {}  # the latest to be used comes first
         self.latest: Any = None
-        self.state: State = {}
-        self.budget = Budget()
-        self._plain_keys: dict[object, None] = {}
-        self._has_warned = False
-        self._doubt: Refusal | None = None
+        self.hints, self.budget = Hints(), Budget(strict=strict)
+        self._refusals: LRUCache[Refusal] = LRUCache(MOST_KEPT)
+        self._unaffordable: set[Hashable] = set()
+        self._is_quiet = self._has_warned = is_quiet
+        self.doubt: Refusal | None = None  # to report if the plain call raises no exception
 
-    def call(self, key: object, parts: Any, build: Callable[[], Code]) -> Any:
-        """The result, or MISSED if the call is to run plainly."""
-        variants = self.variants.get(key, [])
+    def find(self, request: Request) -> Any:
+        """The result from a program that there is already, or MISSED."""
+        variants = self.variants.get(request.key, [])
         for variant in variants:
-            if variant.watch.is_current() and (result := variant.run(parts)) is not MISSED:
+            if (
+                variant.staleness.is_current()
+                and (result := variant.run(request.arguments)) is not MISSED
+            ):
                 if variant is not variants[0]:
-                    self.variants[key] = [variant, *(x for x in variants if x is not variant)]
-                break
-        else:
-            variant = None if key in self._plain_keys else self._compile(key, build, parts.objects)
-            if variant is None or (result := variant.run(parts)) is MISSED:
-                self.latest = None
-                self.budget.note_plain_run()
-                return MISSED
+                    self.variants[request.key] = [
+                        variant,
+                        *(x for x in variants if x is not variant),
+                    ]
+                self.latest = variant
+                self.budget.hits += 1
+                return result
+        return MISSED
+
+    def compile_and_run(self, request: Request) -> Any:
+        """After `find` has missed: the result, or MISSED if the call is to run plainly."""
+        self.latest = None
+        variant = (
+            compiling(partial(self._compile, request)) if self._is_worth_a_try(request) else None
+        )
+        if variant is None or (result := variant.run(request.arguments)) is MISSED:
+            self.budget.note_plain_call()
+            return MISSED
         self.latest = variant
         self.budget.hits += 1
         return result
 
-    def _compile(self, key: object, build: Callable[[], Code], objects: list[Any]) -> Code | None:
-        variants = self.variants.get(key, [])
-        objects = [x for x in objects if not isinstance(x, Enum)]  # those are few, and come again
+    def _is_worth_a_try(self, request: Request) -> bool:
+        budget, refusal = self.budget, self._refusals.get(request.key)
+        if isinstance(refusal, Unsuited):
+            return False
+        variants = self.variants.get(request.key, [])
+        current = [x for x in variants if x.staleness.is_current()]
+        if any(x.first_decision is None and x.fits(request.arguments) for x in current):
+            return False  # it has met a NaN or an error, and a new trace would be the same
+        can_afford = budget.free > 0 or budget.can_afford() or (self.strict and refusal is not None)
+        if can_afford and len(current) < MOST_PATHS:
+            return True
+        self._unaffordable.add(request.key) if len(self._unaffordable) < MOST_KEPT else None
+        is_new_each_time = not variants and len(self._unaffordable) >= MISSES_TO_SPEAK
+        is_settling = (
+            bool(variants)
+            and not current
+            and all(map(_is_a_setting, variants[0].staleness.changes()))
+        )
+        if refusal is None and (
+            self.strict
+            or (
+                budget.excess_misses >= MISSES_TO_SPEAK - 1
+                and (is_new_each_time or variants)
+                and not is_settling
+            )
+        ):
+            self.report(_why_it_keeps_missing(variants, current, request.objects))
+        return False
+
+    def _compile(self, request: Request) -> Code | None:
+        variants = self._still_useful(self.variants.get(request.key, []))
+        job = request.job()
         try:
-            has_failed = self.budget.has_failed(key)
-            if not self.budget.allows(key, bool(objects)) and not (has_failed and self.strict):
-                if has_failed:
-                    return None
-                raise _too_many(variants, objects)
-            with compiling(self.name):
-                variants = self._still_useful(variants)
-                if len(variants) >= MOST_PATHS:
-                    raise _too_many(variants, [])
-                variant = build()
-        except (RaisesError, WarmingUpError) as error:
-            self._doubt = refusal_for(error.__cause__) if error.__cause__ else None
-            self.budget.note_failure(key)
-            return None
-        except BetterPlainError:
-            return keep(self._plain_keys, key, None, MOST_KEPT)
-        except SharedArgument:
-            raise
+            variant, cost = self.build(request, job)
         except Refusal as refusal:
-            self.budget.note_failure(key)
-            if being_traced.get() is None:  # or the outer function will meet it too, and say so
-                self.report(refusal)
+            request.refresh()
+            may_pass = refusal.depends_on_path or isinstance(refusal, (Postponed, Raises))
+            self.budget.pay(cost_of_compiling(job.cost), has_failed=True, may_pass=may_pass)
+            self._refuse(request.key, refusal)
             return None
-        self.variants.pop(key, None)
-        keep(self.variants, key, [variant, *variants], MOST_KEPT)
+        self.budget.pay(cost)
+        key = request.key
+        request.refresh()
+        variants = variants if request.key == key else self.variants.get(request.key, [])
+        self._refusals.pop(request.key)
+        self.variants.pop(request.key, None)
+        self.variants[request.key] = [variant, *variants]
+        if len(self.variants) > MOST_KEPT:
+            del self.variants[next(iter(self.variants))]
         return variant
 
-    def take_doubt(self) -> Refusal | None:
-        """What to report if the plain call does not raise an exception as its rehearsal did."""
-        doubt, self._doubt = self._doubt, None
-        return doubt
+    def build(self, request: Request, job: Job) -> tuple[Code, float]:
+        """Trace the call and compile it. Gives the code, and what that has cost."""
+        traced = trace(job, request.finish)
+        staleness, make = Staleness(traced.snapshot, uses_numpy=traced.uses_numpy), traced.finished
+        least, most = plain_time(traced)
+        if staleness.cost > most + SMALLEST_OVERHEAD:
+            name = staleness.largest[1]
+            cause = (
+                f"each call would have to check that the large table `{name}` has not changed, "
+                "which takes longer than the call. Pass the rows that it needs as arguments"
+            )
+            raise traced.snapshot.refusal(cause, name)
+        self.budget.plain_time = max(least - staleness.cost, 0.0)
+        announce(self.name, traced.graph)
+        try:
+            code = make(staleness)
+        except TraceError as error:
+            raise traced.snapshot.refusal(str(error).rstrip(".")) from error
+        traced.release()
+        return code, cost_of_compiling(job.cost, traced.graph.operands)
+
+    def _refuse(self, key: Hashable, refusal: Refusal) -> None:
+        is_first = key not in self._refusals
+        self._refusals.put(key, type(refusal)(refusal.cause))  # without the trace's frames
+        is_certain = self.strict and isinstance(refusal.__cause__, NotFollowedError)
+        if isinstance(refusal, Raises) and not is_certain:
+            self.doubt = refusal if refusal.cause else None
+        elif not (isinstance(refusal, Unsuited) or (isinstance(refusal, Postponed) and is_first)):
+            self.report(refusal)
 
     def report(self, refusal: Refusal) -> None:
-        if self.strict:
+        if self.strict and not self._is_quiet:
             raise refusal.as_error(self.name) from refusal.__cause__
         if not self._has_warned:
             refusal.warn(self.name)
             self._has_warned = True
 
     def _still_useful(self, variants: list[Code]) -> list[Code]:
-        """A number that the caller has changed becomes state, so that it compiles only once."""
-        stale = [variant for variant in variants if not variant.watch.is_current()]
+        """A number that the caller has changed becomes state, so it compiles only once more."""
+        stale = [variant for variant in variants if not variant.staleness.is_current()]
         for variant in stale:
-            add_state(self.state, filter(_is_a_setting, variant.watch.changes()))
+            add_state(self.hints, list(filter(_is_a_setting, variant.staleness.changes())))
         return [variant for variant in variants if variant not in stale[MOST_MODES:]]
 
 
-def compile_call(job: Job, parts: Parts, finish: Callable[[Trace], Callable[[], Any]]) -> Any:
-    """Trace it. If that proves worth keeping, make the code with what `finish` has given."""
-    try:
-        if len(parts.numbers) + sum(x.size for x in parts.arrays) > graph.MAX_NODES:
-            graph.Graph().inputs(graph.MAX_NODES + 1)  # at once, not after a rehearsal
-        traced = trace(job, finish)
-        _check_worthwhile(traced)
-        return traced.finished()
-    except TraceError as error:
-        raise Reach(job.roots).refusal(str(error).rstrip(".")) from error
-    except Refusal as refusal:
-        Reach(job.roots).complete(refusal)
-        raise
-
-
-def _check_worthwhile(traced: Trace) -> None:
-    graph, reach = traced.graph, traced.watch.reach
-    if not all(isfinite(graph.number_at(node)) for node in graph.exactness_guards[::-1]):
-        raise reach.refusal(
-            "its whole numbers grow too large for a float to hold exactly. Keep them small, or "
-            "compute them outside"
-        )
-    if not traced.holds_for_example():
-        raise RaisesError
-    for place, copy in traced.watch.arrays():
-        if copy.nbytes > WATCHED_BYTES_A_NODE * len(graph) + 10**6:
-            raise reach.refusal(
-                f"each call would have to check that the large array `{place.name}` has not "
-                "changed. Pass the rows that it needs as arguments",
-                place.name,
-            )
-
-
 def _is_a_setting(change: Change) -> bool:
-    """Rather than a row of a data set that has been shuffled."""
+    """Whether what changed is a setting, such as a learning rate, and no row of a data set."""
     place, _, now = change
-    return place.key is WHOLE or not isinstance(place.holder, list) or isinstance(now, Real)
+    is_a_row = (
+        place.key is not WHOLE and isinstance(place.holder, list) and not isinstance(now, Real)
+    )
+    return not is_a_row and can_be_state(change)
 
 
-def _too_many(variants: list[Code], objects: list[Any]) -> Refusal:
-    if objects and not variants:
-        return Refusal(
-            f"it is given a new {type(objects[0]).__name__} on each call, and needs more of that "
-            "than its numbers. Pass lists, tuples, dicts or arrays, and do not change them"
+def _why_it_keeps_missing(
+    variants: list[Code], current: list[Code], objects: dict[int, Any]
+) -> Refusal:
+    if current and current[0].first_decision:
+        cause = (
+            "it takes too many different paths here, as a sort or a look-up of text can make it. "
+            "Do that outside and pass in the numbers, or compute with max, min and `if`"
         )
-    if variants and (stale := variants[0].watch.stale()):
-        name = stale[0].place.name
+        return Refusal(cause, current[0].first_decision)
+    if variants and (changes := variants[0].staleness.changes()):
+        name = changes[0].place.name
         cause = f"`{name}` keeps changing between calls. Pass its numbers as an argument"
-        return variants[0].watch.reach.refusal(cause, name)
-    if variants and variants[0].first_decision:
-        refusal = Refusal(
-            "it takes too many different paths through a loop, a sort or a look-up that depends "
-            "on computed numbers. Use a fixed count, compile only the loop's body, or look the "
-            "item up outside and pass in its numbers"
+        return variants[0].snapshot.refusal(cause, name)
+    for thing in (x for x in objects.values() if not isinstance(x, type)):
+        return Refusal(
+            f"it is given a new {type(thing).__name__} on each call, and needs more of that than "
+            "its numbers. Pass lists, tuples, dicts or arrays of numbers"
         )
-        refusal.line = variants[0].first_decision
-        return refusal
     return Refusal(
-        "its arguments keep changing in shape, or in what is not a number. Pad them to a few "
-        "shapes, and pass numbers rather than text or objects"
+        "its arguments keep changing in shape, or in what is not a number. Pass numbers in the "
+        "place of text, and pad lists and arrays to one length, or only loop over them"
     )

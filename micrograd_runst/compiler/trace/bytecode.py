@@ -36,7 +36,23 @@ def names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
     names = {name for opname, name in named if "FAST" not in opname and "DEREF" not in opname}
     global_names = (name for opname, name in named if opname.endswith(("_GLOBAL", "LOAD_NAME")))
     return (
-        names | {step.opname for step in steps if step.opname.startswith(("MATCH_", "FORMAT_"))},
+        names | {step.opname for step in steps if step.opname == "MATCH_CLASS"},
         list(dict.fromkeys(global_names)),
         [name for opname, name in named if opname == "IMPORT_NAME"],
     )
+
+
+def needs_hooks(code: CodeType) -> str | None:
+    """Something in the code that could tell a Symbol from a number, unless it is rewritten."""
+    for part in with_inner_code(code):
+        before: dis.Instruction | None = None
+        for step in dis.get_instructions(part):
+            if step.opname in ("CHECK_EXC_MATCH", "PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH"):
+                return "`try` or `with`"
+            is_about_none = before and before.opname == "LOAD_CONST" and before.argval is None
+            if step.opname == "MATCH_CLASS" or (step.opname == "IS_OP" and not is_about_none):
+                return "`is` or `match`"
+            if step.opname == "LOAD_ATTR" and step.argval in ("dtype", "itemsize", "nbytes"):
+                return f"`.{step.argval}`"
+            before = step
+    return None

@@ -13,7 +13,9 @@ from ... import reductions
 from ...core.floats import Number
 from ...core.wide import Wide
 from ...engine import CONSTANT, Value
-from .symbol import Gate, Symbol, node_of
+from .masks import MaskedGradient
+from .recording import current
+from .symbol import Symbol, node_of
 
 SHORTEST_DOT = 4
 
@@ -22,7 +24,7 @@ class TracedDot(Wide):
     __slots__ = ()
 
     def pass_back(self, grad: Number) -> None:
-        is_plain = isinstance(grad, Symbol) and not isinstance(grad, Gate)
+        is_plain = isinstance(grad, Symbol) and not isinstance(grad, MaskedGradient)
         grad = Symbol(grad.graph, grad.node) if is_plain else grad
         for operand, slope in zip(self.operands, self.slopes):
             if operand._rule is CONSTANT:  # nobody can ask for its gradient
@@ -55,13 +57,14 @@ class _Total(Symbol):
         return self._node
 
 
-def sum_of_products(function: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
-    """`function(a * b for a, b in pairs)`, where that is meant to be `sum`."""
-    if function is sum and len(pairs := list(pairs)) >= SHORTEST_DOT:
+def sum_of_products(pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
+    """`sum(a * b for a, b in pairs)`"""
+    if len(pairs := list(pairs)) >= SHORTEST_DOT:
         xs, ys = map(list, zip(*pairs))
         if {*map(type, xs), *map(type, ys), *map(type, start)} == {Value}:
+            current().products += len(xs)
             return reductions.dot(xs, ys, *start)
-    return function((a * b for a, b in pairs), *start)
+    return sum((a * b for a, b in pairs), *start)
 
 
 Symbol.dot_links = TracedDot

@@ -1,174 +1,171 @@
-"""What rewritten code calls. All that it reads, tests, calls or writes to passes through these."""
+"""The hooks: all that rewritten code tests, calls or loops over passes through them."""
 
 from __future__ import annotations
 
 import sys
-from collections import UserList
+from builtins import slice
 from collections.abc import Callable
 from functools import partial, reduce
-from importlib import import_module
-from importlib.util import resolve_name
-from operator import length_hint
-from types import FunctionType, MethodType, ModuleType
+from itertools import starmap
+from types import FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
 
-from ... import reductions
-from ...branches import take
-from ...core.nodes import data_of
-from ..graph import MAX_OPERANDS
-from .accesses import CODE, dtype_of, followed, holds_symbols, item, load, new, real
-from .conditions import Turns, all_of, any_of, both, branch, compare, either, is_over, negate, truth
-from .dots import sum_of_products
-from .draws import generator_of
-from .libraries import USERS, constructors_of, is_impure, module_of
-from .merging import NO_RESULT, look_up
-from .recording import Recording, Unreached, being_traced, uses_opaque
-from .stores import MUTABLE, Target, in_place, may_assign, set_attribute
-from .symbol import Symbol
-from .twins import TWINS
+from ...core.libraries import OWN_PACKAGE, USERS, library_of, library_of_globals
+from .branching import may_advance_an_iterator
+from .conditions import FALSE, TRUE, both, branch, compare, either, negate, with_known_types
+from .errors import DeadEnd, Raised, Refusal, Retry
+from .loops.comprehensions import collect, is_a_sum, sum_over
+from .loops.driver import for_loop, while_loop
+from .loops.sequences import List
+from .merging import NO_RESULT, load
+from .numpy_calls import call_numpy
+from .overloads import OVERLOADS
+from .reads import attribute, item, new
+from .recording import Recording, current
+from .stores import MUTABLE, Target, changed_for_good, in_place, may_assign
 
 __all__ = [
-    "Target", "Turns", "both", "branch", "callee", "compare", "dtype_of", "either", "failure",
-    "followed", "importing", "in_place", "is_over", "item", "load", "may_assign", "negate", "new",
-    "no_result", "no_term", "real", "sum_of_products",
+    "FALSE", "TRUE", "List", "Raised", "Target", "attribute", "both", "branch", "callee", "caught",
+    "collect", "compare", "context", "either", "for_loop", "in_place", "item", "load", "may_assign",
+    "negate", "new", "no_result", "no_term", "repeated", "slice", "spend_step", "sum_over",
+    "while_loop", "with_known_types",
 ]  # fmt: skip
 
-# The methods of a container that only read it; and the functions and other methods that write.
+LARGEST_OFF_THE_PATH = 10**6  # a count or a size, in a side that the example does not take
+
+# The methods of a list, dict, set or deque that only read it. Any other is taken to write.
 _READERS = frozenset(
-    "__contains__ __getitem__ copy count get index items keys most_common values".split()
+    """__contains__ __getitem__ __len__ copy count difference get index intersection issubset items
+    keys most_common union values""".split()
 )
+# The listed functions that change their first argument, or take items from it.
 _WRITERS = frozenset(
-    """__next__ __setattr__ __setitem__ _backward at backward begin_step copyto delattr delitem
-    eval fill fill_diagonal iadd imul isub itruediv next partition place put put_along_axis putmask
-    resize send setitem sort step train update zero_grad""".split()
+    """__next__ delattr heapify heappop heappush heappushpop heapreplace insort insort_left
+    insort_right next send""".split()
 )
-# NumPy's functions and methods that compare or choose.
-_CHOOSERS = frozenset(
-    """all amax amin any argmax argmin clip count_nonzero equal fmax fmin greater greater_equal less
-    less_equal logical_and logical_not logical_or max maximum min minimum not_equal ptp sign
-    where""".split()
-)
+# Our own functions and methods that change Values or models.
+_OWN_WRITERS = frozenset("backward begin_step eval step train update zero_grad".split())
 
 
-def callee(function: Any, writes_to_argument: bool = False) -> Any:
+def callee(function: Any) -> Any:
     """What to call in the place of `function`."""
-    if (graph := being_traced.get()) is None:
-        return function
-    if twin := TWINS.get(id(function)):
-        return twin
-    if type(function) is partial:
+    graph, kind = current(), type(function)
+    if kind is FunctionType or kind is MethodType:
+        return _python_function(graph, function)
+    if overload := OVERLOADS.get(id(function)):
+        function = overload
+    elif kind is partial:
         return partial(callee(function.func), *function.args, **function.keywords)
-    if (module := module_of(function)) == USERS:
-        if not isinstance(function, type):
-            _check_reached(graph, function.__func__ if type(function) is MethodType else function)
-            return function
-        for constructor in constructors_of(function):
-            _check_reached(graph, constructor)
-    name, owner = str(getattr(function, "__name__", "")), getattr(function, "__self__", None)
-    if name == "spawn" or (name and not isinstance(function, CODE) and is_impure(function)):
-        graph.refuse(uses_opaque(name))
-    if generator := generator_of(function):
-        return graph.draws.recorder(generator, function)
-    if isinstance(owner, MUTABLE) and (
-        name in _WRITERS if isinstance(owner, np.ndarray) else name not in _READERS
-    ):
-        return getattr(in_place(owner, appends=name in ("append", "extend")), name)
-    is_of_a_container = module.lstrip("_").startswith(("heapq", "bisect", "collections.abc"))
-    if writes_to_argument or name in _WRITERS or is_of_a_container or isinstance(owner, UserList):
+    elif isinstance(owner := getattr(function, "__self__", None), np.ndarray):
+        return partial(call_numpy, function)
+    elif isinstance(owner, MUTABLE):
+        if (name := function.__name__) not in _READERS:
+            in_place(owner, appends=name in ("append", "extend"))
+        return getattr(owner, name)
+    elif library_of(function) == "numpy" or kind is np.ufunc:
+        function = partial(call_numpy, function)
+    elif kind in (MethodDescriptorType, WrapperDescriptorType) or _name(function) in _WRITERS:
+        return partial(_call_writer, function)  # such as `list.append(items, x)`
+    elif _name(function).startswith(("__set", "__del")):
+        changed_for_good(owner)
+    return partial(_call_in_a_region, function) if graph.regions else function
+
+
+def _name(function: Any) -> str:
+    return str(getattr(function, "__name__", ""))
+
+
+def _python_function(graph: Recording, function: Any) -> Any:
+    code = function.__func__ if type(function) is MethodType else function
+    if type(code) is not FunctionType:
+        return function
+    library = library_of_globals(code.__globals__)
+    owner = getattr(function, "__self__", None)
+    if library == USERS:
+        if graph.sandbox.snapshot.has_patches and id(code) in graph.sandbox.snapshot.codes:
+            return MethodType(graph.sandbox.copy_of(code), function.__self__)  # as `Value.cube` is
+        if graph.regions:
+            graph.spend_step()
+            if may_advance_an_iterator(graph, code):
+                graph.commit()
+    elif library in ("numpy", "scipy") or isinstance(owner, np.ndarray):
+        return partial(call_numpy, function)
+    elif library == OWN_PACKAGE and code.__name__ in _OWN_WRITERS:
         graph.commit()
-        graph.written_to += [None] * (name in ("step", "update"))
-    if name in _CHOOSERS and type(owner) is np.ndarray:
-        return getattr(followed(owner), name)
-    is_chooser = name in _CHOOSERS and function is getattr(np, name)
-    if graph.forks and isinstance(function, (type, np.ufunc)):
-        function = partial(_call_in_a_branch, function)
-    return partial(_call_on_arrays, function) if is_chooser else function
+        return partial(_call_own_writer, function)
+    elif isinstance(owner, MUTABLE) and code.__name__ not in _READERS:
+        in_place(owner, appends=code.__name__ in ("append", "extend"))
+    return function
 
 
-def importing(name: str) -> None:
-    if (graph := being_traced.get()) is not None:
-        name = resolve_name(name, sys._getframe(1).f_globals.get("__package__"))
-        if name not in sys.modules:
-            graph.commit()  # only if the example comes this way
-        _check_reached(graph, import_module(name))
-
-
-def _check_reached(graph: Recording, thing: Any) -> None:
-    is_code = type(thing) in (FunctionType, ModuleType) and module_of(thing) == USERS
-    if is_code and id(thing.__code__ if callable(thing) else thing) not in graph.reached:
-        graph.refusal = Unreached(thing)
-        raise graph.refusal
-
-
-def _call_in_a_branch(function: Any, *args: Any, **kwargs: Any) -> Any:
-    for out in args[function.nin :] if isinstance(function, np.ufunc) else ():
-        in_place(out, appends=False)
+def _call_own_writer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     result = function(*args, **kwargs)
-    return new(result) if isinstance(function, type) else result
+    current().choices.note_updates()
+    return result
 
 
-def _call_on_arrays(function: Any, *args: Any, **kwargs: Any) -> Any:
-    def as_array(x: Any) -> Any:
-        is_listed = type(x) in (list, tuple) and holds_symbols(x)
-        return followed(TWINS[id(np.array)](x) if is_listed else x)
+def _call_writer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    owner = getattr(function, "__self__", None)
+    changed_for_good(args[0] if owner is None or isinstance(owner, ModuleType) else owner)
+    return function(*args, **kwargs)
 
-    return function(*map(as_array, args[:2]), *args[2:], **kwargs)  # a third may be `out`
+
+def _call_in_a_region(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    graph = current()
+    for size in (x for arg in args for x in (arg if type(arg) is tuple else [arg])):
+        _check_size(graph, size)
+    result = function(*args, **kwargs)
+    is_new = isinstance(function, type) or hasattr(result, "__next__") or function is sorted
+    return new(result) if is_new and not any(result is x for x in args) else result
+
+
+def _check_size(graph: Recording, size: Any) -> None:
+    is_large = type(size) is int and abs(size) > LARGEST_OFF_THE_PATH
+    if is_large and graph.path is not None and not graph.number_at(graph.path):
+        raise DeadEnd
+
+
+def repeated(items: Any, count: Any) -> Any:
+    """`[x] * count`"""
+    _check_size(current(), count)
+    return new(items * count)
+
+
+def spend_step() -> None:
+    current().spend_step()
+
+
+def caught() -> None:
+    """A `try` has met an exception. The trace cannot know whether a plain call would too."""
+    if not isinstance(
+        sys.exc_info()[1], (Refusal, Retry, DeadEnd, KeyboardInterrupt, GeneratorExit)
+    ):
+        current().refuse("it catches an exception. Test for that case with `if` instead")
+
+
+def context(manager: Any) -> Any:
+    """The context manager of a `with`. One of the user's own might catch an exception."""
+    is_ours = library_of(type(manager)) == "contextlib" and manager.gen.__name__ == "no_grad"
+    if not (is_ours or isinstance(manager, np.errstate)):
+        current().refuse("its `with` is neither mg.no_grad nor np.errstate. Put that outside")
+    return manager
 
 
 def no_term(function: Any) -> int:
-    if function not in (sum, reductions.sum) and (graph := being_traced.get()) is not None:
-        graph.refuse("its `sum` is not Python's or this library's. Give it another name")
+    if not is_a_sum(function):
+        current().refuse("its `sum` is not Python's or this library's. Give it another name")
     return 0
-
-
-def failure() -> AssertionError:
-    """Only a plain run's exceptions reach the caller, so it needs no message."""
-    return AssertionError()
 
 
 def no_result() -> Any:
     return NO_RESULT
 
 
-def _take(table: Any, index: Any) -> Any:
-    index = data_of(index)
-    is_listed = isinstance(table, (list, tuple, np.ndarray)) and isinstance(index, Symbol)
-    return look_up(table, index.of_kind(int)) if is_listed else take(table, index)
+def _taking_a_function(original: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda function, *rest, **named: original(function and callee(function), *rest, **named)
 
 
-def _counted(function: Callable[..., Any], operands: float) -> Callable[..., Any]:
-    """So that the rehearsal of a job far past the compiler's limit does not go on for minutes."""
-
-    def twin(*lists: Any, **options: Any) -> Any:
-        if lists and (graph := being_traced.get()) is not None:
-            graph.terms += operands * length_hint(lists[0])
-            if graph.terms > MAX_OPERANDS:
-                graph.refuse(
-                    f"its sums of products have more than {MAX_OPERANDS:,} operands, which is the "
-                    "compiler's limit. Compile a smaller piece, and call it often"
-                )
-        return new(function(*lists, **options))
-
-    return twin
-
-
-TWINS.update(
-    {
-        id(setattr): set_attribute,
-        id(getattr): lambda thing, name, *default: load(getattr(real(thing), name, *default), name),
-        id(take): _take,
-        id(zip): _counted(zip, 0.5),  # it may be for something else
-        id(reductions.dot): _counted(reductions.dot, 2),
-        id(hasattr): lambda thing, name: hasattr(real(thing), name),
-        id(id): lambda thing: id(real(thing)),
-        id(set): lambda items=(): new(set(map(real, items))),
-        id(vars): lambda thing: vars(real(thing)),
-        id(bool): lambda thing=False: truth(thing),
-        id(all): all_of,
-        id(any): any_of,
-        id(map): lambda function, *lists: map(callee(function), *lists),
-        id(reduce): lambda function, *rest: reduce(callee(function), *rest),
-    }
-)
+for _original in map, filter, reduce, starmap:
+    OVERLOADS[id(_original)] = _taking_a_function(_original)

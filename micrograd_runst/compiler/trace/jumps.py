@@ -7,7 +7,8 @@
                                 return result
 
 The function has a flag, and so have each loop and its current turn. A jump lowers the flags of
-all that it leaves, and whatever follows it is put under the innermost flag.
+all that it leaves, and whatever follows it is put under the innermost flag. A loop's node is given
+the name of its flag, as `alive`.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from itertools import count
 from typing import Any
 
 HOOKS = "<the hooks of micrograd_runst>"  # stands for the module, until the code is compiled
+PREFIX = "_mg_"  # of the variables that the rewriter adds
 RESULT, RUNNING = "_mg_result", "_mg_running"
 SCOPES = (ast.FunctionDef, ast.Lambda)
 JUMPS = (ast.Return, ast.Break, ast.Continue)
@@ -38,7 +40,7 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
 
 def without_jumps(function: ast.FunctionDef) -> list[ast.stmt]:
     """The function's body, with at most one `return`, at the end."""
-    branches = [node for node in in_scope(function) if isinstance(node, ast.If)]
+    branches = [x for x in in_scope(function) if isinstance(x, (ast.If, ast.For, ast.While))]
     if not any(isinstance(node, JUMPS) for branch in branches for node in in_scope(branch)):
         return function.body
     body = _Flags().block([*function.body, ast.Return(None)], [RUNNING])
@@ -79,24 +81,13 @@ class _Flags:
             node.orelse = _under(flags[-1], node.orelse)
         return [node]
 
-    def _loop(self, node: ast.For | ast.While, flags: list[str]) -> list[ast.stmt]:
+    def _loop(self, node: Any, flags: list[str]) -> list[ast.stmt]:
         number = next(self._loops)
-        alive, turn, item, loop = (f"_mg_{x}{number}" for x in ("alive", "turn", "item", "loop"))
+        alive, turn = f"{PREFIX}alive{number}", f"{PREFIX}turn{number}"
         body = [_assign([turn], ast.Constant(True)), *self.block(node.body, [*flags, alive, turn])]
         ending = _under(alive, self.block(node.orelse, flags))
-        start = [_assign([alive, turn], ast.Constant(True))]
-        is_over: ast.expr = ast.UnaryOp(ast.Not(), _name(alive))
-        if isinstance(node, ast.For):  # a short one runs on, with its later turns under `alive`
-            start.append(
-                _assign(
-                    [loop], hook("Turns", node.iter, ast.Constant(isinstance(node.iter, ast.Call)))
-                )
-            )
-            body = _under(alive, [ast.Assign([node.target], _name(item)), *body])
-            node.target, node.iter = ast.Name(item, ast.Store()), _name(loop)
-            is_over = hook("is_over", _name(loop), _name(alive))
-        node.body, node.orelse = [*body, ast.If(is_over, [ast.Break()], [])], []
-        return [*start, node, *ending]
+        node.body, node.orelse, node.alive = body, [], alive
+        return [_assign([alive, turn], ast.Constant(True)), node, *ending]
 
 
 def _jump(statement: ast.stmt, flags: list[str]) -> list[ast.stmt]:

@@ -11,28 +11,41 @@ TRUTHS = (bool, np.bool_)
 
 
 class IntOrFloat(float):
-    """The kind of the items of a list that holds both."""
+    """The kind of the items of an argument that holds both, like `[1, 2.5]`."""
+
+
+class FloatOrInt(float):
+    """The kind of `max(x, 0)`, where a branch could give either. A caller gets a float."""
+
+
+UNCERTAIN = (IntOrFloat, FloatOrInt)
 
 
 def is_whole(kind: type) -> bool:
     return issubclass(kind, (int, np.integer, np.bool_))
 
 
-def common_kind(*kinds: type) -> type:
-    """The kind of a number that may turn out to be of any of these."""
-    if len(set(kinds)) == 1:
-        return kinds[0] if issubclass(kinds[0], (int, float, np.generic)) else float
-    if all(kind in TRUTHS for kind in kinds):
+def common_kind(*kinds: type) -> type | None:
+    """The kind of a number that may turn out to be of any of these, if there is one."""
+    if len(distinct := set(kinds)) == 1:
+        return kinds[0]
+    if distinct.issubset(TRUTHS):
         return bool
-    return int if all(map(is_whole, kinds)) else float
+    if not distinct.isdisjoint(TRUTHS):
+        return None
+    if all(map(is_whole, distinct)):
+        return int
+    if IntOrFloat in distinct:
+        return IntOrFloat
+    return FloatOrInt if FloatOrInt in distinct or any(map(is_whole, distinct)) else float
 
 
 def one(kind: type) -> Any:
-    return kind(1) if is_whole(kind) else np.float64(1) if issubclass(kind, np.generic) else 1.0
+    return kind(1) if is_whole(kind) or issubclass(kind, np.generic) else 1.0
 
 
 def result_kind(function: Callable[[Any, Any], Any], a: type, b: type) -> type:
     """What an operator gives for these kinds, found by trying it on ones."""
-    lefts, rights = ([1, 1.0] if kind is IntOrFloat else [one(kind)] for kind in (a, b))
+    lefts, rights = ([1, 1.0] if kind in UNCERTAIN else [one(kind)] for kind in (a, b))
     found = {type(function(x, y)) for x in lefts for y in rights}
-    return found.pop() if len(found) == 1 else IntOrFloat
+    return found.pop() if len(found) == 1 else IntOrFloat if IntOrFloat in (a, b) else FloatOrInt

@@ -7,119 +7,101 @@ and if the total is not finite, its results are thrown away.
 
 from __future__ import annotations
 
-import linecache
-import sys
-import warnings
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Container
 from contextvars import ContextVar
 from math import nan
-from traceback import walk_stack
-from types import FrameType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ..evaluate import evaluate
-from ..graph import Graph, TraceError
-from .libraries import USERS, module_of_scope
+from ..graph import Graph
+from .choices import Choices, owner_of
+from .errors import DeadEnd, Line, Refusal, Retry, users_line
+from .hints import Hints
+from .places import Place
 
 if TYPE_CHECKING:
     from .draws import Draws
-    from .forks import Fork
-    from .merging import Either
+    from .sandbox import Sandbox
+
+T = TypeVar("T")
+
+MOST_STEPS_OFF_THE_PATH = 50_000
 
 being_traced: ContextVar[Recording | None] = ContextVar("being_traced", default=None)
+current: Callable[[], Recording] = being_traced.get  # type: ignore[assignment]
 
 
-Line = tuple[str, int]  # a file, and a line of it
+class Region:
+    """Code that may not run, or may run many times: a side of an `if`, or the body of a loop.
 
+    It keeps a journal of the places that the code assigns to, so that the tracer can put them back.
+    """
 
-class Refusal(BaseException):
-    """Why a function cannot be compiled. No `except Exception` in that function can catch it."""
+    longest_store = 2**62  # the most entries that `table[i] = x` may write to in here
 
-    def __init__(self, cause: str, frames: Iterable[tuple[FrameType, int]] | None = None) -> None:
-        super().__init__(cause)
-        self.cause, self.line = cause, users_line(frames)
+    def __init__(self) -> None:
+        self.before: dict[object, tuple[Place, Any]] = {}
+        self.made: dict[int, Any] = {}  # by id, the objects that are new in it
 
-    def as_error(self, name: str) -> TraceError:
-        code = linecache.getline(*self.line).strip() if self.line else ""  # a warning shows it too
-        return TraceError(f"{self._message(f'Cannot compile {name}')}\n    {code}".rstrip())
+    def note(self, place: Place, content: Any = Ellipsis) -> None:
+        """Remember what `place` holds, because it is about to change."""
+        if place.identity in self.before or id(place.holder) in self.made:
+            return
+        tail = self.before.get((id(place.holder), slice))
+        if not (tail and place.key >= tail[0].key.start):  # or it is noted with what was appended
+            self.before[place.identity] = place, place.get() if content is Ellipsis else content
 
-    def warn(self, name: str) -> None:
-        message = self._message(f"Cannot compile {name}, so it runs as plain Python")
-        warnings.warn_explicit(message, RuntimeWarning, *(self.line or users_line() or ("", 0)))
+    def contents(self) -> dict[object, Any]:
+        return {key: place.get() for key, (place, _) in self.before.items()}
 
-    def _message(self, headline: str) -> str:
-        if self.line is None:
-            return f"{headline}: {self.cause}."
-        file, number = self.line
-        file = "a cell" if "ipykernel_" in file or file.startswith("<ipython-") else file
-        return f"{headline}. In {file}, line {number}: {self.cause}."
+    def restore(self, contents: dict[object, Any]) -> None:
+        """Give the places these contents. Those that are not listed get back their old ones."""
+        for key, (place, before) in self.before.items():
+            if place.get() is not (content := contents.get(key, before)):
+                place.set(content)
+                current().choices.note_write(owner_of(place.holder))
 
+    def meet_effect(self, graph: Recording) -> None:
+        """The code is about to do something that the journal cannot take back."""
 
-class SharedArgument(Refusal):
-    """The function needs this very argument, and not just its numbers: it changes it, say."""
-
-    def __init__(self, position: int) -> None:
-        super().__init__("it changes an argument, or asks which object that is")
-        self.position = position
-
-
-class Unreached(Refusal):
-    """The function has come to code that the search beforehand did not find."""
-
-    def __init__(self, found: object) -> None:
-        super().__init__("it makes new functions or classes as it runs. Define them outside")
-        self.found = found
-
-
-def uses_opaque(name: str) -> str:
-    return (
-        f"it uses `{name}`, which may have effects, or change, where compiled code cannot see. "
-        "Use it outside the function, and pass numbers in or return them"
-    )
-
-
-class DeadEnd(BaseException):
-    """Leave this side of an `if`: it cannot be traced, and the example does not take it."""
-
-
-def users_line(frames: Iterable[tuple[FrameType, int]] | None = None) -> Line | None:
-    """The line of the first frame, by default the innermost, that is no library's."""
-    for frame, line in walk_stack(sys._getframe()) if frames is None else frames:
-        if module_of_scope(frame.f_globals) == USERS:
-            return frame.f_code.co_filename, line
-    return None
+    def meet_decision(self, graph: Recording, node: int) -> None:
+        """The code is about to go on in a way that depends on the example's number for `node`."""
 
 
 class Recording(Graph):
+    """The graph of one trace, and all that its hooks share."""
+
+    sandbox: Sandbox
     draws: Draws
 
-    def __init__(self, *, is_single: bool = False, is_rehearsal: bool = False) -> None:
+    def __init__(self, hints: Hints | None = None, *, is_single: bool = False) -> None:
         super().__init__()
-        self.is_single, self.is_rehearsal = is_single, is_rehearsal
+        self.hints, self.is_single = hints or Hints(), is_single  # whether it is for float32
+        self.can_merge = self.can_decide = True
+        self.can_roll = False  # whether a loop may stay a loop
+        self.ending: BaseException | None = None  # kept, in case the traced code swallows it
+
         self.example: dict[int, Any] = {}  # the number of each input
         self._numbers: list[Any] = []
+        self.given: dict[int, int] = {}  # by id, the argument that each container or Value is in
+        self.lengths: dict[
+            int, int
+        ] = {}  # by node, the position of each argument whose length varies
 
         self.guards: dict[int, None] = {}
+        self.exactness_guards: list[int] = []
         self.decided: dict[int, bool] = {}  # conditions that a guard has fixed
         self.first_decision: Line | None = None  # its line in the user's code
-        self.exactness_guards: list[int] = []
-        self.can_merge = self.can_decide = True
 
+        self.choices = Choices()
         self.path: int | None = None  # the condition under which the current line runs
-        self.forks: list[Fork] = []
-        self.aliases: dict[int, tuple[Any, Either]] = {}  # merged lists and Values, by id
-        self.stand_ins: dict[int, Any] = {}  # for arrays that are state, by id
-        self.written_to: list[int | None] = []  # ids, in order; None for an optimiser's step
-        self.calls: Counter[object] = Counter()  # of compiled functions
-        self.terms = 0.0  # about how many operands have gone into `zip` and `dot`
-        self.given: dict[int, int] = {}  # by id, the argument that each copy stands for
-        self.harmless: dict[int, Any] = {}
+        self.regions: list[Region] = []  # that the current line is in, the innermost last
+        self.steps_in_regions = 0
+        self.loops: list[tuple[Any, int]] = []  # each one's number of turns, and its size
+        self.rolled: set[object] = set()  # where those loops are
+        self.products = 0  # of two Values, that the tracer has gathered into dot products
         self.powers: dict[object, Any] = {}
-        self.has_blank_arrays = self.arrays_hold_symbols = False  # as from np.zeros
-        self.opaque: dict[int, str] = {}
-        self.reached: set[int] = set()  # the ids of modules and code that are watched
-        self.refusal: Refusal | None = None  # kept, in case a bare `except` catches it
+        self.has_blank_arrays = False
 
     def new_inputs(self, numbers: list[Any]) -> range:
         nodes = self.inputs(len(numbers))
@@ -132,9 +114,31 @@ class Recording(Graph):
             evaluate(self, self.example, self._numbers, node + 1)
         return self._numbers[node]
 
+    @property
+    def operands(self) -> int:
+        return self._operands
+
+    def work(self) -> int:
+        """About how many operations the plain call makes. Each pair of a dot product is one."""
+        return (self._operands - sum(map(len, self._known["table"]))) // 2  # type: ignore[arg-type]
+
+    # Ending the trace.
+
+    def stop(self, ending: BaseException) -> NoReturn:
+        self.ending = self.ending or ending
+        raise self.ending
+
     def refuse(self, cause: str) -> NoReturn:
-        self.refusal = self.refusal or Refusal(cause)
-        raise self.refusal
+        self.stop(Refusal(cause, users_line()))
+
+    def retry(self, hint: set[T], item: T) -> NoReturn:
+        """Start the trace again, with `item` added to one of the hints."""
+        if item in hint:
+            self.refuse("the compiler cannot follow this line. Move it outside the function")
+        hint.add(item)
+        self.stop(Retry())
+
+    # Guards.
 
     def guard_finite(self, node: int) -> int:
         if self.path is not None:
@@ -146,12 +150,17 @@ class Recording(Graph):
         outcomes = self.constant(0.0), self.constant(nan)
         return self.guard_finite(self.add("select", (condition, *outcomes[:: 1 if holds else -1])))
 
+    def total(self, nodes: Any) -> int | None:
+        nodes = tuple(nodes)
+        return self.add("sum", nodes) if len(nodes) > 1 else nodes[0] if nodes else None
+
     def all_guards(self, *, with_checks: bool = True) -> int | None:
         """One node that is finite if every guard is, and perhaps if every index is in range."""
-        for check in self.checks if with_checks else ():
-            self.guard(check.passed)
-        guards = tuple(self.guards)
-        return self.add("sum", guards) if len(guards) > 1 else guards[0] if guards else None
+        checks = self.checks if with_checks else ()
+        failed = (self.constant(0.0), self.constant(nan))
+        return self.total(
+            [*self.guards, *(self.add("select", (x.passed, *failed)) for x in checks)]
+        )
 
     def peek(self, node: int) -> Any:
         """The example's number, for code that will go on in a way that depends on it."""
@@ -160,6 +169,8 @@ class Recording(Graph):
                 "a gradient decides what the optimiser calls, or how long it loops. Let each "
                 "branch only compute numbers, or write the training step out under mg.jit"
             )
+        for region in self.regions:
+            region.meet_decision(self, node)
         self.first_decision = self.first_decision or users_line() or ("", 0)
         return self.number_at(node)
 
@@ -167,6 +178,7 @@ class Recording(Graph):
         """Go the way that the example goes, and guard that."""
         if condition in self.decided:
             return self.decided[condition]
+        self.stay_with_example()
         outcome = bool(self.peek(condition))
         self.guard(condition, outcome)
         if self.path is None:
@@ -178,12 +190,36 @@ class Recording(Graph):
         if self.path is not None and not self.peek(self.path):
             raise DeadEnd
 
-    def commit(self) -> None:
-        """Give up merging the open branches, because what comes next could not be undone."""
+    # Regions.
+
+    def note(self, place: Place) -> None:
+        if self.regions:
+            self.regions[-1].note(place)
+
+    def leave(self, region: Region, own: Container[object] = ()) -> None:
+        """Pass on to the enclosing region what this one has noted, except its `own` variables."""
+        if region in self.regions:
+            self.regions.remove(region)
+            for outer in self.regions[-1:]:
+                outer.made |= region.made
+                for key, (place, before) in region.before.items():
+                    if key not in own:
+                        outer.note(place, before)
+
+    def spend_step(self) -> None:
+        """Count a call or a turn, so that a side which is not taken cannot run for ever."""
         if self.path is not None:
-            self.stay_with_example()
-            path, self.path = self.path, None
+            self.steps_in_regions += 1
+            if self.steps_in_regions % MOST_STEPS_OFF_THE_PATH == 0 and not self.number_at(
+                self.path
+            ):
+                raise DeadEnd
+
+    def commit(self) -> None:
+        """What comes next cannot be taken back, so from here on the trace follows the example."""
+        self.stay_with_example()
+        for region in self.regions:
+            region.meet_effect(self)
+        path, self.path, self.regions = self.path, None, []
+        if path is not None:
             self.decide(path)
-            for fork in self.forks:
-                fork.is_committed = True
-            self.forks = []

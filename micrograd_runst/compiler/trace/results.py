@@ -1,142 +1,336 @@
-"""What a traced call gives: as numbers and arrays, or in the plain function's own form."""
+"""Write the Python that builds a call's results, and its new state, from the program's memory.
+
+It builds what the plain call would have given: the same containers and types, and, where that is
+an argument or an outside object, the very same object. For `return [x + 1], w` it is:
+
+    t0 = memory[at0].tolist()
+    (t0, constant1, )
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from itertools import count
-from numbers import Real
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.floats import Traced
-from ...core.ndarrays import object_array
-from ...core.nodes import data_of
-from ...engine import Value
-from .kinds import is_whole
-from .recording import Recording
-from .structure import FIXED, array_of, is_array, is_sequence, kind_of_all, leaves
-from .symbol import Symbol, kind_of, node_of
+from ...core.floats import Number, select
+from ...core.modes import inside_derivative
+from ...core.nests import children, is_nest
+from ...core.object_arrays import ObjectArray, dtype_of
+from ...engine import LEAF, Value
+from .arguments import Flattened, from_table, width_of
+from .choices import owner_of
+from .errors import Unusable
+from .hints import EXACT_KINDS
+from .kinds import FloatOrInt, IntOrFloat, is_whole
+from .lookups import take
+from .loops.rolling import stacked
+from .loops.sequences import is_lazy
+from .merging import is_number
+from .places import ATOMS, WHOLE
+from .rehearsal import PlainTypes
+from .symbol import Symbol, node_of
+from .tracing import Trace
+
+Path = tuple[int, ...]  # to a thing in a nest: its position at each level
 
 
-class Output(NamedTuple):
-    """A number or an array among the results."""
-
-    shape: tuple[int, ...] | None
-    nodes: list[int]
-    kind: type = float
+class NewValue(NamedTuple):
+    value: Value
+    path: Path  # among the result and the logs
 
 
-def outline(result: Any, graph: Recording, *, stack_lists: bool) -> Any:
-    """`result` with an Output for each computed number or array, and perhaps rectangular list."""
-    if is_array(result) or (stack_lists and type(result) is list):
-        numbers = _rectangle(result)
-        if numbers is not None:
-            has_values = any(isinstance(x, Value) for x in numbers.flat)
-            kind = float if has_values else kind_of_all(list(numbers.flat))
-            nodes = [node_of(graph, data_of(x)) for x in numbers.flat]
-            return Output(numbers.shape, nodes, kind if is_whole(kind) else float)
-    if type(result) is dict:
-        return {key: outline(x, graph, stack_lists=stack_lists) for key, x in result.items()}
-    if is_sequence(result) or is_array(result):
-        items = [outline(x, graph, stack_lists=stack_lists) for x in result]
-        return getattr(result, "_make", tuple)(items) if isinstance(result, tuple) else items
-    if isinstance(number := data_of(result), Symbol):
-        return Output(None, [node_of(graph, number)], kind_of(number))
-    if not isinstance(number, (*FIXED, float, int, np.number)):
-        graph.refuse(
-            f"it gives something of type {type(result).__name__}. Return numbers, Values, and "
+class Results:
+    """The code has these names: `given`, `values`, `memory`, `item`, and those in `scope`."""
+
+    def __init__(self, trace: Trace, types: PlainTypes) -> None:
+        self._trace, self._graph, self._types = trace, trace.graph, types
+        self._sandbox = sandbox = trace.call.sandbox
+        self.lines: list[str] = []  # statements that come before the expressions
+        self.scope: dict[str, Any] = {"partial": partial}
+        self.outputs: dict[
+            str, Any
+        ] = {}  # names for the addresses of a node, or of an array of them
+        self.finite: list[int] = []  # the nodes that have to be finite
+        self.values: list[NewValue] = []
+        self.conditions: list[str] = []  # that have to hold before the program runs
+        self.uses_given = False
+
+        given = [*trace.inputs.mutables, *trace.state_inputs.mutables]
+        self._given = {id(x): i for i, x in enumerate(given)}
+        self._given_owners = {id(owner_of(x)): x for x in given}
+        self._built: dict[int, str] = {}
+        self._arrays: list[np.ndarray] = []
+        nests = [(x, sandbox.place_for(x).get()) for x in trace.nests if x.key is not WHOLE]
+        changed = [thing for thing, _ in trace.changed_inputs()]
+        roots = [trace.call.result, trace.call.logs, [x for _, x in nests]]
+        self._escaping = set(map(id, _objects_in([*roots, *(list(children(x)) for x in changed)])))
+
+        self.result = self._expression(trace.call.result, (0,))
+        self.writes: list[str] = []  # each makes a function that runs no Python code
+        for i, (log, items) in enumerate(zip(trace.snapshot.logs, trace.call.logs)):
+            if items:
+                self._write(self._name(log.extend), self._container(items, (1, i)))
+        for (place, content), before in zip(nests, self._state_before()):
+            if content is not before:
+                self._write(self._name(place.setter()), self._expression(content, ()))
+        self.written = [self._given[id(thing)] for thing in changed]
+        for thing in changed:
+            self._write_back(thing)
+        self._check_views()
+        self._check_values()
+
+    def _state_before(self) -> list[Any]:
+        pairs = zip(self._trace.nests, self._trace.state_inputs.nests)
+        return [nest for place, nest in pairs if place.key is not WHOLE]
+
+    def _write(self, function: str, *arguments: str) -> None:
+        self.writes.append(f"partial({function}, {', '.join(arguments)})")
+
+    def _write_back(self, thing: Any) -> None:
+        target, content = self._expression(thing, ()), self._container(thing, ())
+        if isinstance(thing, dict):
+            self._write(f"{target}.clear")
+            self._write(f"{target}.update", content)
+        else:
+            self._write(
+                f"{target}.__setitem__",
+                "slice(None)" if isinstance(thing, list) else "...",
+                content,
+            )
+
+    def _name(self, thing: object) -> str:
+        """Objects reach the code by name, so that nothing of the user's is ever text."""
+        self.scope[name := f"constant{len(self.scope)}"] = thing
+        return name
+
+    def address(self, numbers: Any, *, is_result: bool = True) -> str:
+        """The name for the address of a number, or for those of a list of them."""
+        is_list = isinstance(numbers, list)
+        nodes = [node_of(self._graph, x) for x in (numbers if is_list else [numbers])]
+        self.outputs[name := f"at{len(self.outputs)}"] = nodes if is_list else nodes[0]
+        self.finite += nodes if is_result else ()
+        return name
+
+    def _expression(self, thing: Any, path: Path) -> str:
+        if isinstance(thing, Symbol):
+            return self._number(thing)
+        if type(thing) in ATOMS or type(thing) is Fraction or is_number(thing):
+            return self._name(thing)
+        if id(thing) in self._given:
+            self.uses_given = True
+            return f"given[{self._given[id(thing)]}]"
+        if (original := self._sandbox.original_of(thing)) is not None:
+            return self._name(original)
+        if id(thing) not in self._built:
+            new = (
+                self._value(thing, path)
+                if isinstance(thing, Value)
+                else self._container(thing, path)
+            )
+            new = self._chosen(thing, new, path)
+            self._built[id(thing)] = name = f"t{len(self.lines)}"
+            self.lines.append(f"{name} = {new}")
+        return self._built[id(thing)]
+
+    def _number(self, symbol: Symbol) -> str:
+        kind = self._kind_of(symbol)
+        return f"{'' if kind is float else self._name(kind)}(item({self.address(symbol)}))"
+
+    def _kind_of(self, symbol: Symbol) -> type:
+        if symbol.kind is IntOrFloat:
+            self._graph.retry(self._graph.hints.precautions, EXACT_KINDS)
+        return float if symbol.kind is FloatOrInt else self._types.get(id(symbol), symbol.kind)
+
+    def _value(self, value: Value, path: Path) -> str:
+        if type(value.data) is Unusable:
+            value.data.stop()
+        if (
+            type(value) is not Value
+            or not path
+            or not ATOMS.issuperset(map(type, vars(value).values()))
+        ):
+            self._refuse(value)
+        self.values.append(NewValue(value, path))
+        new = f"values[{len(self.values) - 1}]"
+        if (is_value := self._graph.choices.is_value(value)) is True:
+            return new
+        return f"({new} if item({self.address(is_value)}) else {new}.data)"
+
+    def _container(self, nest: Any, path: Path) -> str:
+        if is_lazy(nest):
+            return self._lazy(nest, path)
+        if not is_nest(nest):
+            return nest.stop() if type(nest) is Unusable else self._refuse(nest)
+        if isinstance(nest, np.ndarray):
+            return self._array(nest, path)
+        is_long = isinstance(nest, list) and len(nest) > 2
+        if is_long and all(isinstance(x, Symbol) and self._kind_of(x) is float for x in nest):
+            return f"memory[{self.address(list(nest))}].tolist()"
+        parts = [self._expression(x, path and (*path, i)) for i, x in enumerate(children(nest))]
+        if isinstance(nest, dict):
+            keys = [self._expression(key, ()) for key in nest]
+            return f"{{{', '.join(map('{}: {}'.format, keys, parts))}}}"
+        items = "".join(f"{part}, " for part in parts)
+        if isinstance(nest, list) or type(nest) is tuple:
+            return f"[{items}]" if isinstance(nest, list) else f"({items})"
+        kind = self._sandbox.original_of(type(nest), type(nest))
+        return f"tuple.__new__({self._name(kind)}, ({items}))"
+
+    def _array(self, array: np.ndarray, path: Path) -> str:
+        if id(array) not in self._given and self._is_view_of_an_old_array(array):
+            return self._view(array)
+        self._arrays.append(array)
+        plain = self._types.get(id(array))
+        if array.dtype != object:
+            return f"{self._name(array)}.copy()"
+        if not all(map(is_number, array.flat)) or (plain is not None and plain.dtype == object):
+            kind = ObjectArray if plain is None else type(plain)
+            items = self._container(tuple(array.flat), path)
+            return f"{self._name(partial(_array_of_objects, kind, array.shape))}({items})"
+        dtype = dtype_of(array) if plain is None else plain.dtype
+        if any(isinstance(x, Symbol) and x.kind is IntOrFloat for x in array.flat):
+            self._graph.retry(self._graph.hints.precautions, EXACT_KINDS)
+        name = self.address(list(array.flat))
+        self.outputs[name] = np.reshape(self.outputs[name], array.shape).astype(int)
+        is_as_computed = dtype == np.float64 or (self._graph.is_single and not is_whole(dtype.type))
+        expression = f"memory[{name}]" if array.ndim else f"memory[{name}, ...].copy()"
+        return expression if is_as_computed else f"{expression}.astype({self._name(dtype)})"
+
+    def _view(self, view: np.ndarray) -> str:
+        """A view of an argument or of an outside array, which has to be laid out as it is here."""
+        owner = owner_of(view)
+        old = self._expression(self._given_owners.get(id(owner), owner), ())
+        self.conditions.append(f"{old}.flags.c_contiguous")
+        if not owner.flags.c_contiguous:
+            self._refuse_view()
+        start = (view.ctypes.data - owner.ctypes.data) // owner.itemsize if view.size else 0
+        steps = [stride // owner.itemsize for stride in view.strides]
+        make = partial(_view_of, start, view.shape, steps, view.flags.writeable)
+        return f"{self._name(make)}({old})"
+
+    def _lazy(self, items: Any, path: Path) -> str:
+        """A list that a loop has made. Its numbers come out on a tape."""
+        if items.kind is not list:
+            self._refuse(items)
+        tape, example = stacked(items.start())
+        if tape is None:  # its items are Values, which need nodes of their own
+            return self._container(list(items), path)
+        item = Flattened(((example,),)).structure[0][3][0]
+        self.scope["from_table"] = from_table
+        rows = (
+            f"read_tape(item({self.address(tape.handle, is_result=False)}), {len(tape.are_values)})"
+        )
+        return f"from_table({rows}[:, :{width_of(item)}], {self._name(item)})"
+
+    def _chosen(self, thing: Any, new: str, path: Path) -> str:
+        """If `thing` is a stand-in, the code picks the object that it stands for, or else `new`."""
+        stand_ins, options = self._graph.choices.stand_ins, [new]
+        if (root := stand_ins.get(id(owner_of(thing)))) is None:
+            return new
+        if root.thing is not thing:  # a view of it
+            root.give_up()
+        picks: dict[int, Number] = {}
+        among: dict[int, Any] = {}  # the options of each stand-in
+        waiting = [thing]
+        while waiting:
+            x = waiting[-1]
+            stand_in = stand_ins.get(id(owner_of(x)))
+            if id(x) in picks:
+                waiting.pop()
+            elif x is not thing and self._exists_anyway(x):
+                picks[id(x)] = len(options)
+                options.append(self._expression(x, path))
+            elif stand_in is None:
+                picks[id(x)] = 0
+            elif stand_in.options is None or stand_in.thing is not x:
+                stand_in.give_up()
+            elif id(x) not in among:
+                waiting += among.setdefault(id(x), stand_in.options())
+            else:
+                picks[id(x)] = _picked(stand_in, [picks[id(y)] for y in among[id(x)]])
+        if len(options) == 1:
+            return new
+        return f"({', '.join(options)})[int(item({self.address(picks[id(thing)])}))]"
+
+    def _exists_anyway(self, thing: Any) -> bool:
+        """Whether the caller could tell `thing` from a new object with its numbers."""
+        is_old = id(thing) in self._given or self._sandbox.original_of(thing) is not None
+        is_special = isinstance(thing, Value) and (vars(thing) or thing._rule is LEAF)
+        return (
+            is_old
+            or bool(is_special)
+            or id(thing) in self._escaping
+            or self._is_view_of_an_old_array(thing)
+        )
+
+    def _is_view_of_an_old_array(self, thing: Any) -> bool:
+        if not isinstance(thing, np.ndarray):
+            return False
+        owner = owner_of(thing)
+        return id(owner) in self._given_owners or self._sandbox.original_of(owner) is not None
+
+    def _check_views(self) -> None:
+        """The code builds each array by itself, so a write to one would not show in another."""
+        new = [x for x in self._arrays if id(x) not in self._given]
+        by_owner: dict[int, list[np.ndarray]] = {}
+        for array in new:
+            by_owner.setdefault(id(owner_of(array)), []).append(array.view(np.ndarray))
+        pairs = (pair for views in by_owner.values() for pair in combinations(views, 2))
+        if any(np.shares_memory(*pair) for pair in pairs):
+            self._refuse_view()
+
+    def _refuse_view(self) -> None:
+        self._graph.refuse("it gives a view of another array. Return a .copy() of it")
+
+    def _check_values(self) -> None:
+        """A loop does not know how its results depend on each other, but `.grad` would show it."""
+        choices = self._graph.choices
+        if len(self.values) > 1 and not inside_derivative.get():
+            for value, _ in self.values:
+                if id(value) in choices.from_loops:
+                    choices.need_identity(value)
+
+    def _refuse(self, thing: Any) -> Any:
+        self._graph.refuse(
+            f"it gives something of type {type(thing).__name__}. Return numbers, Values, and "
             "lists, arrays, tuples or dicts of them"
         )
-    return number
 
 
-def outputs_in(plan: Any) -> Iterator[int]:
-    if isinstance(plan, Output):
-        yield from plan.nodes
-    elif isinstance(plan, (list, tuple, dict)):
-        for item in plan.values() if isinstance(plan, dict) else plan:
-            yield from outputs_in(item)
+def _objects_in(nest: Any) -> Iterator[Any]:
+    if isinstance(nest, Value) or is_nest(nest):
+        yield nest
+    if is_nest(nest) and (not isinstance(nest, np.ndarray) or nest.dtype.kind == "O"):
+        for child in children(nest):
+            if not isinstance(child, (float, int)):
+                yield from _objects_in(child)
 
 
-def as_numbers(result: Any) -> Any:
-    """A plain function's result, in the form that compiled code would give."""
-    if type(result) is list or (is_array(result) and result.dtype == object):
-        if (numbers := _rectangle(result)) is not None:
-            items = [*map(data_of, numbers.flat)]
-            if any(isinstance(x, Symbol) for x in items):
-                return object_array(items, numbers.shape)
-            is_exact = items and all(isinstance(x, (int, np.integer)) for x in numbers.flat)
-            return np.array(items, dtype=None if is_exact else float).reshape(numbers.shape)
-        return list(map(as_numbers, result))
-    if type(result) is dict:
-        return {key: as_numbers(item) for key, item in result.items()}
-    if isinstance(result, tuple) and is_sequence(result):
-        return getattr(result, "_make", tuple)(map(as_numbers, result))
-    return data_of(result)
+def _picked(stand_in: Any, picks: list[Number]) -> Number:
+    if all(type(pick) is int and pick == 0 for pick in picks):
+        return 0
+    if stand_in.pick is None:
+        stand_in.give_up()
+    if not isinstance(stand_in.pick, Symbol):
+        return picks[stand_in.pick]
+    return (
+        select(stand_in.pick, picks[1], picks[0]) if len(picks) == 2 else take(picks, stand_in.pick)
+    )
 
 
-def _rectangle(nest: Any) -> np.ndarray | None:
-    """An array of its numbers, if it holds nothing else and its rows are of one length."""
-    try:
-        array = np.array(nest, dtype=object) if not is_array(nest) else np.asarray(nest)
-    except ValueError:
-        return None
-    is_numbers = all(isinstance(x, (Value, Traced, Real, np.bool_)) for x in array.flat)
-    return array if is_numbers else None
+def _array_of_objects(kind: type, shape: tuple[int, ...], items: tuple[Any, ...]) -> np.ndarray:
+    return np.fromiter(items, object, len(items)).reshape(shape).view(kind)
 
 
-Filler = Callable[[list[Any], list[Any]], Any]
-
-
-class Template(NamedTuple):
-    fill: Filler  # given its Values, and its other computed numbers
-    nodes: list[int]  # of those numbers
-
-
-def template_of(result: Any, graph: Recording) -> Template:
-    outline(result, graph, stack_lists=False)  # which refuses what is not numbers
-    nodes = [node_of(graph, x) for x in leaves(result) if isinstance(x, Symbol)]
-    values, numbers = count(), count()
-
-    def filler(x: Any) -> Filler:
-        if isinstance(x, Value):
-            i, label = next(values), x.label
-            return lambda values, _: _labelled(values[i], label) if label else values[i]
-        if isinstance(x, Symbol):
-            i, kind = next(numbers), x.kind
-            return lambda _, numbers: as_kind(kind, numbers[i])
-        if is_array(x) and x.dtype != object:
-            return lambda *_: x.copy()
-        if not (is_sequence(x) or is_array(x) or type(x) is dict):
-            return lambda *_: x
-        parts = [filler(item) for item in (x.values() if type(x) is dict else _items(x))]
-        pack = _packer(x)
-        return lambda values, numbers: pack([part(values, numbers) for part in parts])
-
-    return Template(filler(result), nodes)
-
-
-def _labelled(value: Value, label: str) -> Value:
-    value.label = label
-    return value
-
-
-def as_kind(kind: type, number: Any) -> Any:
-    if isinstance(number, Symbol):
-        return number.of_kind(kind)
-    return kind(number) if is_whole(kind) or kind is np.float64 else number
-
-
-def _items(x: Any) -> Any:
-    return x.flat if is_array(x) else x
-
-
-def _packer(x: Any) -> Callable[[list[Any]], Any]:
-    if type(x) is dict:
-        keys = list(x)
-        return lambda items: dict(zip(keys, items))
-    if is_array(x):
-        shape = x.shape
-        return lambda items: array_of(items, shape)
-    return getattr(x, "_make", tuple) if isinstance(x, tuple) else list
+def _view_of(
+    start: int, shape: Any, steps: list[int], is_writeable: bool, array: np.ndarray
+) -> Any:
+    strides = [step * array.itemsize for step in steps]
+    return np.lib.stride_tricks.as_strided(
+        array.reshape(-1)[start:], shape, strides, True, is_writeable
+    )

@@ -1,4 +1,4 @@
-"""Find a function's source, and compile a rewritten copy that can take the place of its code."""
+"""Find a function's source, and compile a rewritten copy of its code."""
 
 from __future__ import annotations
 import __future__
@@ -9,51 +9,38 @@ import dis
 import linecache
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import hooks
 from .bytecode import inner_code, with_inner_code
 from .rewrite import HOOKS, UnsupportedError, rewrite
 
 _FUTURE = __future__.annotations.compiler_flag
+_NO_FILE = "<micrograd_runst>"
+
+warnings.filterwarnings("ignore", module=_NO_FILE)  # the user has had those warnings once
 
 
-class Original(NamedTuple):
-    """The last constant of rewritten code."""
-
-    code: CodeType
-
-
-def original_code(code: CodeType) -> CodeType:
-    last = code.co_consts[-1] if code.co_consts else None
-    return last.code if type(last) is Original else code
-
-
-@contextmanager
-def rewritten(functions: Iterable[FunctionType]) -> Iterator[None]:
-    """Swap the functions' code for a while. On plain numbers the new code does the same."""
-    swapped = [(f, f.__code__, new) for f in functions if (new := rewritten_code(f.__code__))]
-    try:
-        for function, _, new in swapped:
-            function.__code__ = new
-        yield
-    finally:
-        for function, old, _ in swapped:
-            function.__code__ = old
-
-
-def rewritten_code(code: CodeType) -> CodeType | None:
+def rewritten(code: CodeType) -> CodeType | None:
     """None if there is no source for it, as after `exec` of a string."""
-    if any(constant is hooks for constant in code.co_consts):
-        return code
-    text = "".join(linecache.getlines(code.co_filename))
-    if code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        text = sys.orig_argv[sys.orig_argv.index("-c") + 1]
-    return _rewritten(code, code.co_filename, text)
+    name = code.co_filename
+    if name == "<string>" and "-c" in sys.orig_argv[:-1]:
+        return _rewritten(code, name, sys.orig_argv[sys.orig_argv.index("-c") + 1])
+    if new := _rewritten(code, name, "".join(linecache.getlines(name))):
+        return new
+    linecache.checkcache(name)  # the module may have been edited and reloaded
+    return _rewritten(code, name, "".join(linecache.getlines(name)))
+
+
+def is_generated(function: FunctionType) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote it. Such code only moves its arguments about."""
+    code = function.__code__
+    names = "__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"
+    is_special = code.co_name in names or code.co_varnames[:1] == ("_cls",)
+    return is_special and code.co_filename == "<string>" and "." in function.__qualname__
 
 
 @lru_cache(maxsize=1024)
@@ -66,13 +53,11 @@ def _rewritten(code: CodeType, filename: str, text: str) -> CodeType | None:
         # Inside a function, to have the same free variables; and a class, for names like `__x`.
         wrapper: Any = ast.parse(f"def _({', '.join(code.co_freevars)}):\n class {class_name}: 0")
         wrapper.body[0].body[0].body = [new_node]
-        module = _compile(ast.fix_missing_locations(wrapper), filename, _FUTURE)
+        module = _compile(ast.fix_missing_locations(wrapper), _FUTURE)
     except (UnsupportedError, SyntaxError, RecursionError):
         return None
-    new = _with_hooks(inner_code(inner_code(inner_code(module)[0])[0])[-1])
-    if new.co_freevars != code.co_freevars:
-        return None
-    return new.replace(co_consts=(*new.co_consts, hooks, Original(code)))
+    new = _finished(inner_code(inner_code(inner_code(module)[0])[0])[-1], filename)
+    return new if new.co_freevars == code.co_freevars else None
 
 
 def _definition(code: CodeType, text: str) -> tuple[Any, str] | None:
@@ -90,6 +75,8 @@ def _definition(code: CodeType, text: str) -> tuple[Any, str] | None:
         if _first_line(node) == code.co_firstlineno
         and getattr(node, "name", "<lambda>") == code.co_name
     ]
+    if any("@pytest_ar" in part.co_names for part in with_inner_code(code)):
+        return candidates[0] if len(candidates) == 1 else None  # pytest rewrote its asserts
     # A file is compiled whole, and a notebook's cell one statement at a time.
     for unit in (tree, *statements) if candidates else ():
         if code in _codes(unit, code.co_flags & _FUTURE, code.co_firstlineno, code.co_name):
@@ -104,7 +91,7 @@ def _matching(code: CodeType, candidates: list[tuple[Any, str]]) -> tuple[Any, s
     for node, class_name in candidates:
         wrapper: Any = ast.parse(f"def _({', '.join(code.co_freevars)}): 0")
         wrapper.body[0].body = [ast.Expr(node)]
-        alone = inner_code(inner_code(_compile(ast.fix_missing_locations(wrapper), "", 0))[0])[-1]
+        alone = inner_code(inner_code(_compile(ast.fix_missing_locations(wrapper), 0))[0])[-1]
         if _gist(alone) == _gist(code):
             return node, class_name
     return None
@@ -128,7 +115,7 @@ def _gist(code: CodeType) -> list[object]:
 @lru_cache(maxsize=16)
 def _parse(text: str) -> Any:
     try:
-        return _compile(text, "", ast.PyCF_ONLY_AST)
+        return _compile(text, ast.PyCF_ONLY_AST)
     except (SyntaxError, ValueError):
         return None
 
@@ -141,15 +128,13 @@ def _codes(unit: Any, flags: int, line: int, name: str) -> list[CodeType]:
 def _all_codes(unit: Any, flags: int) -> list[CodeType]:
     module = unit if isinstance(unit, ast.Module) else ast.Module([unit], [])
     try:
-        return list(with_inner_code(_compile(module, "", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)))
+        return list(with_inner_code(_compile(module, flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)))
     except SyntaxError:
         return []
 
 
-def _compile(source: Any, filename: str, flags: int) -> Any:
-    with warnings.catch_warnings():  # the user has had them once
-        warnings.simplefilter("ignore")
-        return compile(source, filename, "exec", flags, dont_inherit=True)
+def _compile(source: Any, flags: int) -> Any:
+    return compile(source, _NO_FILE, "exec", flags, dont_inherit=True)
 
 
 def _functions(node: ast.AST, class_name: str = "_") -> Iterator[tuple[Any, str]]:
@@ -163,10 +148,12 @@ def _first_line(node: Any) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
-def _with_hooks(code: CodeType) -> CodeType:
-    """The hooks are a constant of the code, so that the user's globals need no new name."""
-    constants = (
-        _with_hooks(x) if isinstance(x, CodeType) else hooks if type(x) is str and x == HOOKS else x
-        for x in code.co_consts
-    )
-    return code.replace(co_consts=tuple(constants))
+def _finished(code: CodeType, filename: str) -> CodeType:
+    """The hooks become a constant of the code, so that its globals need no new name."""
+
+    def constant(x: Any) -> Any:
+        if isinstance(x, CodeType):
+            return _finished(x, filename)
+        return hooks if type(x) is str and x == HOOKS else x
+
+    return code.replace(co_consts=tuple(map(constant, code.co_consts)), co_filename=filename)

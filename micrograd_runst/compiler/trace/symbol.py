@@ -12,37 +12,43 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import cache, partialmethod
+from functools import cache
 from math import inf, nan, trunc
-from numbers import Real
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from ...core.floats import Number, Traced, as_number, to_number
 from ...core.modes import warning_is_on
-from ...core.ndarrays import function_hook, ufunc_hook
-from ...ops import FUNCTIONS, NUMPY_NAMES
+from ...core.ndarrays import function_hook, object_array, ufunc_hook
 from ..graph import Check, Graph
-from .kinds import TRUTHS, IntOrFloat, common_kind, is_whole, one, result_kind
-from .recording import Recording, being_traced
+from .hints import EXACT_KINDS
+from .kinds import (
+    TRUTHS,
+    UNCERTAIN,
+    FloatOrInt,
+    IntOrFloat,
+    common_kind,
+    is_whole,
+    one,
+    result_kind,
+)
+from .recording import Recording
 
 LARGEST_UNROLLED_POWER = 16
+NEARLY_WHOLE = 1e-14
 SMALL_STEP = 1000  # added to a whole number, this needs no guard: they are kept far from the limit
 
 CONDITIONS = frozenset({"less", "at_most", "equal", "unequal", "and", "or", "not"})
+
+# The operations that `Symbol.apply` leaves to the modules which build on this one.
+PRIMITIVES: dict[str, Callable[..., Any]] = {}
 
 _new = object.__new__
 
 
 def node_of(graph: Graph, number: Number) -> int:
-    if not isinstance(number, Symbol):
-        return graph.constant(float(number))
-    if number.graph is not graph:
-        (being_traced.get() or number.graph).refuse(
-            "it uses a number from the tracing of another function. Pass that in as an argument"
-        )
-    return number.node
+    return number.node if isinstance(number, Symbol) else graph.constant(float(number))
 
 
 def kind_of(number: Number) -> type:
@@ -66,11 +72,11 @@ def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Cal
 
     def method(self: Symbol, other: Any) -> Any:
         graph, other_type = self.graph, type(other)
-        if other_type is Symbol is type(self) and other.graph is graph:  # nearly every call
+        if other_type is Symbol is type(self):  # nearly every call
             result, node = symbol_class(bool) if is_test else Symbol, other.node
         elif other_type is int and other == identity and self.kind is float:
             return self  # where every sum starts, and every slope of +
-        elif not _is_number(other_type) or (op == "mul" and issubclass(other_type, Gate)):
+        elif not _is_number(other_type) or (op == "mul" and getattr(other, "is_mask", False)):
             return NotImplemented
         else:
             result = results[type(self), other_type]
@@ -90,7 +96,11 @@ def _binary(op: str, function: Callable[..., Any], *, swap: bool = False) -> Cal
     return method
 
 
-_is_number: Callable[[type], bool] = cache(lambda kind: issubclass(kind, (Symbol, Real, np.bool_)))
+def _is_a_kind_of_number(kind: type) -> bool:
+    return issubclass(kind, (Symbol, float, int, np.floating, np.integer, np.bool_))
+
+
+_is_number: Callable[[type], bool] = cache(_is_a_kind_of_number)
 
 
 def _whole_result(result: Symbol, op: str, a: Symbol, b: Any) -> Symbol:
@@ -125,7 +135,7 @@ def _reflected(method: Callable[..., Any]) -> Callable[[Symbol, Any], Any]:
 
 def _refusal(cause: str) -> Callable[..., Any]:
     def method(self: Symbol, *_: object) -> NoReturn:
-        (being_traced.get() or self.graph).refuse(cause)
+        self.graph.refuse(cause)
 
     return method
 
@@ -142,6 +152,7 @@ class Symbol(Traced):
     __class__: Any = float  # what `isinstance` and `match` fall back on
     kind: ClassVar[type] = float
     may_be_whole: ClassVar[bool] = False
+    is_mask: ClassVar[bool] = False  # see masks.py
 
     def __init__(self, graph: Any, node: int) -> None:
         self.graph: Recording = graph
@@ -192,7 +203,7 @@ class Symbol(Traced):
         return self.of_kind(kind, self._op("not", self))
 
     def __floor__(self) -> Symbol:
-        return self if self.kind is int else self._as_int(self._op("floor", self))
+        return self.of_kind(int) if is_whole(self.kind) else self._as_int(self._op("floor", self))
 
     def __ceil__(self) -> Symbol:
         return self._as_int(-self._op("floor", -self))
@@ -300,6 +311,9 @@ class Symbol(Traced):
     def _as_int(self, whole: Symbol) -> Symbol:
         if not warning_is_on.get():
             return whole
+        if _is_approximate(self.graph, self.node):  # int(log(10, 10)) must not depend on a last bit
+            x = self.of_kind(float)
+            self.graph.guard((abs(x - self._op("rint", x)) >= NEARLY_WHOLE * abs(x)).node)
         result = whole.of_kind(int)
         result.guard_exact()
         return result
@@ -316,19 +330,21 @@ class Symbol(Traced):
 
     def apply(self, name: str, *arguments: Any) -> Number:
         graph = self.graph
-        if name == "gate":
-            return self._gated(1)
-        if len(arguments) == 1 and arguments[0] is self:
+        if name in PRIMITIVES:
+            return PRIMITIVES[name](*arguments)
+        if len(arguments) == 1 and arguments[0] is self and name != "is_rare":
             return self.negated() if name == "not" else Symbol(graph, graph.add(name, (self.node,)))
         match name, arguments:
             case "select", (_, a, b):
-                return self.of_kind(common_kind(kind_of(a), kind_of(b)), self._op(name, *arguments))
+                kind = common_kind(kind_of(a), kind_of(b)) or float
+                kind = kind if warning_is_on.get() or kind is not FloatOrInt else float  # in an op
+                return self.of_kind(kind, self._op(name, *arguments))
             case "dot", (xs, ys):
-                nodes = [
-                    x.node if type(x) is Symbol and x.graph is graph else node_of(graph, x)
-                    for x in (*xs, *ys)
-                ]
+                nodes = [x.node if type(x) is Symbol else node_of(graph, x) for x in (*xs, *ys)]
                 return Symbol(graph, graph.add(name, tuple(nodes)))
+            case "is_rare", _:
+                graph.guard(self.node, holds=False)
+                return False
             case "largest", (xs,):
                 return self._op(name, *xs)
             case "checked_index", (index, low, size, message):
@@ -342,9 +358,6 @@ class Symbol(Traced):
     def _path(self) -> Symbol:
         return symbol_class(bool)(self.graph, self.graph.path)
 
-    def _gated(self, number: Number) -> Gate:
-        return Gate(self, number, self._op("select", self, number, 0))
-
     def _unary(self, op: str) -> Symbol:
         kind = int if self.kind is bool else self.kind
         return symbol_class(kind)(self.graph, self.graph.add(op, (self.node,)))
@@ -356,16 +369,19 @@ class Symbol(Traced):
     # Where Python insists on a plain answer, it gets the example's, and a guard.
 
     def __bool__(self) -> bool:
-        if self.node not in self.graph.decided:
-            self.graph.stay_with_example()
         return self.graph.decide(self.node)
 
     def __index__(self) -> int:
-        self.graph.stay_with_example()
-        number = self.graph.peek(self.node)
-        if not (self.may_be_whole and float(number).is_integer()):
+        graph = self.graph
+        for position in _lengths_behind(graph, self.node):  # a program for each is quicker to find
+            graph.retry(graph.hints.fixed_length, position)
+        if self.kind is IntOrFloat:
+            graph.retry(graph.hints.precautions, EXACT_KINDS)
+        if not self.may_be_whole:
             self._no_float()
-        self.graph.guard((self == number).node)
+        graph.stay_with_example()
+        number = graph.peek(self.node)
+        graph.guard((self == number).node)
         return int(number)
 
     def __int__(self) -> int:
@@ -391,6 +407,9 @@ class Symbol(Traced):
     def item(self) -> Symbol:
         return self.of_kind(bool if self.kind in TRUTHS else int if is_whole(self.kind) else float)
 
+    def astype(self, dtype: Any) -> Any:
+        return object_array([self], (1,)).astype(dtype)[0]
+
     conjugate, real = __pos__, property(__pos__)
 
     def __deepcopy__(self, memo: object = None) -> Symbol:
@@ -404,9 +423,25 @@ def symbol_class(kind: type) -> Any:
     if kind is float:
         return Symbol
     may_be_whole = is_whole(kind) or kind is IntOrFloat
-    seems = float if kind is IntOrFloat else kind
+    seems = float if kind in UNCERTAIN else kind
     members = {"__slots__": (), "__class__": seems, "kind": kind, "may_be_whole": may_be_whole}
     return type("Symbol", (Symbol,), members)
+
+
+def _lengths_behind(graph: Recording, node: int) -> list[int]:
+    """The arguments from whose varying lengths this node is computed in a few steps."""
+    nodes = [node] if graph.lengths else []
+    for each in nodes:
+        if len(nodes) < 100 and len(arguments := graph.arguments[each]) <= 3:
+            nodes += (x for x in arguments if x not in nodes and graph.ops[each] != "result")
+    return [graph.lengths[x] for x in nodes if x in graph.lengths]
+
+
+def _is_approximate(graph: Graph, node: int, depth: int = 3) -> bool:
+    """Whether it comes straight from a function that compiled code may round in another way."""
+    if graph.ops[node] in ("add", "sub", "mul", "div", "neg") and depth:
+        return any(_is_approximate(graph, x, depth - 1) for x in graph.arguments[node])
+    return graph.ops[node] in ("cbrt", "exp", "exp2", "log", "log10", "log1p", "log2", "pow")
 
 
 def _is_positive(x: Symbol) -> bool:
@@ -417,69 +452,3 @@ def _is_positive(x: Symbol) -> bool:
     a, b = sorted(arguments[x.node], key=constants.__contains__)
     is_square = ops[a] == "mul" and len(set(arguments[a])) == 1
     return constants.get(b, 0) > 1e-30 and (is_square or ops[a] in ("abs", "sqrt", "exp"))
-
-
-# NumPy computes np.exp(array of objects) by calling each object's method.
-for _name, _function in {**FUNCTIONS, **NUMPY_NAMES}.items():
-    if not hasattr(Symbol, _name):
-        setattr(Symbol, _name, partialmethod(_function))
-
-
-class Gate(Symbol):
-    """A gradient that is `number` if `condition` holds, and otherwise is not there at all.
-
-    Multiplying keeps it shut, so a NaN slope in a branch that `where` did not take goes nowhere.
-    Once a node is reached either way, its gradient is an ordinary Symbol again.
-    """
-
-    __slots__ = ("condition", "number")
-
-    def __init__(self, condition: Symbol, number: Number, or_zero: Symbol) -> None:
-        super().__init__(or_zero.graph, or_zero.node)
-        self.condition = condition
-        self.number = number
-
-    def __mul__(self, other: Any) -> Any:
-        if isinstance(other, Gate):
-            both = other.condition
-            if both.node != self.condition.node:
-                both = self._op("and", both, self.condition)  # any number can be a condition
-            return both._gated(self.number * other.number)
-        if as_number(other) is None:
-            return NotImplemented
-        if not isinstance(other, Symbol) and other == 1:
-            return self
-        if not isinstance(self.number, Symbol):
-            return self.condition._gated(other * self.number)
-        # Masking each factor, and not the product, leaves sums of products to be found later.
-        masked = self._op("mul", self._op("select", self.condition, other, 0), self)
-        return Gate(self.condition, other * self.number, masked)
-
-    def __rmul__(self, other: Any) -> Any:
-        return self * other
-
-    def __neg__(self) -> Symbol:
-        return self.condition._gated(-self.number)
-
-    def __add__(self, other: Any) -> Any:
-        total = Symbol.__add__(self, other)
-        if not isinstance(other, Gate):
-            return total
-        if self.condition.node == other.condition.node:
-            return self.condition._gated(self.number + other.number)
-        either = self._either(self.condition.node, other.condition.node)
-        return total if either is None else Gate(Symbol(self.graph, either), total, total)
-
-    def _either(self, a: int, b: int) -> int | None:
-        """The node for `a or b`, or None if that always holds."""
-        ops, arguments = self.graph.ops, self.graph.arguments
-        for first, other in (a, b), (b, a):
-            if ops[first] == "not" and arguments[first] == (other,):
-                return None
-            if ops[first] == "and" and other in arguments[first]:
-                return other
-        if ops[a] == ops[b] == "and" and arguments[a][0] == arguments[b][0]:
-            inner = self._either(arguments[a][1], arguments[b][1])
-            if inner is None:  # the two branches of a where that is itself inside a branch
-                return arguments[a][0]
-        return self.graph.add("or", (a, b))

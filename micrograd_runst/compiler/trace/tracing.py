@@ -1,296 +1,322 @@
 """Turn one call of a function into a graph that tells the whole story, or refuse.
 
-1. *Rehearse*: run it on plain numbers, see what it changes, and undo that.
-2. *Trace*: run it on Symbols, which stand for its arguments, for the `.data` and `.grad` of every
-   Value that it can reach, and for the plain numbers that were seen to change.
-3. *Compare*: the graph must give the rehearsal's numbers.
+1. Take a *snapshot* of all that the function can reach, and build a *sandbox* from it.
+2. Put Symbols there: for the arguments, for each Value's `.data` and `.grad`, and for the state.
+3. Run the function in the sandbox. The Symbols write the graph.
+4. See what else has changed. If that is numbers, they are state too, so start again.
+5. *Rehearse* the call on plain numbers, in a second sandbox. The graph must give its results.
 """
 
 from __future__ import annotations
 
-import pickle
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
-from math import isfinite
-from operator import is_
 from traceback import walk_tb
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.modes import setting, warning_is_on
-from ...core.ndarrays import NotFollowedError
-from ...core.nodes import data_of
+from ...core.modes import shared_generator, warning_is_on
+from ...core.ndarrays import NotFollowedError, explanation
+from ...core.nests import children, leaves
+from ...core.variables import some_stand_for_floats, standing_for_floats, stands_for_a_float
+from ...engine import Value
 from ..graph import TraceError
-from .accesses import load
-from .agreement import agree
-from .draws import rewind, state_of
-from .merging import Either, original
-from .places import MISSING, WHOLE, Place
-from .recording import DeadEnd, Refusal, SharedArgument, Unreached, uses_opaque
-from .rehearsal import BetterPlainError, Rehearsal, is_scratch, rehearse, unrepeatable
-from .running import Job, running, undone
-from .source import rewritten
-from .state import add_state, drop_outdated, is_numbers, is_one_float
-from .structure import Inputs, Parts, example_of, leaves, mapped, mutables, stand_in
+from ..llvm import machine
+from . import state
+from .arguments import EXACT, TAPE, Flattened, Unflattener
+from .draws import SHARED_GENERATORS, Draws
+from .errors import DeadEnd, Raised, Raises, Refusal, Retry, Unusable, users_line
+from .hints import SYMBOLIC_ARRAYS, Hints
+from .hooks import callee
+from .inputs import Inputs
+from .loops.sequences import AppendOnly, Lazy, List
+from .places import WHOLE
+from .recording import Recording, being_traced
+from .sandbox import Sandbox, in_use
+from .snapshot import Snapshot
 from .symbol import Symbol
-from .watch import Change, Watch
 
-MOST_LATE_FINDS = 16  # of code that the search missed, such as a class in a registry
+MOST_ATTEMPTS = 32
+
+
+@dataclass
+class Job:
+    """One call to trace."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]  # the last ones are passed by these names:
+    keywords: tuple[str, ...] = ()
+    hints: Hints = field(default_factory=Hints)
+    is_single: bool = False  # float32
+    is_batched: bool = False  # whether many calls will run side by side
+    # If given, `function` is our own code that calls a model, and finds it with `as_seen`.
+    model_roots: Sequence[object] | None = None
+    cost: int = 0  # the nodes that all attempts have made
+
+    @property
+    def is_model(self) -> bool:
+        return self.model_roots is not None
+
+
+class Call(NamedTuple):
+    """The function has run in this sandbox."""
+
+    sandbox: Sandbox
+    result: Any
+    arguments: tuple[Any, ...]
+    mutables: list[Any]  # the containers and Values among the arguments
+    logs: list[list[Any]]  # what it appended to each of the snapshot's logs
 
 
 def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
-    """`finish` runs while the Values still hold Symbols. The caller holds `values_lock`."""
-    for _ in range(MOST_LATE_FINDS):
+    """`finish` runs as the last part of the trace. The caller gives it a context of its own."""
+    if not machine.HAS_LLVM:
+        raise Refusal("llvmlite is not installed. It has no version for a browser")
+    for _ in range(MOST_ATTEMPTS):
+        attempt = Trace(job)
         try:
-            return _trace(job, finish)
-        except Unreached as unreached:
-            job.roots = [*job.roots, unreached.found]
-    return _trace(job, finish)
-
-
-def _trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
-    watch = Watch(job.roots)
-    if name := watch.reach.unseen_use():
-        raise watch.reach.refusal(uses_opaque(name), name)
-    for position, argument in enumerate(job.arguments if watch.reach.keys else ()):
-        if not watch.reach.keys.isdisjoint(map(id, mutables(argument))):
-            raise SharedArgument(position)
-    with rewritten(watch.reach.functions):
-        rehearsal = (
-            rehearse(job, watch) if job.is_rehearsed else Rehearsal([], watch.holding_symbols())
-        )
-        watch = Watch(job.roots) if rehearsal.set_up else watch
-        drop_outdated(job.state, watch, rehearsal.changes)
-        _note_state(job, rehearsal.changes)
-        _check_precision(job, watch, rehearsal.changes)
-        known = -1
-        while known < len(job.state):  # a branch that the example does not take may change more
-            known = len(job.state)
-            try:
-                traced = Trace(job, watch, rehearsal.changes, finish)
-            except (SharedArgument, Unreached):
-                raise
-            except Refusal:
-                if known < len(job.state):
-                    continue
-                if job.arrays_hold_symbols or not rehearsal.has_blank_arrays:
-                    raise
-                job.arrays_hold_symbols, known = True, -1  # perhaps it fills in an np.zeros
-    is_comparable = watch.reach.functions and job.is_rehearsed and not traced.graph.draws.columns
-    if is_comparable and traced.holds_for_example() and not traced.agrees_with(rehearsal):
-        raise watch.reach.refusal(
-            "it gives other results on the compiler's symbolic numbers than on plain ones, as a "
-            "test of a type or a caught exception can. Simplify that part, or move it outside"
-        )
-    watch.prepare(dict(job.state))
-    job.arguments, traced.result = (), None  # not to keep graphs of Values alive
-    traced.graph.aliases, traced.graph.tables = {}, {}
-    return traced
-
-
-def _note_state(job: Job, changes: list[Change]) -> None:
-    if job.is_model:
-        job.state |= {x.place.identity: x.place for x in filter(is_scratch, changes)}
-    else:
-        add_state(job.state, changes)
-
-
-def _check_precision(job: Job, watch: Watch, changes: list[Change]) -> None:
-    for place, _, now in () if job.is_single or job.is_model else changes:
-        if any(type(x) in (np.float32, np.float16) for x in leaves(now)):
-            raise watch.reach.refusal(
-                f"it keeps `{place.name}` in less precision than compiled code has. Make that "
-                'float64, or give jit dtype="float32"',
-                place.name,
-            )
+            attempt.run(finish)
+            return attempt
+        except Retry:
+            continue
+        except Refusal as refusal:
+            if not attempt.take_a_precaution():
+                raise attempt.completed(refusal) from refusal.__cause__
+        finally:
+            job.cost += len(attempt.graph)
+            being_traced.set(None)
+            in_use.set(None)
+    raise attempt.snapshot.refusal("the compiler finds more to follow each time that it looks")
 
 
 class Trace:
     """The first inputs of its graph are each Value's data, each one's grad, and the `floats`."""
 
-    def __init__(
-        self, job: Job, watch: Watch, rehearsed: list[Change], finish: Callable[[Trace], Any]
-    ) -> None:
-        self.job, self.watch, self.values = job, watch, watch.values
-        self.graph = job.new_graph(watch)
-        self.floats: list[Place] = []  # the state that is one float
-        self.nests: list[Place] = []  # any other
-        self._rehearsed = {change.place.identity: change.now for change in rehearsed}
-        for place in () if job.is_model else job.state.values():
-            is_float = is_one_float(place, self._afterwards(place))
-            (self.floats if is_float else self.nests).append(place)
-        self.inputs, self.nest_inputs = Inputs([], []), Inputs([], [])
+    call: Call
+    finished: Any
 
-        with undone(watch) as changes, self._written_arrays_become_state():
-            self._put_symbols_in_place()
-            with self._all_draws_recorded(), running(self.graph), setting(warning_is_on, True):
-                with _blamed_on_symbols(Exception if job.is_rehearsed else TypeError):
-                    self.result = job.call(self.graph, self.arguments)
-                    self._collect()
-                with _blamed_on_symbols(TypeError):
-                    self.finished = finish(self)
-        others = [x for x in changes if not (x.place.identity in job.state or self._is_stand_in(x))]
-        if found := unrepeatable(job, others):
-            raise job.refusal_to_change(found[0].place.name, watch)
-        _note_state(job, others)
+    def __init__(self, job: Job) -> None:
+        self.job, hints = job, job.hints
+        self.flat = Flattened(job.arguments, EXACT if job.is_batched else hints)
+        roots = [job.function] if job.model_roots is None else job.model_roots
+        self.snapshot = snapshot = Snapshot([*roots, *self.flat.objects.values()], hints)
+        if job.is_model:  # which may keep its results in attributes that are not there yet
+            snapshot.state |= hints.state
+        self.values, self._as_floats = snapshot.values, some_stand_for_floats()
+        self.floats, self.nests = state.divided(
+            () if job.is_model else snapshot.state.values(), hints
+        )
+        self.flat_state = Flattened(tuple(map(state.content_of, self.nests)))
+        self.graph = graph = Recording(hints, is_single=job.is_single)
+        graph.can_merge = not snapshot.without_source  # whose writes no hook would see
+        graph.can_roll = graph.can_merge and not (job.is_single or job.is_batched)
+        graph.draws = Draws(graph, as_columns=job.is_model)
+        self.state_inputs, self.inputs = Inputs(graph), Inputs(graph)
 
-    @contextmanager
-    def _written_arrays_become_state(self) -> Iterator[None]:
-        """Even if the trace fails, for it may be that an array of floats was given a Symbol."""
+    def run(self, finish: Callable[[Trace], Any]) -> None:
+        graph = self.graph
+        being_traced.set(graph)
+        warning_is_on.set(True)
         try:
-            yield
-        finally:
-            _note_state(self.job, self.watch.arrays_among(self.graph.written_to))
+            self._check_the_snapshot()
+            self.call = self._call_on_symbols()
+            self._check_arguments()
+            if not self.job.is_model:
+                state.learn_from_changes(self)
+            self.finished = finish(self)
+            if self.job.is_model:  # whose optimiser runs in `finish`
+                state.learn_from_changes(self)
+        except TraceError as error:  # a limit
+            raise graph.ending or Refusal(str(error).rstrip(".")) from error
+        except (Exception, Raised, DeadEnd, SystemExit) as error:
+            raise graph.ending or _refusal_for(error) from error
+        if graph.ending:  # whatever the function has made of it
+            raise graph.ending
 
-    def _is_stand_in(self, change: Change) -> bool:
-        """After `w -= step`, a variable that held an array holds that array's stand-in."""
-        return self.graph.stand_ins.get(id(change.before), MISSING) is change.now
+    def _check_the_snapshot(self) -> None:
+        if self.snapshot.obstacle:
+            raise self.snapshot.refusal(*self.snapshot.obstacle)
+        if self.uses_numpy and "raise" in np.geterr().values():
+            raise Refusal(
+                "np.seterr asks NumPy to raise. Test the results with np.isfinite instead"
+            )
+        state.check_arrays_are_apart(self.snapshot)
 
-    def _afterwards(self, place: Place) -> Any:
-        found = self._rehearsed.get(place.identity, MISSING)
-        return place.get() if found is MISSING else found
+    @property
+    def uses_numpy(self) -> bool:
+        arrays = self.flat.arrays + self.flat.tapes + self.flat_state.arrays
+        has_scalars = any(isinstance(x, np.generic) for x in self.flat.numbers)
+        return self.snapshot.uses_numpy or bool(arrays) or has_scalars
 
-    def _put_symbols_in_place(self) -> None:
-        graph, values, is_model = self.graph, self.values, self.job.is_model
+    def _call_on_symbols(self) -> Call:
+        graph, job, snapshot = self.graph, self.job, self.snapshot
 
         def symbols(numbers: list[Any]) -> list[Symbol]:
-            examples = [x if type(x) is float else example_of(x) for x in numbers]
-            return [Symbol(graph, node) for node in graph.new_inputs(examples)]
+            return [Symbol(graph, node) for node in graph.new_inputs(list(map(float, numbers)))]
 
-        data = symbols([value.data for value in values])
-        grads = [0] * len(values) if is_model else symbols([value.grad for value in values])
-        for value, number, grad in zip(values, data, grads):
-            value.data, value.grad = number, grad
-        for place, symbol in zip(self.floats, symbols([place.get() for place in self.floats])):
-            place.set(symbol)
-        self.arguments = stand_in(self.job.arguments, graph, self.inputs)
-        contents = tuple(place.get() for place in self.nests)
-        self.nests_key = Parts(contents).key
-        self._nests = stand_in(contents, graph, self.nest_inputs)
-        self._nest_leaves = [list(leaves(nest)) for nest in self._nests]
-        for place, nest in zip(self.nests, self._nests):
-            if place.key is WHOLE:
-                graph.stand_ins[id(place.holder)] = nest
-            else:
-                place.set(nest)
-        if is_model:
+        data = symbols(snapshot.numbers[0])
+        grads = [0] * len(data) if job.is_model else symbols(snapshot.numbers[1])
+        floats = symbols([place.get() for place in self.floats])
+        nests = self.state_inputs.stand_ins(self.flat_state)
+        logs = [self._append_only(log) for log in snapshot.logs]
+        graph.sandbox = sandbox = self._sandbox(graph, data, grads, floats, nests, logs)
+        for place in snapshot.state.values() if job.is_model else ():
+            if sandbox.has_copy(place.holder):
+                sandbox.place_for(place).set(Unusable(partial(self.refuse_to_change, place.name)))
+
+        self.inputs.copy_of = sandbox.copy_of
+        arguments = self.inputs.stand_ins(self.flat)
+        if job.is_model:
             graph.per_sample.update(self.inputs.numbers)
-            for place in self.job.state.values():
-                place.set(Either(partial(self._refuse_to_change, place)))
+        else:
+            self._watch_arguments()
+        given = [*self.inputs.mutables, *self.state_inputs.mutables]
+        self.before = [_parts_of(x) for x in given]
+        function = job.function if job.is_model else callee(sandbox.copy_of(job.function))
+        result = self._apply(function, arguments, self.inputs.mutables)
+        return Call(sandbox, result, arguments, self.inputs.mutables, [x.appended() for x in logs])
 
-    def _find_twins(self, contents: list[Any]) -> list[tuple[Place, Place]]:
-        """The places that end up with the very same list or array as another, as `best = x` does.
+    def run_plainly(self, numbers: dict[int, Any], streams: dict[int, Any] | None = None) -> Call:
+        """The same call, in a new sandbox, with these numbers for the inputs of the graph."""
+        count, is_model = len(self.values), self.job.is_model
 
-        Each place gets its own copy of its numbers, so other ways of sharing them are refused.
-        """
-        arrays, firsts, twins = [x.holder for x, _ in self.watch.arrays()], dict[int, Any](), []
-        held = Counter(id(x) for content in contents for x in self._candidates(content))
-        for place, content in zip(self.nests, contents):
-            if any(held[id(x)] > 1 or self.watch.reach.has(x) for x in self._candidates(content)):
-                content = original(self.graph, content)
-            first, its_content = firsts.get(id(content), (None, None))
-            if its_content is content and WHOLE not in (place.key, first.key):
-                twins.append((place, first))
-                continue
-            parts = list(mutables(content))
-            is_shared = any(id(x) in firsts or self.watch.reach.has(x) for x in parts)
-            if place.key is WHOLE:
-                is_shared |= sum(np.may_share_memory(place.holder, x) for x in arrays) > 1
-            if is_shared:
-                cause = (
-                    f"it changes `{place.name}`, which shares its numbers with another list or "
-                    "array. Give each a copy of its own"
-                )
-                raise self.watch.reach.refusal(cause, place.name)
-            firsts |= {id(x): (place, content) for x in parts}
-        return twins
+        def build(inputs: Inputs, flat: Flattened, copy_of: Any) -> tuple[Any, list[Any]]:
+            builder = Unflattener(inputs.taker(numbers), copy_of, flat.objects)
+            return tuple(map(builder.build, flat.structure)), builder.mutables
 
-    def _candidates(self, content: Any) -> list[Any]:
-        """What a list or array that came from a merge may really be."""
-        if id(content) not in self.graph.aliases:
-            return [content] if isinstance(content, (list, dict, np.ndarray)) else []
-        return [
-            x for side in self.graph.aliases[id(content)][1].sides for x in self._candidates(side)
-        ]
+        data = [numbers[node] for node in range(count)]
+        grads = [0 if is_model else numbers[count + node] for node in range(count)]
+        floats = [numbers[2 * count + node] for node in range(len(self.floats))]
+        nests, _ = build(self.state_inputs, self.flat_state, lambda kind: kind)
+        logs: list[Any] = [[] for _ in self.snapshot.logs]
+        being_traced.set(None)
+        warning_is_on.set(False)
+        sandbox = self._sandbox(None, data, grads, floats, nests, logs, streams)
+        arguments, mutables = build(self.inputs, self.flat, sandbox.copy_of)
+        function = self.job.function if is_model else sandbox.copy_of(self.job.function)
+        with np.errstate(all="ignore"):
+            result = self._apply(function, arguments, mutables)
+        return Call(sandbox, result, arguments, mutables, logs)
 
-    def _refuse_to_change(self, place: Place) -> None:
-        self.graph.refusal = self.job.refusal_to_change(place.name, self.watch)
-        raise self.graph.refusal
+    def _sandbox(
+        self, graph: Recording | None, data: Any, grads: Any, floats: Any, nests: Any, logs: Any,
+        streams: dict[int, Any] | None = None,
+    ) -> Sandbox:  # fmt: skip
+        stand_ins = {id(x.holder): nest for x, nest in zip(self.nests, nests) if x.key is WHOLE}
+        stand_ins |= zip(map(id, self.snapshot.logs), logs)
+        sandbox = Sandbox(self.snapshot, graph, stand_ins, streams)
+        for value, number, grad in zip(sandbox.values, data, grads):
+            value.data, value.grad = number, grad
+        for place, content in zip([*self.floats, *self.nests], [*floats, *nests]):
+            if place.key is not WHOLE:
+                sandbox.place_for(place).set(content)
+        in_use.set(sandbox)
+        shared_generator.set(lambda: sandbox.copy_of(SHARED_GENERATORS[0]))
+        return sandbox
 
-    def _collect(self) -> None:
-        """What the places hold now that the function has run."""
+    def _apply(self, function: Any, arguments: tuple[Any, ...], mutables: list[Any]) -> Any:
+        count = len(arguments) - len(self.job.keywords)
+        floats = [x for x in mutables if isinstance(x, Value)]
+        if self._as_floats:  # as inside a derivative
+            copies = in_use.get().values  # type: ignore[union-attr]
+            floats += [
+                x for x, original in zip(copies, self.values) if stands_for_a_float(original)
+            ]
+        with standing_for_floats(floats) if self._as_floats else nullcontext():
+            return function(*arguments[:count], **dict(zip(self.job.keywords, arguments[count:])))
 
-        def content(place: Place) -> Any:
-            found = self.graph.stand_ins[id(place.holder)] if place.key is WHOLE else place.get()
-            while isinstance(found, Either):
-                found = found.resolve()
-            if type(found) is not Symbol and not is_numbers(found):
-                self._refuse_to_change(place)
-            return found
+    def _append_only(self, log: list[Any]) -> AppendOnly:
+        name = self.snapshot.names[id(log)]
+        cause = f"it appends to `{name}`, and also reads it. Keep what it needs in a variable"
+        (stand_in := List()).become(AppendOnly, *[lambda: self.graph.refuse(cause)] * 2)
+        return stand_in  # type: ignore[return-value]
 
-        if self.graph.aliases and not self.job.is_model:
-            self.result = mapped(load, self.result)
-        self._result_numbers = list(map(data_of, leaves(self.result)))
-        self.final = [value.data for value in self.values]
-        if not self.job.is_model:
-            self.final += [*(value.grad for value in self.values), *map(content, self.floats)]
-        self.twins = self._find_twins(list(map(content, self.nests)))
-        self.changed_nests = [
-            (place, now)
-            for place, given, items in zip(self.nests, self._nests, self._nest_leaves)
-            if (now := content(place)) is not given or not all(map(is_, leaves(now), items))
-        ]
+    def _watch_arguments(self) -> None:
+        """Only an argument's numbers are inputs. If more of it matters, the trace starts again."""
+        graph = self.graph
+        graph.given = dict(zip(map(id, self.inputs.mutables), self.inputs.positions))
+        for value, position in zip(self.inputs.mutables, self.inputs.positions):
+            if isinstance(value, Value):
+                value.grad = Unusable(lambda at=position: graph.retry(graph.hints.by_identity, at))  # type: ignore[misc]
+                if self.snapshot.has_value_keys:  # it may be looked up in a set or a dict
+                    value.grad.stop()
 
-    @contextmanager
-    def _all_draws_recorded(self) -> Iterator[None]:
-        """Making the recorded draws again must leave the generators just where the trace did."""
-        generators = self.watch.reach.generators
-        before = list(map(state_of, generators))
-        yield
-        after = pickle.dumps(list(map(state_of, generators)))
-        for generator, stream in zip(generators, before):
-            rewind(generator, stream)
-        for draw in self.graph.draws.calls:
-            draw()
-        if pickle.dumps(list(map(state_of, generators))) != after:
-            raise self.watch.reach.refusal(
-                "it draws random numbers where the compiler cannot see. Call a method of the "
-                "generator in your own code, or draw outside and pass the numbers in"
+    def _check_arguments(self) -> None:
+        for thing, before in self.changed_inputs():
+            is_longer = isinstance(thing, list) and len(thing) > len(before)
+            holds_values = isinstance(thing, np.ndarray) and any(
+                isinstance(x, Value) for x in thing.flat
             )
+            if id(thing) in self.graph.given and (
+                isinstance(thing, Value) or is_longer or holds_values
+            ):
+                self.graph.retry(self.job.hints.by_identity, self.graph.given[id(thing)])
 
-    def holds_for_example(self) -> bool:
-        """False if a guard fails even for the example, as it does where Python gave a NaN."""
-        return all(isfinite(self.graph.number_at(node)) for node in reversed(self.graph.guards))
+    def changed_inputs(self) -> Iterator[tuple[Any, list[Any]]]:
+        """The containers and Values that the call was given and wrote to, with what they held."""
+        for thing, before in zip([*self.inputs.mutables, *self.state_inputs.mutables], self.before):
+            now = _parts_of(thing)
+            if len(now) != len(before) or any(a is not b for a, b in zip(now, before)):
+                yield thing, before
 
-    def agrees_with(self, rehearsal: Rehearsal) -> bool:
-        traced = [*self._result_numbers, *self.final]
-        plain = rehearsal.numbers[: len(rehearsal.numbers) - self.job.is_model * len(self.values)]
-        plain += map(self._afterwards, self.floats)
-        changed = {place.identity: now for place, now in self.changed_nests}
-        for place, given in zip(self.nests, self._nests):
-            traced += leaves(changed.get(place.identity, given))
-            plain += leaves(self._afterwards(place))
-        return agree(self.graph, traced, plain)
+    def refuse_to_change(self, name: str) -> Any:
+        self.graph.stop(state.refusal_to_change(self, name))
+
+    def take_a_precaution(self) -> bool:
+        """After a refusal, give up an assumption that may have caused it. Say if there was one."""
+        hints = self.job.hints
+        structures = enumerate(self.flat.structure)
+        if tapes := {i for i, x in structures if isinstance(x, tuple) and x[0] is TAPE}:
+            hints.fixed_length |= tapes
+        elif self.graph.has_blank_arrays and SYMBOLIC_ARRAYS not in hints.precautions:
+            hints.precautions.add(SYMBOLIC_ARRAYS)
+        elif self.graph.rolled:
+            hints.unrolled |= self.graph.rolled
+        else:
+            return False
+        return True
+
+    def completed(self, refusal: Refusal) -> Refusal:
+        refusal.line = refusal.line or self.snapshot.refusal("").line
+        refusal.depends_on_path = self.graph.first_decision is not None
+        for function in self.snapshot.without_source[:1]:
+            refusal.cause += (
+                f". The source of `{function.__name__}` cannot be used: more can be compiled in a "
+                "file or a cell, without `%%time` round it or a `class` in it"
+            )
+        return refusal
+
+    def release(self) -> None:
+        """Let go of the sandbox, and of the caller's arguments."""
+        graph = self.graph
+        del self.call, self.before, self.finished, graph.sandbox
+        graph.choices, graph.tables, graph.powers = type(graph.choices)(), {}, {}
+        self.job.arguments = ()
+        for part in self.flat, self.flat_state, self.inputs, self.state_inputs:
+            part.release()
 
 
-@contextmanager
-def _blamed_on_symbols(errors: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (TraceError, BetterPlainError):
-        raise
-    except (errors, AttributeError, DeadEnd) as error:
-        raise refusal_for(error) from error
+def _parts_of(thing: Any) -> list[Any]:
+    if isinstance(thing, Value):
+        return [thing.data, thing.grad, *vars(thing)]
+    if isinstance(thing, Lazy):
+        return []
+    return [*thing, *thing.values()] if isinstance(thing, dict) else list(children(thing))
 
 
-def refusal_for(error: BaseException) -> Refusal:
-    """For an exception that the plain function does not raise."""
+def _refusal_for(error: BaseException) -> Refusal:
+    line = users_line(reversed(list(walk_tb(error.__traceback__))))
+    if any(isinstance(x, Symbol) for x in leaves(error.args)):  # a missing key, say
+        error = type(error)("a computed number")
+    if isinstance(error, Exception):
+        error = explanation(error) or error
+    if isinstance(error, NotFollowedError):
+        return Raises(str(error).rstrip("."), line)
     cause = (
         f"under the compiler it raises {type(error).__name__} ({error}). Use arithmetic or this "
         "library's functions there"
     )
-    cause = str(error).rstrip(".") if isinstance(error, NotFollowedError) else cause
-    return Refusal(cause, reversed(list(walk_tb(error.__traceback__))))
+    return Raises(cause, line)

@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from ... import optim
-from ...core.courses import Closure
 from ...core.floats import Number, select
+from ...core.micrograd_compat import Closure
 from ...engine import Value, operands, topological_order
 from ..graph import FOLDS, TAKES, Body, Graph, Scatter, Update
 from ..passes.blocks import BodyWriter

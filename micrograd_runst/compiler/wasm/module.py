@@ -10,8 +10,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from llvmlite import binding as llvm
-
 from ..llvm import machine
 from ..llvm.elementary import FUNCTIONS
 from ..llvm.ir import Function, Register, Type
@@ -26,6 +24,8 @@ class WebAssembly(machine.Target):
     features: str = "+simd128,+nontrapping-fptoint,+bulk-memory"
 
     def machine(self) -> Any:
+        from llvmlite import binding as llvm
+
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         target = llvm.Target.from_triple(self.triple)

@@ -12,7 +12,7 @@ import numpy as np
 from ...engine import Value
 from ..batches import Batches
 from ..plan import Plan
-from ..trace.recording import Refusal
+from ..trace.errors import Refusal
 from .module import TARGET, assemble
 
 RUNTIME = files(__package__).joinpath("program.js").read_text(encoding="utf-8")
@@ -35,6 +35,9 @@ class Portable:
             )
             refusal.line = batches.graph.first_decision
             raise refusal.as_error("this model for a browser")
+        if "other" in batches.draws:
+            cause = "a page can draw only uniform or normal numbers. Compute its draws from those"
+            raise batches.snapshot.refusal(cause).as_error("this model for a browser")
         nodes = batches.nodes
         self._runs = nodes.inputs, outputs or nodes.outputs
         self._nodes = {value: node for node, value in enumerate(batches.values)}

@@ -17,6 +17,7 @@ import numpy as np
 from ... import losses
 from ...compiler.batches import Batches, Sampled, Training, compiled
 from ...compiler.trace.recording import being_traced
+from ...compiler.trace.sandbox import as_seen, original
 from ...compiler.wasm.portable import Portable, as_base64
 from ...core.arguments import as_flat_list
 from ...core.nodes import all_nodes, to_value
@@ -122,7 +123,7 @@ class Learner:
 
         def noting_loss(prediction: Any, target: Any) -> Value:
             loss_arguments.append((prediction, target))
-            return data.loss(prediction, target)
+            return as_seen(data.loss)(prediction, target)
 
         def sample(row: list[Any]) -> Sampled:
             inputs = list(map(Value, row[: data.inputs]))
@@ -141,13 +142,15 @@ class Learner:
             )  # fmt: skip
 
     def _view(self, one: _Pass) -> list[Any]:
-        graph = Graph(one.loss, {"model": self.data.model})
+        graph = Graph(one.loss, {"model": as_seen(self.data.model)})
         self.gives_a_list = not isinstance(one.prediction, Value)
         self._edges = count_edges(graph.nodes)
-        outputs, parameters = as_flat_list(one.prediction), set(self._encoded.offsets)
+        outputs, parameters = as_flat_list(one.prediction), set(map(as_seen, self._encoded.offsets))
         self._layers: list[Layer] = find_layers(
             graph, one.inputs, [*map(to_value, outputs)], parameters
         )
+        for layer in self._layers:
+            layer.weights[:] = map(original, layer.weights)
         neurons = [number for layer in self._layers for pair in layer.neurons for number in pair]
         return [one.loss, *outputs, *neurons]
 
@@ -162,7 +165,11 @@ class Learner:
                 value.label = name
             _label_targets(one)
             bypass_columns(all_nodes(one.loss))
-            names = {"model": self.data.model, "loss": one.loss, self._output_name: one.prediction}
+            names = {
+                "model": as_seen(self.data.model),
+                "loss": one.loss,
+                self._output_name: one.prediction,
+            }
             recordings.append(Recording(one.loss, names))
             return recordings[-1].numbers()
 

@@ -1,0 +1,93 @@
+"""List comprehensions and sums, as loops that can be rolled.
+
+The rewriter makes a comprehension a function of the items that it runs over. Given one item at a
+time, that function is the body of a loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .... import reductions
+from ..dots import sum_of_products
+from ..merging import load
+from ..reads import new
+from ..stores import in_place
+from .driver import for_loop
+from .padding import Padded
+from .sequences import LazyList, List, is_lazy
+
+LONGEST_UNROLLED_RANGE = 50_000
+
+Comprehension = Callable[[Any], Iterable[Any]]
+
+
+def _may_roll(items: Any, has_calls: bool) -> bool:
+    """Without a call there is no inner loop, so only the count could make it worth rolling."""
+    is_huge = type(items) is range and len(items) > LONGEST_UNROLLED_RANGE
+    return has_calls or is_huge or is_lazy(items)
+
+
+def collect(comprehension: Comprehension, items: Any, has_calls: bool) -> Any:
+    """`[... for item in items]`"""
+    if not _may_roll(items, has_calls):
+        return new(comprehension(items))
+    results = new(List())
+
+    def turn(item: Any) -> None:
+        found = comprehension([item])
+        in_place(results, appends=True).extend(found)
+
+    turn.__wrapped__ = comprehension  # type: ignore[attr-defined]
+    for_loop(items, turn, lambda: ())
+    return results if type(results) is LazyList else new(list(results))
+
+
+def is_a_sum(function: Any) -> bool:
+    return getattr(function, "func", None) is total or function is total
+
+
+def sum_over(
+    function: Any,
+    comprehension: Comprehension,
+    items: Any,
+    has_calls: bool,
+    are_pairs: bool,
+    *start: Any,
+) -> Any:
+    """`function(... for item in items)`. If `are_pairs`, each term comes as its two factors."""
+
+    def terms(items: Any) -> Iterable[Any]:
+        return (a * b for a, b in comprehension(items)) if are_pairs else comprehension(items)
+
+    original = function.args[0] if is_a_sum(function) else None
+    if original is sum and are_pairs and not _may_roll(items, False):
+        return sum_of_products(comprehension(items), *start)
+    if original and _may_roll(items, has_calls and original is sum) and _takes(original, start):
+        return _added_up(terms, items, comprehension, *start)
+    return function(terms(items), *start)
+
+
+def total(original: Callable[..., Any], items: Any, /, *start: Any, **named: Any) -> Any:
+    """The overload of `sum` and of `mg.sum`."""
+    if not (is_lazy(items) and _takes(original, start)) or named:
+        return original(items, *start, **named)
+    if type(items) is LazyList and isinstance(items.lazy, Padded):
+        return items.lazy.total(*start)
+    return _added_up(lambda items: items, items, None, *start)
+
+
+def _takes(original: Callable[..., Any], start: tuple[Any, ...]) -> bool:
+    return len(start) <= (original is not reductions.sum)
+
+
+def _added_up(terms: Comprehension, items: Any, source: Any, result: Any = 0) -> Any:
+    def turn(item: Any) -> None:
+        nonlocal result
+        for term in terms([item]):
+            result = load(result) + term
+
+    turn.__wrapped__ = source  # type: ignore[attr-defined]
+    for_loop(items, turn, lambda: result)
+    return load(result)

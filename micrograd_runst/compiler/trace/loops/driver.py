@@ -1,0 +1,223 @@
+"""Run a `for` or a `while`, and choose whether to roll it.
+
+A loop is rolled if only the compiled code will know how many turns it has. If the count is fixed,
+unrolling is often better, because the passes then find vectors and matrix products among the
+turns. So such a loop is rolled only if it is long and each turn needs the last, or if it is huge.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from operator import length_hint
+from typing import Any
+
+import numpy as np
+
+from ....core.nests import leaves
+from ....core.nodes import data_of
+from ..conditions import branch, truth
+from ..lookups import Table
+from ..recording import Recording, Region, current
+from ..symbol import Symbol
+from .padding import pad
+from .rolling import Source, roll
+from .sequences import Lazy, as_lazy, is_lazy
+
+FEWEST_ROLLED = 64  # turns that depend on each other
+HUGE = 400_000  # nodes
+TURNS_TO_JUDGE = 1_000
+FEWEST_WITH_LOOPS = 4  # turns, if each holds a rolled loop
+MOST_AFTER_A_BREAK = 64  # turns that are unrolled after a `break` or `return` that may have come
+FEWEST_ROLLED_AFTER_A_BREAK = 16
+
+Hook = Callable[..., Any]
+
+
+def for_loop(
+    items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None, is_new: bool = True
+) -> None:
+    """`turn(item)` for each item. `alive()` says that no `break` or `return` has come yet."""
+    graph, source = current(), Source(turn, assigned, alive)
+    if is_lazy(items):
+        items = items.start()
+        if source.can_roll():
+            return _roll_over(source, items)
+        if alive is None and isinstance(items.length, Symbol) and pad(source, items):
+            return None
+        items = map(items.at, range(len(items)))
+    iterator = iter(items)
+    remaining = _length_of(iterator) if is_new or iterator is not items else 0
+    if remaining > FEWEST_WITH_LOOPS and source.can_roll():
+        steps = (lambda: _turn_if_alive(source, item) for item in iterator)  # noqa: B023
+        if _is_worth_rolling(graph, source, steps, remaining):
+            rest = _length_of(iterator)
+            rows = items[len(items) - rest :] if type(items) is range else list(iterator)
+            if (lazy := _rows_as_lazy(graph, rows)) is not None:
+                return _roll_over(source, lazy)
+            iterator = iter(rows)
+
+    spare, start = MOST_AFTER_A_BREAK if remaining and graph.can_merge else 0, len(graph)
+    for turns in count():
+        if turns == TURNS_TO_JUDGE and alive is None:  # refuse now what would be refused in the end
+            graph.check_room((len(graph) - start) * _length_of(iterator) // turns)
+        if isinstance(is_alive := alive is None or truth(alive()), Symbol):
+            spare -= 1
+        if (spare < 0 or not isinstance(is_alive, Symbol)) and not is_alive:
+            return None
+        if (item := next(iterator, iterator)) is iterator:
+            return None
+        if graph.path is not None:
+            graph.spend_step()
+        turn(item) if alive is None else _turn_if_alive(source, item)
+
+
+def _turn_if_alive(source: Source, item: Any) -> bool:
+    is_alive = source.alive is None or truth(source.alive())
+    branch(is_alive, lambda: source.turn(item), lambda: None, source.assigned)
+    return source.alive is None or truth(source.alive()) is not False
+
+
+def _roll_over(source: Source, items: Lazy) -> None:
+    def goes_on(turns: Any) -> Any:
+        has_more = turns < items.length
+        return has_more if source.alive is None else truth(source.alive()) & has_more
+
+    def step(turn: Symbol) -> Any:
+        source.turn(items.at(turn))
+        return goes_on(turn + 1)
+
+    roll(source, goes_on(0), step, None if source.alive else items.length)
+
+
+def while_loop(test: Hook, turn: Hook, assigned: Hook, alive: Hook | None) -> None:
+    graph, source = current(), Source(turn, assigned, alive, test)
+
+    def goes_on() -> Any:
+        if alive is None:
+            return truth(test())
+        return truth(branch(alive(), lambda: truth(test()), lambda: False, assigned))
+
+    def step(_: object = None) -> Any:
+        turn()
+        return goes_on()
+
+    condition = goes_on()
+
+    def known_turns() -> Iterator[Hook]:
+        def one() -> bool:
+            nonlocal condition
+            return (condition := step()) is True
+
+        return (one for _ in iter(lambda: condition is True, False))
+
+    for turns in count():
+        # A count that is known here, but long, as in `while t < 10`, gets the same test as a `for`.
+        is_long = turns == FEWEST_ROLLED and condition is True and source.can_roll()
+        is_worth = is_long and _is_worth_rolling(graph, source, known_turns(), 100 * FEWEST_ROLLED)
+        if (
+            (isinstance(condition, Symbol) or is_worth)
+            and condition is not False
+            and source.can_roll()
+        ):
+            return roll(source, condition, step, None)
+        if not condition:
+            return None
+        graph.spend_step()
+        condition = step()
+
+
+def _is_worth_rolling(graph: Recording, source: Source, steps: Iterator[Hook], turns: int) -> bool:
+    """Unroll the first turns, and judge by them. Each step runs one, and says whether to go on."""
+    start, loops = len(graph), len(graph.loops)
+    if not all(step() for step in islice(steps, 1)):
+        return False
+    size = (len(graph) - start) * turns
+    may_have_ended = source.alive is not None and isinstance(truth(source.alive()), Symbol)
+    must_be_sequential = size < HUGE and len(graph.loops) == loops and not may_have_ended
+    if may_have_ended and turns < FEWEST_ROLLED_AFTER_A_BREAK:
+        return False
+    if must_be_sequential and turns < FEWEST_ROLLED:
+        return False
+    trials = [_Trial(graph, source) for _ in range(2)]
+    for trial in trials:
+        if not trial.run(next(steps, lambda: False)) or trial.has_effects:
+            return False
+    first, second = trials
+    if first.targets(second) != second.targets(first):
+        return False
+    return not must_be_sequential or second.depends_on(first)
+
+
+class _Trial(Region):
+    """One unrolled turn, and what it did."""
+
+    def __init__(self, graph: Recording, source: Source) -> None:
+        super().__init__()
+        self._graph, self._source, self.has_effects = graph, source, False
+
+    def meet_effect(self, graph: Recording) -> None:
+        self.has_effects = True
+
+    def run(self, step: Hook) -> bool:
+        graph, self.start = self._graph, len(self._graph)
+        for place in self._source.variables:
+            self.note(place)
+        own = set(self.before)
+        graph.regions.append(self)
+        try:
+            return step()
+        finally:
+            graph.leave(self, own)
+            self.stop, self.after = len(graph), self.contents()
+
+    def targets(self, other: _Trial) -> set[object]:
+        """The places that it wrote to, in Values, and in the objects that both turns wrote to."""
+        holders = {id(place.holder) for place, _ in other.before.values()}
+        places = (place for place, _ in self.before.values())
+        return {
+            x.identity for x in places if id(x.holder) in holders or not _is_temporary(x.holder)
+        }
+
+    def depends_on(self, earlier: _Trial) -> bool:
+        """Whether it did more with the earlier turn's results than add to them."""
+        contents = [x for x in earlier.after.values() if not is_lazy(x)]
+        numbers = (data_of(leaf) for content in contents for leaf in leaves(content))
+        carried = {x.node for x in numbers if isinstance(x, Symbol) and x.node >= earlier.start}
+        graph = self._graph
+        for node in range(self.start, self.stop):
+            if not carried.isdisjoint(graph.arguments[node]):
+                if graph.ops[node] not in ("add", "sub"):
+                    return True
+                carried.add(node)
+        return False
+
+
+def _is_temporary(holder: Any) -> bool:
+    return isinstance(holder, np.ndarray)  # as in `slope = f(x); slope *= dt`
+
+
+def _length_of(iterator: Any) -> int:
+    """How many items are left, if taking them early has no effect. Otherwise 0."""
+    if type(iterator) in (zip, enumerate):
+        parts = [x for x in iterator.__reduce__()[1] if type(x) is not int]
+        return min(map(_length_of, parts), default=0)
+    return length_hint(iterator) if type(iterator) in _SEQUENCE_ITERATORS else 0
+
+
+_SEQUENCES: tuple[Any, ...] = [], (), range(0), reversed([])
+_SEQUENCE_ITERATORS = {type(iter(x)) for x in (*_SEQUENCES, np.zeros(0))}
+
+
+def _rows_as_lazy(graph: Recording, rows: Any) -> Lazy | None:
+    """Tuples are looked up part by part, since the parts of a `zip` may differ in shape."""
+    if type(rows) is range or not rows:
+        return as_lazy(rows) if rows else None
+    if set(map(type, rows)) == {tuple} and len(set(map(len, rows))) == 1:
+        parts: Any = [_rows_as_lazy(graph, list(column)) for column in zip(*rows)]
+        if any(part is None for part in parts):
+            return None
+        return Lazy(len(rows), lambda i: tuple(part.at(i) for part in parts))
+    if set(map(type, rows)) == {int} and rows == list(range(rows[0], rows[0] + len(rows))):
+        return as_lazy(range(rows[0], rows[0] + len(rows)))
+    return as_lazy(rows) if Table.of(graph, rows).kinds else None

@@ -1,0 +1,121 @@
+"""A short loop of varying count that cannot be rolled, such as one whose body grows with each turn.
+
+It is unrolled to a round number of turns, and the turns past the real count are given no weight.
+So one program serves every count up to that number, as if the user had padded the data by hand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ....core.nodes import data_of, local_slopes
+from ....engine import Value, topological_order
+from ..branching import FAILURES
+from ..errors import Refusal
+from ..lookups import look_up
+from ..merging import Undecided, is_number, merge_now, term_added
+from ..places import Place
+from ..recording import Recording, Region, current
+from ..symbol import Symbol
+from .rolling import Source
+from .sequences import Lazy, LazyList, List
+
+FEWEST_TURNS, MOST_TURNS = 16, 64
+
+
+class _Padding(Region):
+    def __init__(self, site: object) -> None:
+        super().__init__()
+        self.site = site
+
+    def meet_effect(self, graph: Recording) -> None:
+        graph.retry(graph.hints.unrolled, self.site)
+
+
+def pad(source: Source, items: Lazy) -> bool:
+    """Run the loop, if it can be padded."""
+    graph, count, region = current(), items.length, _Padding((source.site, "padded"))
+    if region.site in graph.hints.unrolled or not graph.can_merge:
+        return False
+    if not 0 < (example := int(graph.peek(count.node))) <= MOST_TURNS:
+        return False
+    for place in source.variables:
+        region.note(place)
+    own, states, outer = set(region.before), list[dict[object, Any]](), graph.path
+    graph.guard((count > 0).node)
+    graph.regions.append(region)
+    try:
+        for turn in range(max(FEWEST_TURNS, 1 << (example - 1).bit_length())):
+            runs = (count > turn).node
+            graph.path = (
+                outer if not turn else runs if outer is None else graph.add("and", (outer, runs))
+            )
+            try:
+                source.turn(items.at(turn))
+            except FAILURES:  # there may be no more to pad with, such as rows of a table
+                if turn < example or (graph.ending and not isinstance(graph.ending, Refusal)):
+                    raise
+                graph.ending = None
+                break
+            states.append(region.contents())
+            region.made = {}
+    finally:
+        graph.path = outer
+        graph.leave(region, own)
+    graph.guard((count <= len(states)).node)
+    region.restore(states[-1])
+    for key, (place, before) in region.before.items():
+        contents = [state.get(key, before) for state in states]
+        if isinstance(place.key, slice):
+            _pad_list(place, contents, count, partial(region.meet_effect, graph))
+        elif any(content is not contents[0] for content in contents):
+            merged = partial(_after_the_last_turn, contents, count)
+            place.set(Undecided(merged) if key in own else merged())
+    return True
+
+
+def _after_the_last_turn(contents: list[Any], count: Symbol) -> Any:
+    terms = list(map(term_added, contents, contents[1:]))
+    if all(term is not None for term in terms):
+        return contents[0] + _weighted_sum(terms, [count > i for i in range(1, len(contents))])
+    result = contents[0]
+    for turn, content in enumerate(contents[1:], 1):
+        result = merge_now(count > turn, content, result)
+    return result
+
+
+def _pad_list(place: Place, tails: list[list[Any]], count: Symbol, give_up: Any) -> None:
+    items, each = place.holder, len(tails[0])
+    if type(items) is not List or any(len(tail) != each * n for n, tail in enumerate(tails, 1)):
+        give_up()
+    items.become(LazyList, Padded(list(items), place.key.start + each * count), give_up)
+
+
+class Padded(Lazy):
+    """The first `length` of the items."""
+
+    def __init__(self, items: list[Any], length: Symbol) -> None:
+        super().__init__(length, lambda i: look_up(items, i) if isinstance(i, Symbol) else items[i])
+        self._items = items
+
+    def total(self, start: Any = 0) -> Any:
+        if not all(is_number(x) or isinstance(x, Value) for x in self._items):
+            return sum(self, start)
+        return start + _weighted_sum(
+            self._items, [self.length > i for i in range(len(self._items))]
+        )
+
+
+def _weighted_sum(terms: Sequence[Any], are_real: list[Symbol]) -> Any:
+    """A weight of 0 is much quicker than a mask, but is right only while all slopes are finite."""
+    graph, seen = current(), set[Value]()
+    nodes = (x for term in terms if isinstance(term, Value) for x in topological_order(term, seen))
+    numbers = {id(x): x for node in nodes for x in local_slopes(node)}
+    numbers |= {id(x): x for x in map(data_of, terms)}
+    if (
+        total := graph.total({x.node: 0 for x in numbers.values() if isinstance(x, Symbol)})
+    ) is not None:
+        graph.guard_finite(total)
+    return sum(term * is_real for term, is_real in zip(terms, are_real))

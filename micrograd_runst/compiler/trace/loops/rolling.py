@@ -1,0 +1,477 @@
+"""Trace the body of a loop once, so that it stands for every turn.
+
+    for _ in range(n):              x is *carried* from one turn to the next
+        x = x + h * f(x)            h is an *invariant*
+        xs.append(x)                xs gets a row of the loop's *tape* on each turn
+
+Each carried number is replaced by a *placeholder*, the body runs, and all that it wrote is put
+back. That may show that more is carried than was thought, or that a float becomes a Value. Then the
+body runs again, until what comes out of a turn has the same form as what goes in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import cached_property, partial
+from math import inf
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ....core.floats import Number
+from ....core.nests import children, is_nest, leaves, like
+from ....core.nodes import to_value
+from ....core.object_arrays import dtype_of
+from ....core.variables import standing_for_floats, stands_for_a_float
+from ....engine import Value
+from ..branching import FAILURES, may_advance_an_iterator, variables_of
+from ..choices import StandIn, owner_of
+from ..errors import users_line
+from ..jumps import PREFIX, RESULT
+from ..kinds import IntOrFloat, common_kind
+from ..merging import NO_RESULT, Undecided, is_number, merge, merge_now, outline_of, rebuilt
+from ..places import ATOMS, MISSING, Place
+from ..recording import Recording, Region, current
+from ..symbol import Symbol, kind_of
+from .derivatives import Body, placeholder, run
+from .sequences import AppendOnly, Lazy, LazyList, List
+from .tapes import Tape
+
+MOST_ATTEMPTS = 8
+LONGEST_UNSTACKED = 5_000  # rows of a tape that are read into a plain list at once
+
+
+class Source:
+    """A loop in the traced code, as the rewriter hands it over."""
+
+    def __init__(self, turn: Any, assigned: Any, alive: Any, test: Any = None) -> None:
+        self.turn, self.assigned, self.alive, self.test = turn, assigned, alive, test
+
+    @cached_property
+    def variables(self) -> list[Place]:
+        return variables_of(self.assigned)
+
+    @cached_property
+    def site(self) -> object:
+        """The same for this loop in every trace."""
+        function = getattr(self.turn, "__wrapped__", self.turn)
+        return users_line() if function is None else function.__code__
+
+    def can_roll(self) -> bool:
+        graph = current()
+        return graph.can_roll and not (graph.hints.unrolled and self.site in graph.hints.unrolled)
+
+
+class Form(NamedTuple):
+    """What one number is, in every turn."""
+
+    kind: type
+    is_value: bool
+    may_be_plain: bool  # though it is a Value here, a plain call may have a plain number
+
+    @classmethod
+    def of(cls, leaf: Any) -> Form:
+        is_value = isinstance(leaf, Value)
+        may_be_plain = is_value and current().choices.is_value(leaf) is not True
+        return cls(float if is_value else kind_of(leaf), is_value, may_be_plain)
+
+    def join(self, other: Form) -> Form | None:
+        if self.is_value or other.is_value:
+            may_be_plain = (
+                self.may_be_plain or other.may_be_plain or self.is_value != other.is_value
+            )
+            return Form(float, True, may_be_plain)
+        if {self.kind, other.kind} == {float, np.float64}:
+            return Form(np.float64, False, False)
+        kind = common_kind(self.kind, other.kind)
+        return None if kind is None else Form(kind, False, False)
+
+    def encode(self, leaf: Any) -> list[Any]:
+        """The numbers and Values that the loop has to pass on for it."""
+        flag = [current().choices.is_value(leaf)] if self.may_be_plain else []
+        return [to_value(leaf) if self.is_value else leaf, *flag]
+
+    def decode(self, numbers: Iterator[Any]) -> Any:
+        leaf = next(numbers)
+        if not self.is_value:
+            return leaf.of_kind(self.kind)
+        current().choices.note_type(leaf, not self.may_be_plain or next(numbers).of_kind(bool))
+        return leaf
+
+
+class Nest:
+    """Some numbers that the loop passes on together: a variable's content, or an appended item."""
+
+    def __init__(self, example: Any) -> None:
+        self.example, self.forms = example, [Form.of(x) for x in _numbers_in(example)]
+
+    def admit(self, other: Any) -> bool | None:
+        """Widen the forms to suit `other` too. Say whether they changed, or None if they cannot."""
+        if _shape_of(other) != _shape_of(self.example):
+            return None
+        before, forms = self.forms, map(Form.of, _numbers_in(other))
+        self.forms = [a.join(b) for a, b in zip(before, forms)]  # type: ignore[misc]
+        return None if None in self.forms else self.forms != before
+
+    def encode(self, nest: Any) -> list[Any]:
+        return [x for form, leaf in zip(self.forms, _numbers_in(nest)) for x in form.encode(leaf)]
+
+    def decode(self, numbers: Iterator[Any], note: Callable[[Any, tuple[int, ...]], None]) -> Any:
+        """A nest like the example. `note` is told of each new object, and its place in the nest."""
+        forms = iter(self.forms)
+
+        def build(part: Any, path: tuple[int, ...]) -> Any:
+            if is_nest(part):
+                new = rebuilt(part, [build(x, (*path, i)) for i, x in enumerate(children(part))])
+            else:
+                new = next(forms).decode(numbers) if _is_scalar(part) else part
+            if isinstance(new, (Value, list, dict, np.ndarray)):
+                note(new, path)
+            return new
+
+        return build(self.example, ())
+
+
+def _is_scalar(thing: Any) -> bool:
+    return is_number(thing) or type(thing) is Value
+
+
+def _numbers_in(nest: Any) -> list[Any]:
+    return [x for x in leaves(nest) if _is_scalar(x)]
+
+
+def _shape_of(thing: Any) -> object:
+    """Equal for nests that differ only in their numbers. None if one holds other objects."""
+    if is_nest(thing):
+        parts = [_shape_of(x) for x in children(thing)]
+        return None if None in parts else (outline_of(thing), parts)
+    return "number" if _is_scalar(thing) else (thing,) if type(thing) in ATOMS else None
+
+
+def _at(nest: Any, path: tuple[int, ...]) -> Any:
+    for i in path:
+        nest = [*nest.values()][i] if type(nest) is dict else children(nest)[i]
+    return nest
+
+
+class _Turn(Region):
+    """One run of the body on placeholders."""
+
+    longest_store = 64  # or every turn would carry the whole table
+
+    def __init__(self, graph: Recording, give_up: Callable[[], NoReturn]) -> None:
+        super().__init__()
+        self.start, self.give_up = len(graph), give_up
+        self.running = placeholder(True).of_kind(bool)
+        self.counter = placeholder(0).of_kind(int)
+        self.placeholders: list[Any] = []
+        self.stand_ins: dict[int, object] = {}  # by id, the place whose placeholders each holds
+        # Once the body has run:
+        self.after: dict[object, Any] = {}
+        self.goes_on: Any = False
+        self.guard: int | None = None
+        self.size = 0
+
+    def meet_effect(self, graph: Recording) -> None:
+        self.give_up()
+
+    def meet_decision(self, graph: Recording, node: int) -> None:
+        if node >= self.start:  # the next turn might go another way
+            self.give_up()
+
+
+def roll(
+    source: Source, condition: Any, step: Callable[[Symbol], Any], count: Number | None
+) -> None:
+    """While `condition`: `condition = step(turn)`. `count` is the number of turns, if known."""
+    if condition is not False:
+        _Roller(source, step, count).roll(condition)
+
+
+def stacked(items: Lazy) -> tuple[Tape | None, Any]:
+    """A tape with the numbers of each item, unless they hold Values; and an item of that form."""
+    graph = current()
+    running, turn = placeholder(True), placeholder(0).of_kind(int)
+    guards, graph.guards = graph.guards, {}
+    numbers = list(leaves(item := items.at(turn)))
+    graph.guards = guards
+    if not all(isinstance(x, Symbol) and x.kind is not IntOrFloat for x in numbers):
+        return None, None
+    nexts = [turn + 1 < items.length, turn + 1]
+    finite = [sum(x.of_kind(float) for x in numbers)]
+    outcome = run(Body([items.length > 0, 0], [running, turn], nexts, finite, numbers, {}, _never))
+    graph.guard_finite(outcome.totals[0].node)
+    return outcome.tape, _zeros_like(item)
+
+
+def _never() -> NoReturn:
+    raise AssertionError("A loop without Values has no derivative to fail.")
+
+
+def _zeros_like(nest: Any) -> Any:
+    if isinstance(nest, np.ndarray):
+        return np.zeros(nest.shape, dtype_of(nest))
+    return (
+        like(nest, list(map(_zeros_like, children(nest)))) if is_nest(nest) else nest.__class__(0)
+    )
+
+
+class _Roller:
+    def __init__(self, source: Source, step: Callable[[Symbol], Any], count: Number | None) -> None:
+        self.graph = graph = current()
+        self.source, self.step, self.count = source, step, count
+        self.give_up = partial(graph.retry, graph.hints.unrolled, source.site)
+        self.variables = {place.identity: place for place in source.variables}
+        self.places = dict(self.variables)
+        self.before = {key: place.get() for key, place in self.places.items()}
+        self.carried = {
+            key: Nest(content)
+            for key, content in self.before.items()
+            if not self.places[key].name.startswith(PREFIX) and _shape_of(content) is not None
+        }
+        self.kept: set[object] = set()  # places that keep their lists or arrays, which change
+        self.lists: dict[int, List] = {}  # that the body appends to
+        self.lasts: dict[int, list[Any]] = {}  # each one's last item, in a list that is carried
+        self._suspects: _Turn | None = None  # the last run of the body
+        self._is_repeat = False  # whether the next run has the same placeholders as that one
+
+    def roll(self, condition: Any) -> None:
+        for _ in range(MOST_ATTEMPTS):
+            turn = self._run_body()
+            if not self._revise(turn):
+                return self._finish(turn, condition)
+        self.give_up()
+
+    def _run_body(self) -> _Turn:
+        graph, turn = self.graph, _Turn(self.graph, self.give_up)
+        saved = graph.guards, graph.checks, graph.decided, graph.path, graph.exactness_guards
+        graph.guards, graph.checks, graph.decided, graph.path = {}, [], dict(graph.decided), None
+        graph.exactness_guards, graph.powers, loops = [], {}, len(graph.loops)
+        earlier = {key: list(items) for key, items in self.lists.items()}
+        graph.regions.append(turn)
+        try:
+            floats = self._put_placeholders(turn)
+            for key, items in self.lists.items():
+                items.become(AppendOnly, self.give_up, self.give_up)
+                items.last = self.lasts.get(key, [])  # for `xs.append(xs[-1] + h)`
+                turn.note(Place(items, slice(1, None)))
+            if may_advance_an_iterator(graph, self.source.turn, self.source.test):
+                self.give_up()
+            with standing_for_floats(floats) if floats else nullcontext():
+                turn.goes_on = self.step(turn.counter)
+            for key, last in self.lasts.items():
+                last[0] = self.lists[key][-1]
+            turn.after, turn.guard = turn.contents(), graph.all_guards()
+            turn.size = (len(graph) - turn.start) + sum(8 * size for _, size in graph.loops[loops:])
+        except FAILURES:
+            if graph.ending is None or isinstance(graph.ending, FAILURES):
+                graph.ending = None
+                self.give_up()
+            raise
+        finally:
+            graph.regions.remove(turn)
+            graph.guards, graph.checks, graph.decided, graph.path, graph.exactness_guards = saved
+            graph.powers, graph.loops[loops:] = {}, []
+        turn.restore({})
+        for key, items in self.lists.items():
+            items.be_plain(earlier[key])
+        return turn
+
+    def _put_placeholders(self, turn: _Turn) -> list[Value]:
+        """Gives the new Values that compare as floats do, as those inside `grad` must."""
+        floats = []
+        for key, place in self.places.items():
+            turn.note(place)
+            if key in self.carried:
+                nest, before = self.carried[key], self.before[key]
+                starts = nest.encode(before)
+                turn.placeholders += (made := list(map(placeholder, starts)))
+                floats += [
+                    x
+                    for x, y in zip(made, starts)
+                    if isinstance(y, Value) and stands_for_a_float(y)
+                ]
+                place.set(nest.decode(iter(made), partial(self._note_placeholder, turn, key)))
+            elif place.name.startswith(PREFIX):  # no jump has come, or this turn would not run
+                place.set(NO_RESULT if place.name == RESULT else True)
+            elif key not in self.kept:
+                place.set(MISSING)
+        return floats
+
+    def _note_placeholder(self, turn: _Turn, key: object, new: Any, path: tuple[int, ...]) -> None:
+        choices, start = self.graph.choices, _at(self.before[key], path)
+        turn.stand_ins[id(owner_of(new))] = key
+        group = choices.group_for([start])
+        if isinstance(new, Value):
+            choices.add(StandIn(new, None, lambda: [start], self.give_up), group)
+        else:
+            group.append(StandIn(new, None, None, self.give_up))
+
+    def _revise(self, turn: _Turn) -> bool:
+        """Learn from one run of the body. Say whether it has to run again."""
+        holders = (id(place.holder) for place, _ in turn.before.values())
+        if written := {turn.stand_ins[x] for x in holders if x in turn.stand_ins}:
+            for key in written:  # as in `v += h * a`: the array stays, and its entries are carried
+                self.kept.add(key)
+                del self.carried[key]
+            return True
+        has_changed = self._widen_forms(turn)
+        has_changed |= self._carry_other_places(turn)
+        # An object that each turn makes anew differs between two runs. Any other place is carried.
+        unknown = turn.before.keys() - self.places.keys() - {(x, slice) for x in self.lists}
+        is_repeat, self._is_repeat = self._is_repeat, not has_changed
+        self._suspects = turn
+        return has_changed or bool(unknown and not is_repeat)
+
+    def _widen_forms(self, turn: _Turn) -> bool:
+        has_changed = False
+        for key, nest in list(self.carried.items()):
+            if (is_wider := nest.admit(turn.after[key])) is None:
+                if key not in self.variables:
+                    self.give_up()
+                del self.carried[key]  # what it held before the loop has nothing to do with it
+            has_changed |= is_wider is not False
+        return has_changed
+
+    def _carry_other_places(self, turn: _Turn) -> bool:
+        """Attributes, items and lists that the body has written to in two runs."""
+        known = len(self.places) + len(self.lists)
+        for key, (place, before) in turn.before.items():
+            if key in self.places or self._suspects is None or key not in self._suspects.before:
+                continue
+            if isinstance(place.key, slice) and type(place.holder) is List:
+                self._add_list(place.holder, turn.after[key])
+            elif isinstance(place.key, slice) or _shape_of(before) is None:
+                self.give_up()
+            else:
+                self._carry(place, before)
+        return len(self.places) + len(self.lists) > known
+
+    def _carry(self, place: Place, start: Any) -> None:
+        key = place.identity
+        self.places[key], self.before[key], self.carried[key] = place, start, Nest(start)
+
+    def _add_list(self, items: List, appended: list[Any]) -> None:
+        is_new = id(items) not in self.lists and items and appended
+        if is_new and _shape_of(items[-1]) == _shape_of(appended[-1]) is not None:
+            self._carry(Place(self.lasts.setdefault(id(items), items[-1:]), 0), items[-1])
+        self.lists[id(items)] = items
+
+    def _finish(self, turn: _Turn, condition: Any) -> None:
+        graph, after = self.graph, turn.after
+        if any(after[key] is not self.before[key] for key in self.kept):
+            self.give_up()
+        # A variable that is not carried keeps what the last turn gave it.
+        others = self.variables.keys() - self.carried.keys() - self.kept
+        last = {
+            key: Nest(after[key])
+            for key in self.variables
+            if key in others and _shape_of(after[key])
+        }
+        lasts = [x for key, nest in last.items() for x in nest.encode(after[key])]
+        zeros = [to_value(0.0) if isinstance(x, Value) else 0.0 for x in lasts]
+        tails = {key: after[key, slice] for key in self.lists}
+        if any(_shape_of(tail) is None for tail in tails.values()):
+            self.give_up()
+        rows = {key: Nest(tail) for key, tail in tails.items()}
+
+        goes_on, guards = turn.goes_on, [] if turn.guard is None else [Symbol(graph, turn.guard)]
+        if guards:  # a failed guard may have left numbers on which the loop would never end
+            goes_on = goes_on & (abs(guards[0]) < inf)
+        body = Body(
+            starts=[self._may_start(condition), 0, *self._encoded(self.before), *zeros],
+            placeholders=[turn.running, turn.counter, *turn.placeholders, *map(placeholder, zeros)],
+            nexts=[goes_on, turn.counter + 1, *self._encoded(after), *lasts],
+            terms=guards,
+            row=[x for key, nest in rows.items() for x in nest.encode(tails[key])],
+            counters={turn.counter.node: (1, 0)},
+            give_up=self.give_up,
+        )
+        outcome = run(body)
+        for total in outcome.totals:
+            graph.guard_finite(total.node)
+        turns = outcome.turns if self.count is None else self.count
+        graph.loops.append((turns, turn.size))
+        graph.rolled.add(self.source.site)
+
+        finals, has_run = iter(outcome.finals[2:]), turns > 0
+        for key, nest in self.carried.items():
+            note = partial(self._note_result, has_run, self.before[key], after[key])
+            self._assign(key, nest.decode(finals, note))
+        for key in self.variables:
+            if key in others:
+                content = after[key]
+                if key in last:
+                    content = last[key].decode(
+                        finals, partial(self._note_result, True, content, content)
+                    )
+                elif content is not MISSING and content is not NO_RESULT:
+                    content = Undecided(self.give_up)
+                self._assign(
+                    key, content if has_run is True else merge(has_run, content, self.before[key])
+                )
+        start = 0
+        for key, nest in rows.items():
+            columns = range(start, start := start + len(nest.encode(tails[key])))
+            self._append(self.lists[key], nest, outcome.tape, columns, turns)
+
+    def _encoded(self, contents: dict[object, Any]) -> list[Any]:
+        return [x for key, nest in self.carried.items() for x in nest.encode(contents[key])]
+
+    def _may_start(self, condition: Any) -> Any:
+        """Compiled code runs every line, so a loop that a plain call would skip gets no turns."""
+        graph = self.graph
+        conditions = [region.running for region in graph.regions if isinstance(region, _Turn)]
+        if graph.path is not None:
+            conditions.append(Symbol(graph, graph.path).of_kind(bool))
+        if type(self.count) is not int and (guard := graph.all_guards()) is not None:
+            conditions.append(abs(Symbol(graph, guard)) < inf)
+        for other in conditions[::-1]:
+            condition = other & condition
+        return condition
+
+    def _note_result(
+        self, has_run: Any, before: Any, after: Any, new: Any, path: tuple[int, ...]
+    ) -> None:
+        choices, start, end = self.graph.choices, _at(before, path), _at(after, path)
+        from_the_body = StandIn(object(), None, lambda: [end], self.give_up)
+        choices.add(from_the_body)
+        options = (start, from_the_body.thing)
+        choices.add(
+            StandIn(new, has_run, lambda: options, self.give_up), choices.group_for([start])
+        )
+        choices.from_loops.add(id(new))
+
+    def _assign(self, key: object, content: Any) -> None:
+        if key not in self.variables:
+            self.graph.note(self.places[key])
+        self.places[key].set(content)
+
+    def _append(self, items: List, nest: Nest, tape: Tape, columns: range, turns: Number) -> None:
+        def note(new: Any, path: tuple[int, ...]) -> None:
+            self._note_result(True, nest.example, nest.example, new, path)
+
+        def appended_in(turn: Number) -> list[Any]:
+            return nest.decode(iter(tape.read(turn, columns)), note)
+
+        def at(index: Number) -> Any:
+            if not isinstance(index, Symbol) and index < len(earlier):
+                return earlier[index]
+            (item,) = appended_in(index - len(earlier))
+            for i, other in enumerate(earlier if isinstance(index, Symbol) else ()):
+                item = merge_now(index == i, other, item)
+            return item
+
+        self.graph.note(Place(items, slice(len(items), None)))
+        earlier, each = list(items), len(nest.example)
+        is_short = type(turns) is int and turns <= LONGEST_UNSTACKED
+        if is_short or each != 1 or len(earlier) > 8 or id(items) in self._noted_outside():
+            items += [item for turn in range(turns) for item in appended_in(turn)]
+        else:
+            items.become(LazyList, Lazy(len(earlier) + turns, at), self.give_up)
+
+    def _noted_outside(self) -> set[int]:
+        """The lists that an enclosing region may have to put back. They cannot become lazy."""
+        regions = self.graph.regions
+        return {x for x in self.lists if regions and x not in regions[-1].made}

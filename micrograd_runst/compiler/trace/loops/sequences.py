@@ -1,0 +1,273 @@
+"""Sequences whose length, or whose items, only the compiled code will know.
+
+Such a sequence is *lazy*: it has a `length`, and gives the item `at` a computed index. A loop over
+one can be rolled. Anything else that is done with it needs its items, and fixes its length first.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ....core.floats import Number, select
+from ..arguments import Structure, Unflattener, taking_from, width_of
+from ..choices import StandIn
+from ..errors import Unusable
+from ..lookups import look_up
+from ..recording import current
+from ..symbol import Symbol, node_of
+
+
+class Lazy:
+    """`kind` is the type that it has in a plain call."""
+
+    def __init__(self, length: Number, at: Callable[[Any], Any], kind: type = list) -> None:
+        self.length, self.at, self.kind = length, at, kind
+        self._is_spent = False
+
+    def start(self) -> Lazy:
+        """Itself, for a loop to run over. What stands for an iterator can give its items once."""
+        if self._is_spent:
+            raise TypeError("an iterator is used twice")
+        self._is_spent = hasattr(self.kind, "__next__")
+        return self
+
+    def __len__(self) -> int:
+        return operator.index(self.length)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.start().at, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if hasattr(self.kind, "__next__") or not isinstance(key, (int, np.integer, slice)):
+            raise TypeError(f"a {self.kind.__name__} of varying length cannot take this index")
+        if isinstance(key, slice):
+            return self._slice(key)
+        index = key + self.length if not isinstance(key, Symbol) and key < 0 else key
+        _require((index >= 0) & (index < self.length))
+        return self.at(index)
+
+    def _slice(self, key: slice) -> Any:
+        if isinstance(key.step, Symbol) or key.step not in (None, 1, -1):
+            return list(self)[key] if self.kind is list else self._unsupported()
+        if key.step == -1:
+            return (
+                _backwards(self, self.kind) if key == slice(None, None, -1) else self._unsupported()
+            )
+        start = 0 if key.start is None else self._bound(key.start)
+        stop = self.length if key.stop is None else self._bound(key.stop)
+        # If the slice has any items, a start that is a small constant is in range.
+        first = key.start if type(key.start) is int and key.start >= 0 else start
+        return Lazy(_at_least(stop - start, 0), lambda i: self.at(i + first), self.kind)
+
+    def _bound(self, index: Any) -> Any:
+        index = select(index < 0, _at_least(index + self.length, 0), index)
+        return _smaller(index, self.length)
+
+    def _unsupported(self, *_: object) -> NoReturn:
+        raise TypeError(f"this cannot be done to a {self.kind.__name__} of varying length")
+
+    __eq__ = __ne__ = __repr__ = __hash__ = _unsupported
+
+
+class TapeArgument(Lazy):
+    """An argument whose length changes from call to call. Its items are the rows of a tape."""
+
+    def __init__(
+        self, tape: Symbol, length: Symbol, kind: type, item: Structure, position: int
+    ) -> None:
+        super().__init__(length.of_kind(int), self._row, kind)
+        self._tape, self._item, graph = tape, item, tape.graph
+        self._give_up = partial(graph.retry, graph.hints.fixed_length, position)
+        graph.lengths[length.node] = position
+        if kind is np.ndarray:
+            self.shape = (self.length, *(item[1] if isinstance(item, tuple) else ()))
+
+    def _row(self, index: Number) -> Any:
+        graph = self._tape.graph
+        nodes = graph.row(self._tape.node, node_of(graph, index), width_of(self._item))
+        builder = Unflattener(taking_from(Symbol(graph, x) for x in nodes), lambda kind: kind)
+        row = builder.build(self._item)
+        for part in builder.mutables:
+            graph.choices.add(StandIn(part, None, None, self._give_up))
+        return row
+
+
+class List(list[Any]):
+    """A list that traced code has made, and that a loop may append to.
+
+    It can change its class, so every variable that holds it sees when it becomes lazy.
+    """
+
+    __slots__ = ("last", "lazy")
+    is_plain_list = True
+    lazy: Any
+    last: list[Any]
+
+    def become(self, kind: type[List], lazy: Any, give_up: Callable[[], NoReturn]) -> None:
+        # Code written in C may read a list's storage directly, and then finds only this.
+        list.__setitem__(self, slice(None), [Unusable(give_up)])
+        self.__class__, self.lazy, self.last = kind, lazy, []
+
+    def be_plain(self, items: list[Any]) -> None:
+        self.__class__ = List
+        self[:] = items
+
+
+class LazyList(List):
+    """What a rolled loop has appended. It becomes a plain list as soon as anything needs that."""
+
+    __slots__ = ()
+    is_plain_list, kind = False, list
+    length = property(lambda self: self.lazy.length)
+
+    def start(self) -> Lazy:
+        return self.lazy
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.lazy[key]
+
+    def __radd__(self, other: Any) -> Any:
+        return other + list(self)
+
+
+class AppendOnly(List):
+    """A list whose earlier items the trace does not have. `lazy` is called if it needs them.
+
+    It may know the `last` of them, as a loop does that carries it.
+    """
+
+    __slots__ = ()
+    is_plain_list = False
+
+    def __radd__(self, other: Any) -> Any:
+        self.lazy()
+
+    def __getitem__(self, key: Any) -> Any:
+        known = self.last + self.appended()
+        return known[key] if type(key) is int and -len(known) <= key < 0 else self.lazy()
+
+    def appended(self) -> list[Any]:
+        return list.copy(self)[1:]
+
+
+def _when_plain(name: str) -> Callable[..., Any]:
+    def method(self: LazyList, *args: Any, **kwargs: Any) -> Any:
+        self.be_plain(list(self.lazy))
+        return getattr(self, name)(*args, **kwargs)
+
+    return method
+
+
+_LEFT_ALONE = (
+    "__class_getitem__ __doc__ __getattribute__ __getitem__ __hash__ __init__ __new__".split()
+)
+for _name in vars(list).keys() - _LEFT_ALONE | {"__reduce_ex__"}:
+    setattr(LazyList, _name, _when_plain(_name))
+    if _name not in ("append", "extend", "__iadd__"):
+        setattr(AppendOnly, _name, lambda self, *_, **__: self.lazy())
+
+
+def is_lazy(thing: Any) -> bool:
+    return type(thing) is LazyList or issubclass(type(thing), Lazy)
+
+
+def example_of(thing: Any) -> Any:
+    """Something of the type that `thing` has in a plain call."""
+    if isinstance(thing, List):
+        return []
+    if not isinstance(thing, Lazy):
+        return thing
+    return {list: [], tuple: (), range: range(0), np.ndarray: np.empty(0)}[thing.kind]
+
+
+def as_lazy(items: Any) -> Lazy | None:
+    """A lazy view of a sequence, if all its items are alike and can be looked up."""
+    if is_lazy(items):
+        return items.start()
+    if type(items) is range:
+        return Lazy(len(items), lambda i: items.start + items.step * i, range)
+    if not isinstance(items, (list, tuple, np.ndarray)):
+        return None
+    return Lazy(len(items), lambda i: look_up(items, i) if isinstance(i, Symbol) else items[i])
+
+
+def _require(condition: Any) -> None:
+    if isinstance(condition, Symbol):
+        condition.graph.guard(condition.node)
+    elif not condition:
+        raise IndexError("list index out of range")
+
+
+def _at_least(a: Number, b: Number) -> Number:
+    return select(a > b, a, b)
+
+
+def _smaller(a: Number, b: Number) -> Number:
+    return a if a is b else select(a < b, a, b)
+
+
+def _backwards(items: Lazy, kind: type = reversed) -> Lazy:
+    return Lazy(items.length, lambda i: items.at(items.length - 1 - i), kind)
+
+
+# The built-in functions that keep a sequence lazy.
+
+
+def _length(thing: Any) -> Any:
+    return thing.length if is_lazy(thing) and not hasattr(thing.kind, "__next__") else len(thing)
+
+
+def _range(*bounds: Any) -> Any:
+    start, stop, step = (0, *bounds, 1)[:3] if len(bounds) == 1 else (*bounds, 1)[:3]
+    is_computed = isinstance(start, Symbol) or isinstance(stop, Symbol)
+    are_ints = all(isinstance(x, (int, np.integer)) for x in bounds)
+    if not (is_computed and are_ints and current().can_roll and type(step) is int and step):
+        return range(*bounds)
+    start, stop = (x.of_kind(int) if isinstance(x, Symbol) else int(x) for x in (start, stop))
+    span = (stop - start) * (1 if step > 0 else -1)
+    length = span if abs(step) == 1 else -(-span // abs(step))
+    return Lazy(_at_least(length, 0), lambda i: start + step * i, range)
+
+
+def _zip(*sequences: Any, **options: Any) -> Any:
+    can_be_lazy = all(
+        is_lazy(x) or isinstance(x, (list, tuple, range, np.ndarray)) for x in sequences
+    )
+    if not (any(map(is_lazy, sequences)) and can_be_lazy):
+        return zip(*sequences, **options)
+    parts: Any = list(map(as_lazy, sequences))
+    for part in parts[1:] if options.get("strict") else ():
+        _require(part.length == parts[0].length)
+    length = reduce(_smaller, (part.length for part in parts))
+    return Lazy(length, lambda i: tuple(part.at(i) for part in parts), zip)
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if not is_lazy(iterable):
+        return enumerate(iterable, start)
+    items = iterable.start()
+    return Lazy(items.length, lambda i: (i + start, items.at(i)), enumerate)
+
+
+def _reversed(items: Any) -> Any:
+    return _backwards(items.start()) if is_lazy(items) else reversed(items)
+
+
+def _pairwise(items: Any) -> Any:
+    return _zip(items, items[1:]) if is_lazy(items) else itertools.pairwise(items)
+
+
+OVERLOADS: dict[Any, Callable[..., Any]] = {
+    len: _length,
+    range: _range,
+    zip: _zip,
+    enumerate: _enumerate,
+    reversed: _reversed,
+    itertools.pairwise: _pairwise,
+}
