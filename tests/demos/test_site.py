@@ -175,6 +175,17 @@ for step in (lambda y: y * 1.0, lambda y: 1 - y, lambda y: mg.sum([y, y * 0, y *
     del y
     print(x.grad)
 """
+WITHOUT_THE_COMPILER = """
+import warnings
+
+with warnings.catch_warnings(record=True) as warned:
+    warnings.simplefilter("always")
+    model = mg.nn.MLP(1, [1], seed=0)
+    sgd = mg.optim.SGD(model.parameters(), lr=0.3)
+    mg.fit(model, [0.0, 1.0], [1.0, 3.0], optimizer=sgd, epochs=200)
+    print(round(mg.predict(model, [2.0]).item(), 3), mg.jit(lambda x: x * x)(3.0))
+assert warned and all("llvmlite" in str(x.message) for x in warned)
+"""
 
 
 def test_the_package_works_in_pyodide(open_lesson):
@@ -182,6 +193,7 @@ def test_the_package_works_in_pyodide(open_lesson):
     assert "the same gradients: True" in "".join(lesson.run(index) for index, _ in lesson.code())
     *_, (last, _) = lesson.code()
     assert lesson.run(last, DEEP_GRAPHS).split() == ["1.0"] * 3
+    assert lesson.run(last, WITHOUT_THE_COMPILER) == "5.0 9.0\n"
 
 
 def test_the_first_page_links_to_everything(site):
