@@ -14,10 +14,13 @@ BENCHMARKS = {
     "whole_process": "100,000 steps as a whole process",
     "fit": "`fit` on a range of networks",
     "predict": "`predict` on a range of networks",
-    "wide": "A training step of 784-128-10",
+    "wide": "Training steps of wide networks",
     "embedding": "Look-ups in `fit`",
     "moons": "micrograd's moons step under `jit`",
     "gradients": "A call of `jit(value_and_grad(f))`",
+    "likelihood": "Tall Jacobians, and Hamiltonian Monte Carlo as a whole process",
+    "loops": "Programs with loops, as whole processes",
+    "hard_cases": "Programs that defeat the compiler",
     "transformer": "A training step of a small transformer",
     "microgpt": "A script in microgpt's style, as a whole process",
     "by_hand": "Steps and branches written by hand",
@@ -26,6 +29,7 @@ BENCHMARKS = {
     "browser": "In Node, beside ConvNetJS",
     "compile_time": "Compiling irregular graphs",
     "tiny_call": "A call of a tiny function",
+    "pictures": "Pictures of large graphs",
     "eager": "The engine with no compiler",
 }
 PACKAGES = [
