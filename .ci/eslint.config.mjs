@@ -13,7 +13,7 @@ const scriptsIn = (folder) =>
     .map((name) => inPackage(`${folder}/${name}`));
 
 const MODULES = [
-  scriptsIn("compiler/wasm"),
+  [...scriptsIn("compiler/wasm"), ...scriptsIn("training")],
   [...scriptsIn("viz"), ...scriptsIn("viz/explorer")],
   [...scriptsIn("viz"), ...scriptsIn("viz/playground"), inPackage("compiler/wasm/program.js")],
 ];

@@ -15,7 +15,6 @@ from .calculus import value_and_grad as value_and_grad
 from .compiler.graph import TraceError as TraceError
 from .compiler.jit import jit as jit
 from .compiler.vmap import vmap as vmap
-from .compiler.wasm.export import export as export
 from .core.define import define_op as define_op
 from .core.gradcheck import GradientError as GradientError
 from .core.gradcheck import gradcheck as gradcheck
@@ -65,6 +64,7 @@ from .reductions import logsumexp as logsumexp
 from .reductions import norm as norm
 from .reductions import softmax as softmax
 from .reductions import sum as sum
+from .training.export import export as export
 from .training.fit import fit as fit
 from .training.fit import predict as predict
 from .training.storage import load as load

@@ -1,1 +1,1 @@
-"""From tables of data to a trained model in a file: `fit`, `predict`, `save` and `load`."""
+"""From tables to a trained model in a file: `fit`, `predict`, `save`, `load` and `export`."""

@@ -17,14 +17,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.arguments import as_count, as_list
-from ...nn import input_count
-from ...training.dataset import Model, Shape, row_outputs
-from ...training.evaluation import evaluating
-from ...training.frames import column_names
-from ..batches import compiled, for_each_sample
-from ..program import float_type
-from .portable import RUNTIME, Portable
+from ..compiler.batches import compiled, for_each_sample
+from ..compiler.program import float_type
+from ..compiler.wasm.portable import RUNTIME, Portable
+from ..core.arguments import as_count, as_list
+from ..nn import input_count
+from .dataset import Model, Shape, row_outputs
+from .evaluation import evaluating
+from .frames import column_names
 
 PREDICT = files(__package__).joinpath("predict.js").read_text(encoding="utf-8")
 BATCH = 4  # whole vectors, and yet little waste on a single row
