@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..core import floats
-from .graph import Callee, Graph, Loop, Op, Row, Scatter, TraceError
+from .graph import Graph, Loop, Op, Row, Scatter, TraceError
 
 CALLS_TO_WRITE_OUT = 30
 MOST_LOOP_OPERATIONS = 5_000_000  # in all the turns of one call of `evaluate`
@@ -41,7 +41,7 @@ def _row(width: int, tape: list[list[float]] | float, index: float) -> list[floa
     return row if len(row) == width else [0.0] * width
 
 
-def _loop(body: _CalleeFunction, carried: int, summed: int, *arguments: Any) -> list[Any]:
+def _loop(body: _BodyFunction, carried: int, summed: int, *arguments: Any) -> list[Any]:
     state, invariants = arguments[:carried], arguments[carried:]
     totals = [0.0] * summed
     tape: list[list[float]] = []
@@ -117,8 +117,6 @@ class _Meanings(dict[Op, Callable[..., Any]]):
             self[op] = partial(_row, op.width)
         elif isinstance(op, Loop):
             self[op] = partial(_loop, _function_of(op), op.carried, op.summed)
-        elif isinstance(op, Callee):
-            self[op] = _function_of(op)
         elif isinstance(op, Scatter):
             self[op] = partial(_scatter, op.size)
         else:
@@ -126,20 +124,19 @@ class _Meanings(dict[Op, Callable[..., Any]]):
         return self[op]
 
 
-def _function_of(callee: Callee) -> _CalleeFunction:
-    return _functions.get(callee) or _functions.setdefault(callee, _CalleeFunction(callee))
+def _function_of(loop: Loop) -> _BodyFunction:
+    return _functions.get(loop) or _functions.setdefault(loop, _BodyFunction(loop))
 
 
-class _CalleeFunction:
-    """Evaluates a callee. One that is called often is written out as Python, which is quicker."""
+class _BodyFunction:
+    """Evaluates a loop's body. One that runs often is written out as Python, which is quicker."""
 
-    def __init__(self, callee: Callee) -> None:
-        self.graph, self.nodes = callee.graph, callee.nodes
-        self.inputs, self.outputs = callee.inputs, callee.outputs
+    def __init__(self, loop: Loop) -> None:
+        self.graph, self.nodes = loop.graph, loop.nodes
+        self.inputs, self.outputs = loop.inputs, loop.outputs
         self.calls = 0
-        ops = map(self.graph.ops.__getitem__, self.nodes)
-        inner = sum(_function_of(op).operations for op in ops if type(op) is Callee)
-        self.operations: int = callee.size // 2 + len(self.outputs) + inner  # roughly, for a call
+        operands = sum(len(self.graph.arguments[node]) for node in self.nodes)
+        self.operations = operands // 2 + len(self.outputs)  # roughly, for a turn
 
     def __call__(self, *arguments: float) -> list[Any]:
         self.calls += 1
@@ -168,7 +165,7 @@ class _CalleeFunction:
     def _written_out(self) -> Callable[..., list[Any]]:
         graph, meanings = self.graph, _Meanings(MEANINGS)
         scope: dict[str, Any] = {f"n{node}": number for node, number in graph.constants.items()}
-        lines = [f"def callee({', '.join(f'n{node}' for node in self.inputs)}):"]
+        lines = [f"def body({', '.join(f'n{node}' for node in self.inputs)}):"]
         for node in self.nodes:
             op, names = graph.ops[node], [f"n{argument}" for argument in graph.arguments[node]]
             if op in _SIGNS:
@@ -180,8 +177,8 @@ class _CalleeFunction:
                 lines.append(f" n{node} = f{node}({', '.join(names)})")
         lines.append(f" return [{', '.join(f'n{node}' for node in self.outputs)}]")
         exec("\n".join(lines), scope)
-        return scope["callee"]
+        return scope["body"]
 
 
 _SIGNS: dict[Op, str] = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
-_functions: WeakKeyDictionary[Callee, _CalleeFunction] = WeakKeyDictionary()
+_functions: WeakKeyDictionary[Loop, _BodyFunction] = WeakKeyDictionary()

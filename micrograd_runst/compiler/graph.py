@@ -59,32 +59,7 @@ class Scatter:
         return 0 if self.in_place else self.size
 
 
-class Callee:
-    """A graph that other graphs call. However often they do, it is planned and compiled once."""
-
-    def __init__(self, graph: Graph, inputs: Sequence[int], outputs: Sequence[int]) -> None:
-        self.graph, self.checks = graph, list(graph.checks)
-        self.outputs = [*outputs, *graph.checked_nodes()]
-        self.results = len(self.outputs)
-        uses = graph.count_uses(self.outputs)
-        self.is_read = [uses[node] > 0 for node in inputs]
-        self.inputs = self._kept(inputs)
-        self.nodes = sorted(set(compress(range(len(uses)), uses)).difference(inputs))
-        self.size = sum(len(graph.arguments[node]) for node in self.nodes)
-        ops = {graph.ops[node] for node in self.nodes}
-        if "input" in ops:
-            raise ValueError("A callee's outputs depend on an input that is not listed.")
-        callees = [op for op in ops if isinstance(op, Callee)]
-        self.has_loops: bool = any(callee.has_loops for callee in callees)
-        # Whether several calls can run side by side, in the lanes of a vector.
-        self.can_batch: bool = all(callee.can_batch for callee in callees)
-
-    def _kept(self, inputs: Sequence[int]) -> list[int]:
-        """The inputs that a call has arguments for."""
-        return list(compress(inputs, self.is_read)) or list(self.graph.inputs(1))
-
-
-class Loop(Callee):
+class Loop:
     """Runs `graph`, the body, again and again. One run of the body is a *turn*.
 
     The `inputs` are `carried` numbers, which change from turn to turn, and then invariants.
@@ -100,30 +75,26 @@ class Loop(Callee):
             raise ValueError("A loop's body cannot have checks.")
         if not 1 <= carried <= min(len(inputs), len(outputs) - summed):
             raise ValueError("A loop needs a condition, and an output for all it carries or sums.")
-        super().__init__(graph, inputs, outputs)
+        self.graph, self.inputs, self.outputs = graph, list(inputs), list(outputs)
         self.carried, self.summed, self.results = carried, summed, 2 + carried + summed
-        self.has_loops, self.can_batch = True, False
+        live = compress(range(len(graph)), graph.count_uses(outputs))
+        self.nodes = sorted(set(live).difference(inputs))  # those that a turn computes
+        if any(graph.ops[node] == "input" for node in self.nodes):
+            raise ValueError("A loop's outputs depend on an input that is not listed.")
 
-    def _kept(self, inputs: Sequence[int]) -> list[int]:
-        return list(inputs)
 
-
-class Row(Callee):
+@dataclass(frozen=True)
+class Row:
     """From a tape and an index: that row of `width` numbers, or zeros if there is no such row."""
 
-    def __init__(self, width: int) -> None:
-        super().__init__(Graph(), [], [])
-        self.width = self.results = width
-        self.can_batch = False
+    width: int
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Row) and other.width == self.width
-
-    def __hash__(self) -> int:
-        return hash((Row, self.width))
+    @property
+    def results(self) -> int:
+        return self.width
 
 
-Op: TypeAlias = "str | Update | Scatter | Callee"
+Op: TypeAlias = "str | Update | Scatter | Loop | Row"
 
 
 class Check(NamedTuple):
@@ -161,18 +132,6 @@ class Graph:
             self.arguments.append(arguments)
         return node
 
-    def call(self, callee: Callee, arguments: Sequence[int]) -> range:
-        """The nodes for the callee's outputs. Its checks become checks of this graph."""
-        # A node without arguments is a leaf, so a callee that reads nothing is given a 0.
-        given = tuple(compress(arguments, callee.is_read)) or (self.constant(0.0),)
-        results = self.add_several(callee, given, callee.results)
-        if not callee.checks:
-            return results
-        checked = results[-2 * len(callee.checks) :]
-        messages = [check.message for check in callee.checks]
-        self.checks += map(Check, checked[::2], checked[1::2], messages)
-        return results[: -len(checked)]
-
     def loop(self, loop: Loop, arguments: Sequence[int]) -> range:
         """The nodes for the number of turns, the tape, the last carried numbers and the totals."""
         if len(arguments) != len(loop.inputs):
@@ -183,11 +142,6 @@ class Graph:
         """The nodes for one row of a tape whose rows have `width` numbers."""
         return self.add_several(Row(width), (tape, index), width)
 
-    @property
-    def has_loops(self) -> bool:
-        """Whether there is a `Loop`, here or in a callee."""
-        return any(callee.has_loops for callee in self.callees())
-
     def add_several(self, op: Op, arguments: tuple[int, ...], count: int) -> range:
         """An operation with `count` results. They are the nodes that directly follow it."""
         fresh = len(self.ops)
@@ -195,10 +149,6 @@ class Graph:
         if node == fresh:
             self.leaves("result", count, (node,))
         return range(node + 1, node + 1 + count)
-
-    def callees(self) -> dict[Callee, int]:
-        """How often each is called. Loops and rows count as callees."""
-        return {op: len(calls) for op, calls in self._known.items() if isinstance(op, Callee)}
 
     def leaves(self, op: str, count: int, arguments: tuple[int, ...] = ()) -> range:
         self.check_room(count)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
@@ -12,13 +12,12 @@ import numpy as np
 from .cache import LRUCache
 from .codegen.driver import Feed
 from .codegen.module import Module
-from .graph import Callee, Graph, Loop, Op, Row, TraceError, Update
+from .graph import Graph, Loop, Op, Row, TraceError, Update
 from .llvm import machine
 from .passes.balance import balance
-from .passes.calls import Frame, plan_calls
-from .passes.flat import Flat, Mask, Nodes, as_nodes, flatten
+from .passes.flat import Flat, Nodes, as_nodes, flatten
+from .passes.frames import Frame
 from .passes.group import find_groups
-from .passes.inline import inline
 from .passes.kernel import AnyKernel, Kernel
 from .passes.layout import CACHE_LINE, UNPLACED, Layout
 from .passes.link import link
@@ -50,15 +49,15 @@ class Compilation:
         target: machine.Target,
         batch: int,
     ) -> None:
-        plan_callee = partial(Plan, dtype=dtype, target=target)
         simple, self.moved = simplify(graph, np.concatenate([roots, *in_order]), per_sample)
         runs = [self.moved[nodes] for nodes in in_order]
         groups = find_groups(simple)
         scheduled = balance(simple, schedule(simple, groups, np.concatenate([roots[:0], *runs])))
-        if batch > 1 or dtype != np.float64 or not target.has_threads:
-            _refuse_loops(simple)
-        calls = plan_calls(simple, groups, scheduled, batch, plan_callee)
-        steps = lower(simple, scheduled, [*calls, *plan_loops(simple, plan_callee)])
+        can_loop = batch == 1 and dtype == np.float64 and target.has_threads
+        if not can_loop and simple.has_op_of(Loop, Row).any():
+            raise _no_loops_here()
+        loops = plan_loops(simple, partial(Plan, dtype=dtype, target=target))
+        steps = lower(simple, scheduled, list(loops))
         self.is_accumulated = accumulate(simple, steps, self.moved[terms])
 
         self.lanes = target.vector_bytes // dtype.itemsize
@@ -106,26 +105,21 @@ class Plan:
         *,
         in_order: Sequence[Sequence[int]] = (),
         batch: int | None = None,
-        per_sample: Iterable[int] | None = None,  # by default, what the graph says
         terms: Sequence[int] | Nodes = (),
     ) -> None:
         self.dtype, self.target, self.batch = dtype, target, batch or 1
-        own = as_nodes(sorted(graph.per_sample if per_sample is None else per_sample))
-        graph, inlined = inline(graph, is_batched=self.batch > 1)
-        flat, own, roots = flatten(graph), inlined[own], inlined[as_nodes(roots)]
-        runs = [inlined[as_nodes(nodes)] for nodes in in_order]
+        flat, own, roots = flatten(graph), as_nodes(sorted(graph.per_sample)), as_nodes(roots)
+        runs, terms = list(map(as_nodes, in_order)), as_nodes(terms)
 
-        term_nodes = inlined[as_nodes(terms)]
-        key = _structure(flat, roots, own, term_nodes, *runs), dtype, target, batch
+        key = _structure(flat, roots, own, terms, *runs), dtype, target, batch
         self.compilation = compilation = _compilations.get(key) or Compilation(
-            flat, roots, own, term_nodes, runs, dtype, target, self.batch
+            flat, roots, own, terms, runs, dtype, target, self.batch
         )
         _compilations.put(key, compilation, compilation.nbytes)
         self.layout, self.linked = compilation.layout, compilation.linked
         self.sample_stride = self.layout.sample_stride
 
-        self._moved = compilation.moved[inlined].astype(np.int32)
-        self.accumulated = as_nodes(terms)[compilation.is_accumulated[self._moved[as_nodes(terms)]]]
+        self.accumulated: Nodes = terms[compilation.is_accumulated[compilation.moved[terms]]]
         self.constants = self._place_constants(graph.constants)
         slots = [start + frame.heap_slots for frame, start in self.layout.frames.items()]
         self.heap_slots: Nodes = np.concatenate([roots[:0], *slots])  # where loops find their heap
@@ -147,7 +141,7 @@ class Plan:
         return Module(self.linked, self._feed, element, self.target, loaded)
 
     def new_frame(self) -> Frame:
-        """Describe the memory that a caller has to set aside for running this plan."""
+        """Describe the memory that a loop has to set aside to run this plan as its body."""
         return Frame(self.layout.size, self.cycles, self.constants, self.heap_slots)
 
     def new_memory(self) -> np.ndarray:
@@ -162,10 +156,6 @@ class Plan:
         """Where the traced nodes are in `memory`; negative for an input that nothing reads."""
         return self.layout.addresses(self._places(nodes))
 
-    def varies(self, nodes: Nodes) -> Mask:
-        """For each node, whether it has a separate number in each sample of the batch."""
-        return self._places(nodes) % 2 == 1
-
     def span(self, run: Sequence[int]) -> range:
         """The addresses of one of the runs that were to be kept in order."""
         first, *others = self.addresses(run[:2]).tolist() or [0]
@@ -176,13 +166,13 @@ class Plan:
         return listing(self.linked, dict(zip(*(array.tolist() for array in self.constants))))
 
     def _places(self, nodes: Sequence[int] | Nodes) -> Nodes:
-        moved = self._moved[as_nodes(nodes)]
+        moved = self.compilation.moved[as_nodes(nodes)]
         places = np.full(moved.shape, UNPLACED)
         places[moved >= 0] = self.layout.places[moved[moved >= 0]]
         return places
 
     def _place_constants(self, constants: dict[int, float]) -> tuple[Nodes, np.ndarray]:
-        """Return the addresses and the numbers of all constants, the callees' included."""
+        """Return the addresses and the numbers of all constants, those in loops included."""
         layout, (tables, table_starts) = self.layout, self.compilation.tables
         numbers = np.zeros(len(layout.places) + 1)  # dead nodes write to the last
         numbers[self.compilation.moved[as_nodes(list(constants))]] = list(constants.values())
@@ -203,18 +193,11 @@ def _structure(graph: Flat, *lists: Nodes) -> Hashable:
 
 def _meaning(op: Op) -> Hashable:
     """A key that is equal for ops that do the same, even if they come from different traces."""
-    if isinstance(op, Callee) and not isinstance(op, Row):
-        shape = (op.carried, op.summed) if isinstance(op, Loop) else None
+    if isinstance(op, Loop):
         numbers = np.array(list(op.graph.constants.values())).tobytes()
         structure = _structure(flatten(op.graph), as_nodes(op.inputs), as_nodes(op.outputs))
-        return structure, numbers, shape
+        return structure, numbers, op.carried, op.summed
     return op.body if isinstance(op, Update) else op
-
-
-def _refuse_loops(graph: Flat) -> None:
-    ops = [op for op in graph.ops if isinstance(op, Callee) and not op.can_batch]
-    if ops and graph.has_op(*ops).any():
-        raise _no_loops_here()
 
 
 def _no_loops_here() -> TraceError:

@@ -14,7 +14,7 @@ from .cache import LRUCache
 from .graph import Graph
 from .heap import Heap, read_tape
 from .llvm import machine
-from .passes.kernel import AnyKernel, callee_of
+from .passes.kernel import AnyKernel, called_body
 from .plan import Plan, aligned_zeros
 
 _RUN_ROWS = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7)
@@ -120,7 +120,7 @@ def _engines(plan: Plan) -> list[Any]:
     # A kernel keeps its whole engine alive. The length of the IR stands in for the code's size.
     share = (ENGINE_BYTES + len(module.text)) / max(1, len(module.names))
     for kernel, name in module.names.items():
-        if not callee_of(kernel):
+        if not called_body(kernel):
             key = kernel, plan.dtype, plan.target
             _kernels.put(key, (machine.address(engine, name), engine), share)
     plan.compilation.engines = [engine, *borrowed]

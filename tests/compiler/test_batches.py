@@ -249,3 +249,24 @@ def test_predict_follows_the_generator_that_the_model_draws_from(seeded):
 
     first, second = twice()
     assert twice() == [first, second] and first != second
+
+
+def test_a_model_that_calls_a_compiled_step_trains_as_it_does_plainly():
+    layer = mg.nn.Layer(12, 12, activation="tanh", seed=0)
+    step = mg.jit(lambda state: layer(state))
+
+    class Recurrent(mg.nn.Module):
+        def __init__(self):
+            self.layer = layer
+
+        def __call__(self, x):
+            for _ in range(30):
+                x = [1.1 * h for h in step(x)]
+            return x[0]
+
+    X, model = np.random.default_rng(0).normal(size=(20, 12)), Recurrent()
+    (sum(model(row) ** 2 for row in X.tolist()) / len(X)).backward()
+    expected = [p.data - 0.1 * p.grad for p in model.parameters()]
+    optimizer = mg.optim.SGD(model.parameters(), 0.1)
+    mg.fit(model, X, np.zeros(20), optimizer=optimizer, epochs=1, strict=True)
+    np.testing.assert_allclose([p.data for p in model.parameters()], expected, atol=1e-12)

@@ -11,7 +11,7 @@ import pytest
 from micrograd_runst.compiler import heap, plan
 from micrograd_runst.compiler.cache import LRUCache
 from micrograd_runst.compiler.evaluate import evaluate
-from micrograd_runst.compiler.graph import Callee, Graph, Loop, Scatter, TraceError
+from micrograd_runst.compiler.graph import Graph, Loop, Scatter, TraceError
 from micrograd_runst.compiler.heap import tape_of
 from micrograd_runst.compiler.passes import loops
 from micrograd_runst.compiler.program import Program
@@ -70,7 +70,6 @@ def with_fibonacci():
 def test_a_loop_carries_sums_and_tapes(either_way):
     graph, n, results = with_fibonacci()
     turns, tape, *others = results
-    assert graph.has_loops
     assert check(graph, {n: 6.0}, [turns, *others]) == [6, 0, 8, 13, 12]
     rows = [[0, 6], [1, 5], [1, 4], [2, 3], [3, 2], [5, 1]]
     assert evaluated(graph, {n: 6.0}, [tape]) == [rows]
@@ -105,7 +104,6 @@ def test_a_row_that_does_not_exist_is_zeros(index):
     outputs = [*graph.row(tape, i, 2), *graph.row(tape, i, 50), *graph.row(graph.constant(0), i, 2)]
     expected = [*(rows[index] if index in (0, 2) else [0, 0]), *[0] * 52]
     number, _alive = tape_of(rows)
-    assert not graph.has_loops
     assert evaluated(graph, {tape: rows.tolist(), i: index}, outputs) == expected
     assert run(Program(graph, outputs, FLOAT), {tape: number, i: index}, outputs) == expected
 
@@ -169,23 +167,6 @@ def test_evaluate_gives_up_on_an_endless_loop(monkeypatch):
     assert evaluated(graph, {n: 3.0}, [total]) == [10]
 
 
-def test_callees_that_hold_loops_give_and_take_tapes(monkeypatch):
-    monkeypatch.setattr("micrograd_runst.compiler.plan.inline", keep_callees)
-    inner, n, (turns, tape, *_) = with_fibonacci()
-    record = Callee(inner, [n], [turns, tape])
-    inner, graph = Graph(), Graph()
-    turns, tape = inner.inputs(2)
-    read = Callee(inner, [turns, tape], inner.row(tape, count_down(inner, turns), 2)[:1])
-    counts = graph.inputs(10)
-    lasts = [graph.call(read, graph.call(record, [count]))[0] for count in counts]
-    assert graph.has_loops
-    assert check(graph, dict(zip(counts, range(1, 11))), lasts) == [0, 1, 1, 2, 3, 5, 8, 13, 21, 34]
-
-
-def keep_callees(graph, **_):
-    return graph, np.arange(len(graph))
-
-
 @pytest.mark.parametrize("units", [5, 19, 32])
 def test_a_recurrent_cell_agrees_with_numpy(units):
     body, graph = Graph(), Graph()
@@ -246,7 +227,7 @@ def grow(rng, graph, nodes, tapes, depth):
 
     kinds = ["scalar"] * 5 + ["row"] * 2 + ["loop"] * 2 * (depth > 0)
     if rng.random() < 0.5:
-        kinds += ["take", "scatter", "layer", "call"]
+        kinds += ["take", "scatter", "layer"]
     for kind in rng.choices(kinds, k=rng.randint(0, 10)):
         if kind == "scalar":
             mixed = graph.add(rng.choice(["add", "sub", "mul"]), some(2))
@@ -263,11 +244,6 @@ def grow(rng, graph, nodes, tapes, depth):
         elif kind == "layer":
             x = some(9)
             nodes += [graph.add("tanh", (graph.add("dot", some(9) + x),)) for _ in range(17)]
-        elif kind == "call" and depth:
-            inner, inputs, made = random_body(rng, 3, tapes, depth - 1)
-            callee = Callee(inner, inputs, made[-3:])
-            for _ in range(rng.choice([1, 9])):
-                nodes += graph.call(callee, [*some(3), *(tape for tape, _ in tapes)])
         elif kind == "loop":
             carried, summed, width, invariants = (rng.choice([0, 1, 2, 3, 18]) for _ in range(4))
             body, inputs, made = random_body(rng, 1 + carried + invariants, tapes, depth - 1)
@@ -291,10 +267,16 @@ def random_body(rng, count, tapes, depth):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_loops_agree_with_evaluate(seed, monkeypatch):
+def test_random_loops_agree_with_evaluate(seed):
     rng = random.Random(seed)
-    if seed % 2:
-        monkeypatch.setattr("micrograd_runst.compiler.plan.inline", keep_callees)
     graph, inputs, nodes = random_body(rng, 4, [], depth=rng.randint(1, 3))
     outputs = rng.sample(nodes, rng.randint(1, len(nodes)))
     check(graph, {node: rng.uniform(-1, 1) for node in inputs}, outputs)
+
+
+def test_a_long_loop_that_divides_by_zero_gives_infinity(either_way):
+    body, graph = Graph(), Graph()
+    (left,), (n,) = body.inputs(1), graph.inputs(1)
+    after = count_down(body, left)
+    loop = Loop(body, [left], [after, body.add("div", (body.constant(1.0), after))], 1, 1)
+    assert check(graph, {n: 50.0}, graph.loop(loop, [n])[-1:]) == [math.inf]

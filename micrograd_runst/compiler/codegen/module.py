@@ -1,4 +1,4 @@
-"""Gather the functions of a program, and of all that it calls, into one LLVM module."""
+"""Gather the functions of a program, and of its loops' bodies, into one LLVM module."""
 
 from __future__ import annotations
 
@@ -8,18 +8,17 @@ from ..llvm.ir import Function, Type
 from ..llvm.machine import Target, module_text
 from ..passes.kernel import (
     AnyKernel,
-    CallKernel,
     Executable,
     Kernel,
     LoopKernel,
     RowKernel,
     ScatterKernel,
-    callee_of,
+    called_body,
 )
 from .driver import Entry, Feed, emit_fill, emit_run, emit_run_rows, kernel_type
 from .emit import emit_kernel
 from .loops import emit_loop, emit_row
-from .moving import emit_call, emit_scatter
+from .moving import emit_scatter
 from .workers import THREAD_PARAMETERS
 
 
@@ -76,12 +75,10 @@ class Module:
         function = Function(
             header if self._loaded else f"internal {header}", has_fma=target.has_fma
         )
-        if (callee := callee_of(kernel)) and callee not in self._runs:
-            self._add_run(callee, f"callee{len(self._runs)}")
-        if isinstance(kernel, CallKernel):
-            emit_call(function, kernel, self._runs[kernel.callee], element, lanes)
-        elif isinstance(kernel, LoopKernel):
-            emit_loop(function, kernel, self._runs[callee] if callee else None)
+        if (body := called_body(kernel)) and body not in self._runs:
+            self._add_run(body, f"body{len(self._runs)}")
+        if isinstance(kernel, LoopKernel):
+            emit_loop(function, kernel, self._runs[body] if body else None)
         elif isinstance(kernel, RowKernel):
             emit_row(function, kernel)
         elif isinstance(kernel, ScatterKernel):

@@ -1,4 +1,4 @@
-"""IR for the kernels that move numbers about: calls, and scatters."""
+"""Write the IR that moves numbers about: copies and scatters."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..llvm.addressing import Pointer
 from ..llvm.ir import Function, Register, Type
-from ..passes.kernel import CallKernel, Copy, ScatterKernel
+from ..passes.kernel import ScatterKernel
 from .operands import in_sample
 
 LONGEST_UNROLLED = 8  # turns of a loop
@@ -28,31 +28,6 @@ def copy(source: Pointer, step: int, target: Pointer, target_step: int, n: int, 
         target.plus(i * target_step).store(source.plus(i * step).load(length))
 
     for_each(source.function, n, lanes if step == target_step == 1 else 1, piece)
-
-
-def emit_call(function: Function, kernel: CallKernel, run: str, element: str, lanes: int) -> None:
-    """`run` is the name of the function that walks the callee's table."""
-    memory, table = Pointer(function, element, "%memory"), Pointer(function, "i32", "%table")
-    operands = Pointer(function, "i32", "%step").plus(1)
-
-    def transfer(operands: Pointer, what: Copy, is_going_in: bool) -> Pointer:
-        def one(i: Register | int, _: int) -> None:
-            outside = memory.plus(operands.plus(i).load_index()), what.stride
-            inside = memory.plus(table.plus(i + what.listed_at).load_index()), what.frame_stride
-            source, target = (outside, inside) if is_going_in else (inside, outside)
-            copy(*source, *target, what.samples, lanes)
-
-        if what.samples > 1:
-            function.repeat(what.count, 1, lambda i, _: one(i, 1))
-        else:
-            for_each(function, what.count, 1, one)
-        return operands.plus(what.count)
-
-    for what in kernel.going_in:
-        operands = transfer(operands, what, True)
-    function.do(f"call void @{run}({memory.plus(kernel.frame)}, {table.plus(kernel.table)})")
-    for what in kernel.coming_out:
-        operands = transfer(operands, what, False)
 
 
 def emit_scatter(function: Function, kernel: ScatterKernel, element: str, lanes: int) -> None:

@@ -14,9 +14,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..graph import FOLDS, Body, Callee, Instruction, Op
-from .calls import Calls, Crossing
+from ..graph import FOLDS, Body, Instruction, Loop, Op, Row
 from .flat import Mask, Nodes, first_alike, hashed, runs
+from .frames import Calls, FramedKernel
 from .simplify import Simplified
 
 BLOCK_SIZES = (128, 24)
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 
 class ScalarCode(NamedTuple):
-    kinds: list[Block | Crossing]  # one list for the whole program
+    kinds: list[Block | FramedKernel]  # one list for the whole program
     blocks: Nodes  # each is a position in that list
     operands: Nodes  # of all the blocks, one after another
 
@@ -86,7 +86,7 @@ def scalar_code(
     if not parts:
         return []
     nodes, lengths = np.concatenate(parts), [len(part) for part in parts]
-    is_special = (graph.has_op_of(Callee) | graph.has_op("table"))[nodes]
+    is_special = (graph.has_op_of(Loop, Row) | graph.has_op("table"))[nodes]
     is_stored = is_stored | graph.mask(graph.arguments_of(nodes[is_special]))
     plain = np.flatnonzero(~is_special)
     part = np.repeat(np.arange(len(parts)), lengths)
@@ -94,17 +94,17 @@ def scalar_code(
     blocks = _within_budget(graph, nodes[plain], stretch, is_stored)
     first = plain[blocks.bounds[:-1]]
 
-    # Blocks and calls take their turns by where they stand among the nodes.
+    # Blocks and framed kernels take their turns by where they stand among the nodes.
     turn_of = np.empty(len(graph), dtype=np.int64)
     turn_of[nodes] = np.arange(len(nodes))
-    kinds: list[Block | Crossing] = [*blocks.written()]
+    kinds: list[Block | FramedKernel] = [*blocks.written()]
     kind_at = np.full(len(nodes), -1)
     kind_at[first] = blocks.kinds
     turns, operands = [first[blocks.owners]], [blocks.operands]
-    for crossing, leaders, rows in calls:
-        kind_at[turn_of[leaders]] = len(kinds)
-        kinds.append(crossing)
-        turns.append(np.repeat(turn_of[leaders], rows.shape[1]))
+    for framed, callers, rows in calls:
+        kind_at[turn_of[callers]] = len(kinds)
+        kinds.append(framed)
+        turns.append(np.repeat(turn_of[callers], rows.shape[1]))
         operands.append(rows.ravel())
     all_turns, ends = np.concatenate(turns), np.cumsum(lengths)[:-1]
     order = np.argsort(all_turns, kind="stable")

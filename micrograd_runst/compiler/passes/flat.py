@@ -39,8 +39,8 @@ class Flat:
     def has_op(self, *ops: Op) -> Mask:
         return np.array([op in ops for op in self.ops], dtype=bool)[self.codes]
 
-    def has_op_of(self, kind: type) -> Mask:
-        return self.has_op(*(op for op in self.ops if isinstance(op, kind)))
+    def has_op_of(self, *kinds: type) -> Mask:
+        return self.has_op(*(op for op in self.ops if isinstance(op, kinds)))
 
     def argument(self, nodes: Nodes, position: Any) -> Nodes:
         return self.arguments[self.starts[nodes] + position]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..graph import BATCH_FOLDS, DOTS, FOLDS, Callee, Scatter, Update
+from ..graph import BATCH_FOLDS, DOTS, FOLDS, Loop, Row, Scatter, Update
 from .flat import Mask, Nodes, hashed, row_keys, runs
 from .simplify import Simplified
 
@@ -32,12 +32,10 @@ class Group(NamedTuple):
 def find_groups(graph: Simplified) -> list[Group]:
     """The groups that are worth a loop. Every other node is left to scalar code."""
     kind = (graph.depth * len(graph.ops) + graph.codes) * 2 + graph.varies
-    is_call, is_scatter = graph.has_op_of(Callee), graph.has_op_of(Scatter)
-    calls = np.flatnonzero(is_call & ~graph.varies)
-    groups = [Group(nodes) for nodes in _parts(calls, kind[calls], SMALLEST_LOOP)]
-    groups += _scatters(graph, np.flatnonzero(is_scatter), kind)
+    groups = _scatters(graph, np.flatnonzero(graph.has_op_of(Scatter)), kind)
 
-    is_left = (graph.counts > 0) & ~(is_call | is_scatter | graph.has_op("result", "table"))
+    is_special = graph.has_op_of(Loop, Row, Scatter) | graph.has_op("result", "table")
+    is_left = (graph.counts > 0) & ~is_special
     dots = np.flatnonzero(graph.has_op(*DOTS))
     fewest = np.maximum(2, 4 * SMALLEST_LOOP // graph.counts[dots])
     for alike in _parts(dots, _likeness(graph, dots, kind), fewest):

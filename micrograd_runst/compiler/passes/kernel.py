@@ -98,28 +98,6 @@ class ScatterKernel(NamedTuple):
         return 2 * self.terms + 1
 
 
-class Copy(NamedTuple):
-    """Between the next `count` operands, and the addresses in the table from `listed_at` on."""
-
-    count: int  # type: ignore[assignment]
-    listed_at: int
-    samples: int
-    stride: int
-    frame_stride: int
-
-
-class CallKernel(NamedTuple):
-    callee: Executable
-    frame: int  # where the callee's memory starts,
-    table: int  # and its table
-    going_in: tuple[Copy, ...]
-    coming_out: tuple[Copy, ...]
-
-    @property
-    def operands(self) -> int:
-        return sum(copy.count for copy in self.going_in + self.coming_out)
-
-
 class RowKernel(NamedTuple):
     """Reads a row of a tape. Its operands are a frame of zeros, the tape, the index and results."""
 
@@ -182,7 +160,7 @@ class LoopKernel(NamedTuple):
         return 2 + self.arguments + self.results
 
 
-AnyKernel: TypeAlias = Kernel | ScatterKernel | CallKernel | LoopKernel | RowKernel
+AnyKernel: TypeAlias = Kernel | ScatterKernel | LoopKernel | RowKernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,8 +183,8 @@ class Executable:
             yield self.kernels[number], list(islice(table, self.kernels[number].operands))
 
 
-def callee_of(kernel: AnyKernel) -> Executable | None:
-    """The other program that this kernel runs, if there is one."""
+def called_body(kernel: AnyKernel) -> Executable | None:
+    """The program that this kernel calls on each turn, if it is a loop that calls one."""
     if isinstance(kernel, LoopKernel) and isinstance(kernel.turn, CalledTurn):
         return kernel.turn.body
-    return kernel.callee if isinstance(kernel, CallKernel) else None
+    return None

@@ -20,9 +20,9 @@ import numpy as np
 
 from ..graph import Body, Scatter
 from .blocks import ScalarCode
-from .calls import Crossing, Frame
 from .cost import ONE_LANE, ROW, Motion, Traffic, cheapest_axes, worth_packing
 from .flat import Nodes, is_first
+from .frames import Frame, FramedKernel
 from .kernel import Nest, lists_of
 from .lower import Lowered, VectorLoop
 from .schedule import Scattering
@@ -147,11 +147,10 @@ class Layout:
         for kind, calls in zip(
             code[0].kinds, np.bincount(np.concatenate([c.blocks for c in code]))
         ):
-            if isinstance(kind, Crossing):
+            if isinstance(kind, FramedKernel):
                 self.cost += int(calls) * kind.frame.cycles
-                if kind.frame not in self.frames:
-                    self.frames[kind.frame] = start = self._used[0] + -self._used[0] % self.line
-                    self._used[0] = start + kind.frame.size
+                self.frames[kind.frame] = start = self._used[0] + -self._used[0] % self.line
+                self._used[0] = start + kind.frame.size
 
     def _place_scatter(self, step: Scattering) -> None:
         """Place a scatter's results evenly spaced, and copy any that have a place already."""

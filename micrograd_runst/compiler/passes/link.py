@@ -1,8 +1,8 @@
 """Stage 8, link: split the program into kernels, and a table that says where each call works.
 
 The table starts with the addresses of the entries of look-up tables. Then come the lists of
-addresses for operands that have no steady stride, and what calls and loops need: their own tables,
-and places in frames. Last, for each step, there is a kernel's number and its operands' addresses.
+addresses for operands that have no steady stride, and what loops need: their own tables, and
+places in frames. Last, for each step, there is a kernel's number and its operands' addresses.
 """
 
 from __future__ import annotations
@@ -14,14 +14,12 @@ import numpy as np
 
 from ..graph import Body
 from .blocks import Block, ScalarCode
-from .calls import CallCrossing, Crossing, Frame, Transfer
 from .flat import Nodes, as_nodes, ranges
+from .frames import FramedKernel
 from .kernel import (
     END,
     Access,
     AnyKernel,
-    CallKernel,
-    Copy,
     Executable,
     Kernel,
     Nest,
@@ -29,7 +27,6 @@ from .kernel import (
     ScatterKernel,
 )
 from .layout import Layout, PlacedLoop, PlacedScatter, Places, is_steady
-from .loops import LoopCrossing, RowCrossing
 from .split import WORTH_THREADS, Splitter
 
 MANY_KERNELS = 40  # from here on, the small ones are compiled in half the time, to run a bit slower
@@ -67,7 +64,6 @@ class _Linker:
         self._lists: list[Nodes] = []
         self.start = 0  # of the first step
         self._listed(layout.addresses(layout.places[layout.table_entries]))
-        self._callee_tables: dict[Frame, int] = {}
         self._templates: _Templates | None = None
 
     def executable(self) -> Executable:
@@ -120,22 +116,12 @@ class _Linker:
             self._templates = _Templates(templates, [kind.operands for kind in code.kinds])
         return self._templates.filled(code.blocks, self._layout.addresses(code.operands))
 
-    def _template(self, kind: Block | Crossing) -> list[int]:
-        if isinstance(kind, CallCrossing) and kind.is_spliced:
-            inside = (x.addresses.tolist() for x in kind.going_in + kind.coming_out)
-            outside = {address: ~i for i, address in enumerate(chain(*inside))}
-            start, entries = self._layout.frames[kind.frame], []
-            for step, addresses in kind.plan.linked.steps():
-                entries += [self._number(step), *(outside.get(x, start + x) for x in addresses)]
-            return entries
+    def _template(self, kind: Block | FramedKernel) -> list[int]:
         if isinstance(kind, Block):
             head = [self._number(self._block(kind))]
-        elif isinstance(kind, CallCrossing):
-            head = [self._number(self._call(kind))]
         else:
-            assert isinstance(kind, (LoopCrossing, RowCrossing))
             head = [self._number(kind.kernel), self._layout.frames[kind.frame]]
-            if isinstance(kind, LoopCrossing):
+            if kind.lists is not None:
                 head.append(self._listed(kind.lists))
         return [*head, *range(-1, ~kind.operands, -1)]
 
@@ -147,21 +133,6 @@ class _Linker:
 
     def _samples_for(self, body: Body) -> Samples:
         return self._samples if any(op == "take_own" for op, *_ in body) else Samples()
-
-    def _call(self, crossing: CallCrossing) -> CallKernel:
-        frame, (batch, _, stride) = crossing.frame, self._samples
-        start, callee = self._layout.frames[frame], crossing.plan.linked
-        if frame not in self._callee_tables:
-            self._callee_tables[frame] = self._listed(callee.table)
-
-        def copy(transfer: Transfer) -> Copy:
-            addresses, outside, inside = transfer
-            strides = outside * stride, inside * crossing.plan.sample_stride
-            listed_at = self._listed(start + addresses)
-            return Copy(len(addresses), listed_at, batch if outside else 1, *strides)
-
-        copies = [tuple(map(copy, way)) for way in (crossing.going_in, crossing.coming_out)]
-        return CallKernel(callee, start, self._callee_tables[frame], *copies)
 
 
 def _hasty_if_small(kernel: AnyKernel) -> AnyKernel:

@@ -11,7 +11,6 @@ from ..graph import TAKES
 from .kernel import (
     Access,
     AnyKernel,
-    CallKernel,
     Executable,
     InlinedTurn,
     Kernel,
@@ -39,18 +38,15 @@ def listing(linked: Executable, constants: dict[int, float]) -> str:
 
 
 def _listing(steps: Sequence[tuple[AnyKernel, Sequence[int]]], constants: dict[int, float]) -> str:
-    counts = Counter(_identity(kernel) for kernel, _ in steps)
+    counts = Counter(id(kernel) for kernel, _ in steps)
 
     lines: list[str] = []
     arrays: dict[tuple[int, bool], str] = {}  # by where they start
     operations = blocks = 0
     for kernel, starts in steps:
-        if not (calls := counts.pop(_identity(kernel), 0)):
+        if not (calls := counts.pop(id(kernel), 0)):
             continue
-        if isinstance(kernel, CallKernel):
-            lines.append(f"call, {calls:,} time(s):")
-            lines.append(indent(listing(kernel.callee, {}), "    "))
-        elif isinstance(kernel, LoopKernel):
+        if isinstance(kernel, LoopKernel):
             turn = kernel.turn
             notes = [f"tapes {kernel.width:,} number(s) a turn"] if kernel.width else []
             notes += ["in registers"] * isinstance(turn, InlinedTurn)
@@ -80,11 +76,6 @@ def _listing(steps: Sequence[tuple[AnyKernel, Sequence[int]]], constants: dict[i
     if blocks:
         lines.append(f"scalar code: {operations:,} operation(s), in {blocks:,} distinct block(s)")
     return Text("\n".join(lines) or "nothing to compute")
-
-
-def _identity(kernel: AnyKernel) -> int:
-    """The first call of a callee has a kernel of its own, but counts with the others."""
-    return id(kernel.callee if isinstance(kernel, CallKernel) else kernel)
 
 
 def _loop(kernel: Kernel, arrays: list[str], calls: int) -> Iterator[str]:

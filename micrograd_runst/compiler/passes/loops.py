@@ -1,9 +1,9 @@
 """Plan the graph's `Loop` and `Row` operations.
 
-A loop's body is planned as a callee is, and works in a frame. The arguments are copied in once.
-After each turn the loop appends the row to its tape, adds the terms to their totals, and moves the
-next values to the places of the carried numbers. Terms that the body computes as vectors are added
-by the body itself. What no result depends on is left out.
+A loop's body is planned as a program of its own, and works in a frame. The arguments are copied in
+once. After each turn the loop appends the row to its tape, adds the terms to their totals, and
+moves the next values to the places of the carried numbers. Terms that the body computes as vectors
+are added by the body itself. What no result depends on is left out.
 
 The frame holds the body's memory, then a cache line for the loop's own numbers, then the totals,
 and last some room for carried numbers that change places.
@@ -11,15 +11,15 @@ and last some room for carried numbers that change places.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from ..graph import TAKES, Loop, Row
-from .calls import Calls, Crossing, Frame, Planner
+from ..graph import TAKES, Graph, Loop, Row
 from .cost import body_cost
 from .flat import Mask, Nodes, as_nodes, ranges, runs
+from .frames import Calls, Frame, FramedKernel
 from .kernel import (
     HEAP_SLOT,
     LINE,
@@ -38,25 +38,20 @@ from .simplify import Simplified
 LONGEST_INLINED = 1500  # instructions in a body that keeps its numbers in registers
 
 
-@dataclass(frozen=True, eq=False)
-class LoopCrossing(Crossing):
-    """A way to run a `Loop`. Its `lists` of addresses are to be put in the caller's table."""
+class BodyPlan(Protocol):
+    """What a loop needs to know of the plan for its body. `plan.Plan` provides it."""
 
-    kernel: LoopKernel
-    lists: Nodes
+    linked: Executable
+    accumulated: Nodes
 
-    @property
-    def operands(self) -> int:
-        return self.kernel.arguments + self.kernel.results
+    def new_frame(self) -> Frame: ...
+    def addresses(self, nodes: Sequence[int] | Nodes) -> Nodes: ...
 
 
-@dataclass(frozen=True, eq=False)
-class RowCrossing(Crossing):
-    kernel: RowKernel
+class Planner(Protocol):
+    """Plans a loop's body for the wanted outputs. The arguments are those of `plan.Plan`."""
 
-    @property
-    def operands(self) -> int:
-        return 2 + len(self.kernel.columns)
+    def __call__(self, graph: Graph, roots: Nodes, *, terms: Nodes) -> BodyPlan: ...
 
 
 def plan_loops(graph: Simplified, planner: Planner) -> Iterator[Calls]:
@@ -64,21 +59,21 @@ def plan_loops(graph: Simplified, planner: Planner) -> Iterator[Calls]:
         if isinstance(op, (Loop, Row)) and (nodes := np.flatnonzero(graph.codes == code)).size:
             results = graph.results_of(nodes, op.results)
             is_wanted = graph.uses[results].sum(axis=0) > 0
-            crossing, is_read = (
+            framed, is_read = (
                 _loop(op, is_wanted, planner) if isinstance(op, Loop) else _row(op, is_wanted)
             )
             operands = np.hstack([graph.rows(nodes)[:, is_read], results[:, is_wanted]])
-            yield Calls(crossing, nodes, operands)
+            yield Calls(framed, nodes, operands)
 
 
-def _row(row: Row, is_wanted: Mask) -> tuple[Crossing, Mask]:
+def _row(row: Row, is_wanted: Mask) -> tuple[FramedKernel, Mask]:
     """Its frame stays zero. It is read in place of a tape or a row that does not exist."""
     kernel = RowKernel(row.width, tuple(np.flatnonzero(is_wanted).tolist()))
     frame = Frame(size=row.width + LINE, cycles=kernel.operands)
-    return RowCrossing(frame, kernel), np.ones(2, dtype=bool)
+    return FramedKernel(kernel, frame), np.ones(2, dtype=bool)
 
 
-def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask]:
+def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[FramedKernel, Mask]:
     """Return how to run the loop for the wanted results, and which arguments that reads."""
     inputs, has_tape = as_nodes(loop.inputs), bool(is_wanted[1])
     is_final_wanted, is_total_wanted = np.split(is_wanted[2:], [loop.carried])
@@ -87,7 +82,7 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
     is_kept = _needed_carried(loop, np.hstack([carried[0], carried[is_final_wanted], terms, row]))
     finals, carried, nexts = carried[is_final_wanted], carried[is_kept], nexts[is_kept]
     roots = np.concatenate([carried, nexts, np.unique(terms), row])
-    plan = planner(loop.graph, roots, batch=1, per_sample=(), terms=terms)
+    plan = planner(loop.graph, roots, terms=terms)
     body, is_left = plan.new_frame(), ~np.isin(terms, plan.accumulated)
     # From here on, these are addresses in the frame.
     inputs, finals, carried, nexts, terms, row = map(
@@ -131,7 +126,7 @@ def _loop(loop: Loop, is_wanted: Mask, planner: Planner) -> tuple[Crossing, Mask
     )
     heap_slots = np.append(body.heap_slots, own + HEAP_SLOT)
     frame = Frame(int(spare[-1]) + 1, kernel.cycles, body.constants, heap_slots)
-    return LoopCrossing(frame, kernel, np.concatenate(lists.parts)), is_read
+    return FramedKernel(kernel, frame, np.concatenate(lists.parts)), is_read
 
 
 def accumulate(graph: Simplified, steps: list[Lowered], terms: Nodes) -> Mask:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..graph import Body, Update
 from .blocks import BodyWriter, ScalarCode, scalar_code
-from .calls import Calls
 from .flat import Mask, Nodes
+from .frames import Calls
 from .schedule import FusedLoop, Scattering, Step
 from .simplify import Simplified
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..graph import BATCH_FOLDS, DOTS, FOLDS, Callee, Op, Scatter, Update
+from ..graph import BATCH_FOLDS, DOTS, FOLDS, Op, Scatter, Update
 from ..llvm.relax import relax
 from .flat import Nodes, is_first, ranges
 from .group import Group
@@ -48,7 +48,7 @@ class Scattering(NamedTuple):
     results: Nodes
 
 
-Step: TypeAlias = "FusedLoop | Scattering | Nodes"  # bare nodes are a run of scalar code and calls
+Step: TypeAlias = "FusedLoop | Scattering | Nodes"  # bare nodes are a run of scalar code
 
 
 def schedule(graph: Simplified, groups: list[Group], in_order: Nodes) -> list[Step]:
@@ -59,8 +59,6 @@ def schedule(graph: Simplified, groups: list[Group], in_order: Nodes) -> list[St
             planner.add_scalars(item)
         elif isinstance(op := graph.op(item.nodes[0]), Scatter):
             planner.add_scatter(op, item.nodes)
-        elif isinstance(op, Callee):
-            planner.add_scalars(item.nodes)
         else:
             planner.add_loop(item)
     return planner.steps
