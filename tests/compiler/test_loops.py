@@ -397,6 +397,43 @@ def test_a_loop_that_does_not_fit_is_unrolled(f):
     check(f, 0.5, 1.5)
 
 
+def test_a_list_whose_length_is_needed_in_one_branch_keeps_its_real_length():
+    def f(x, n):
+        xs = [math.sin(x * i) for i in range(n)]
+        return sum(xs) + (0.0 if x > 1 else max(xs)) + len(xs)
+
+    check(f, (0.5, 3), (1.5, 5), (1.5, 2), most=3)
+
+
+def test_lists_in_a_list_keep_their_real_lengths():
+    def table(x, n):
+        rows = []
+        for i in range(n):
+            rows.append([x * i + j for j in range(n)])
+        return rows
+
+    check(table, (0.5, 2), (0.5, 3), (1.5, 1), most=3)
+
+
+def test_a_loop_sees_what_it_writes_to_the_list_that_it_runs_over():
+    def fixed(x):
+        xs, total = [0.01 * i for i in range(100)], 0.0
+        for y in xs:
+            total += 0.01 * math.sin(total + y)
+            xs[-1] = total if x > 1 else 0.99  # the first call changes nothing
+        return total
+
+    def varying(x, n):
+        xs, total = [math.sin(x * i) for i in range(n)], 0.0
+        for i, y in enumerate(xs):
+            total += i * y
+            xs[-1] = total
+        return total
+
+    check(fixed, 0.5, 1.5)
+    check(varying, (0.5, 4), (1.5, 6), most=2)
+
+
 def test_a_short_loop_and_one_of_independent_turns_stay_unrolled():
     def squares(xs):
         total = 0.0

@@ -40,24 +40,44 @@ def for_loop(
     """`turn(item)` for each item. `alive()` says that no `break` or `return` has come yet."""
     graph, source = current(), Source(turn, assigned, alive)
     if is_lazy(items):
-        items = items.start()
+        lazy = items.start()
         if source.can_roll():
-            return _roll_over(source, items)
-        if alive is None and isinstance(items.length, Symbol) and pad(source, items):
+            return _roll_over(source, lazy)
+        if alive is None and isinstance(lazy.length, Symbol) and pad(source, lazy):
             return None
-        items = map(items.at, range(len(items)))
+        # A list is run over as itself, because the body may change it.
+        is_list = isinstance(items, list)
+        return _unroll(source, iter(items) if is_list else map(lazy.at, range(len(lazy))), False)
     iterator = iter(items)
     remaining = _length_of(iterator) if is_new or iterator is not items else 0
     if remaining > FEWEST_WITH_LOOPS and source.can_roll():
         steps = (lambda: _turn_if_alive(source, item) for item in iterator)  # noqa: B023
         if _is_worth_rolling(graph, source, steps, remaining):
-            rest = _length_of(iterator)
-            rows = items[len(items) - rest :] if type(items) is range else list(iterator)
-            if (lazy := _rows_as_lazy(graph, rows)) is not None:
-                return _roll_over(source, lazy)
-            iterator = iter(rows)
+            return _roll_the_rest(source, items, iterator)
+    return _unroll(source, iterator, remaining > 0)
 
-    spare, start = MOST_AFTER_A_BREAK if remaining and graph.can_merge else 0, len(graph)
+
+def _roll_the_rest(source: Source, items: Any, iterator: Iterator[Any]) -> None:
+    """Roll the turns that `iterator` has left, or unroll them if its items cannot be looked up."""
+    graph = current()
+    copy = graph.choices.group_for(_sequences_behind(iterator))
+    rows = items[len(items) - _length_of(iterator) :] if type(items) is range else list(iterator)
+    if (lazy := _rows_as_lazy(graph, rows)) is not None:
+        _roll_over(source, lazy)
+    else:
+        _unroll(source, iter(rows), True)
+    if not copy.is_current:  # the body has written to a sequence after its items were taken
+        graph.retry(graph.hints.unrolled, source.site)
+
+
+def _unroll(source: Source, iterator: Iterator[Any], may_read_ahead: bool) -> None:
+    """Trace every turn.
+
+    After a `break` that may or may not have come, the next turns are traced as branches, if
+    `may_read_ahead` says that taking their items has no effect.
+    """
+    graph, turn, alive = current(), source.turn, source.alive
+    spare, start = MOST_AFTER_A_BREAK if may_read_ahead and graph.can_merge else 0, len(graph)
     for turns in count():
         if turns == TURNS_TO_JUDGE and alive is None:  # refuse now what would be refused in the end
             graph.check_room((len(graph) - start) * _length_of(iterator) // turns)
@@ -203,6 +223,14 @@ def _length_of(iterator: Any) -> int:
         parts = [x for x in iterator.__reduce__()[1] if type(x) is not int]
         return min(map(_length_of, parts), default=0)
     return length_hint(iterator) if type(iterator) in _SEQUENCE_ITERATORS else 0
+
+
+def _sequences_behind(iterator: Any) -> list[Any]:
+    """The lists and arrays that it takes its items from. Its length must be known."""
+    parts = [x for x in iterator.__reduce__()[1] if type(x) is not int]
+    if type(iterator) in (zip, enumerate):
+        return [sequence for part in parts for sequence in _sequences_behind(part)]
+    return parts
 
 
 _SEQUENCES: tuple[Any, ...] = [], (), range(0), reversed([])

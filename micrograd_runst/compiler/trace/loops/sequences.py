@@ -63,7 +63,8 @@ class Lazy:
         stop = self.length if key.stop is None else self._bound(key.stop)
         # If the slice has any items, a start that is a small constant is in range.
         first = key.start if type(key.start) is int and key.start >= 0 else start
-        return Lazy(_at_least(stop - start, 0), lambda i: self.at(i + first), self.kind)
+        at = self.at  # a slice is a copy, so it keeps these items whatever becomes of the list
+        return Lazy(_at_least(stop - start, 0), lambda i: at(i + first), self.kind)
 
     def _bound(self, index: Any) -> Any:
         index = select(index < 0, _at_least(index + self.length, 0), index)
@@ -104,7 +105,7 @@ class List(list[Any]):
     It can change its class, so every variable that holds it sees when it becomes lazy.
     """
 
-    __slots__ = ("last", "lazy")
+    __slots__ = ("give_up", "guards", "last", "lazy", "path")
     is_plain_list = True
     lazy: Any
     last: list[Any]
@@ -113,6 +114,7 @@ class List(list[Any]):
         # Code written in C may read a list's storage directly, and then finds only this.
         list.__setitem__(self, slice(None), [Unusable(give_up)])
         self.__class__, self.lazy, self.last = kind, lazy, []
+        self.give_up, self.guards, self.path = give_up, current().guards, current().path
 
     def be_plain(self, items: list[Any]) -> None:
         self.__class__ = List
@@ -134,6 +136,19 @@ class LazyList(List):
 
     def __radd__(self, other: Any) -> Any:
         return other + list(self)
+
+    def fix_length(self) -> None:
+        """Become a plain list of the example's length, and guard that length.
+
+        The list stays plain for the rest of the trace. A guard that is made in a later branch or
+        loop body would hold only in there, so then the loop that made the list is unrolled.
+        """
+        graph, lazy, give_up = current(), self.lazy, self.give_up
+        is_elsewhere = graph.guards is not self.guards or graph.path not in (None, self.path)
+        if is_elsewhere and isinstance(lazy.length, Symbol):
+            give_up()
+        self.be_plain(list(lazy))
+        lazy.at = lambda _: give_up()  # a loop that is running over it would miss any write
 
 
 class AppendOnly(List):
@@ -158,7 +173,7 @@ class AppendOnly(List):
 
 def _when_plain(name: str) -> Callable[..., Any]:
     def method(self: LazyList, *args: Any, **kwargs: Any) -> Any:
-        self.be_plain(list(self.lazy))
+        self.fix_length()
         return getattr(self, name)(*args, **kwargs)
 
     return method
