@@ -24,13 +24,16 @@ Comprehension = Callable[[Any], Iterable[Any]]
 
 
 def _may_roll(items: Any, has_calls: bool) -> bool:
-    """Without a call there is no inner loop, so only the count could make it worth rolling."""
+    """Whether to trace a comprehension as a loop, which is slower than running it as it is.
+
+    One that calls no function has no inner loop, so only its length could make it worth rolling.
+    """
     is_huge = type(items) is range and len(items) > LONGEST_UNROLLED_RANGE
     return has_calls or is_huge or is_lazy(items)
 
 
 def collect(comprehension: Comprehension, items: Any, has_calls: bool) -> Any:
-    """`[... for item in items]`"""
+    """Trace `[... for item in items]`. `has_calls` says whether the expression calls a function."""
     if not _may_roll(items, has_calls):
         return new(comprehension(items))
     results = new(List())
@@ -45,6 +48,7 @@ def collect(comprehension: Comprehension, items: Any, has_calls: bool) -> Any:
 
 
 def is_a_sum(function: Any) -> bool:
+    """Whether `function` is the tracer's replacement for `sum` or `mg.sum`."""
     return getattr(function, "func", None) is total or function is total
 
 
@@ -56,7 +60,11 @@ def sum_over(
     are_pairs: bool,
     *start: Any,
 ) -> Any:
-    """`function(... for item in items)`. If `are_pairs`, each term comes as its two factors."""
+    """Trace `function(... for item in items)`, as a loop if the function is a sum.
+
+    If `are_pairs`, each term is a product and comes as its two factors, so that the whole can
+    become a dot product.
+    """
 
     def terms(items: Any) -> Iterable[Any]:
         return (a * b for a, b in comprehension(items)) if are_pairs else comprehension(items)
@@ -70,7 +78,7 @@ def sum_over(
 
 
 def total(original: Callable[..., Any], items: Any, /, *start: Any, **named: Any) -> Any:
-    """The overload of `sum` and of `mg.sum`."""
+    """Replace `sum` and `mg.sum` in traced code, so that a lazy sequence is added up by a loop."""
     if not (is_lazy(items) and _takes(original, start)) or named:
         return original(items, *start, **named)
     if type(items) is LazyList and isinstance(items.lazy, Padded):
@@ -79,10 +87,15 @@ def total(original: Callable[..., Any], items: Any, /, *start: Any, **named: Any
 
 
 def _takes(original: Callable[..., Any], start: tuple[Any, ...]) -> bool:
+    """Whether `start` can be the sum's first term: `sum` takes one, and `mg.sum` takes none."""
     return len(start) <= (original is not reductions.sum)
 
 
-def _added_up(terms: Comprehension, items: Any, source: Any, result: Any = 0) -> Any:
+def _added_up(
+    terms: Comprehension, items: Any, source: Comprehension | None, result: Any = 0
+) -> Any:
+    """Add the terms to `result` in a loop. The function `source` identifies it in later traces."""
+
     def turn(item: Any) -> None:
         nonlocal result
         for term in terms([item]):

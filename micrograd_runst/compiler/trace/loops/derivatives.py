@@ -1,13 +1,13 @@
-"""A rolled loop as one node of a graph of Values.
+"""Make a rolled loop one node in a graph of Values, and differentiate it.
 
-The derivative of a loop is another loop, and its body is found by the engine's own sweeps over the
-Values of one turn. So there are no rules of calculus here.
+The derivative of a loop is another loop. Its body is found by running the engine's own forward or
+backward pass over the Values of one turn, so there are no rules of calculus here.
 
 - Forward, the new loop carries a tangent beside each carried number.
 - Backward, it runs through the turns in reverse and carries gradients. It reads each turn's
   carried numbers from the tape, and works out the rest of that turn again.
 
-The new loops are made by the same `run`, so they can be differentiated in their turn.
+The new loops are made by the same function, `run`, so they too can be differentiated.
 """
 
 from __future__ import annotations
@@ -38,31 +38,36 @@ _slopes_as_values = partial(slopes_as_values, lambda node: node._rule is not CON
 class Body(NamedTuple):
     """One turn, as a function of its placeholders. Each item is a number or a Value."""
 
-    starts: list[Any]  # of the carried numbers. The first says whether a turn runs
-    placeholders: list[Any]
-    nexts: list[Any]
-    terms: list[Any]  # which are added up over all turns
-    row: list[Any]  # which goes on the tape
+    # These three have an item for each carried number. The first number says whether a turn runs.
+    starts: list[Any]  # before the first turn
+    placeholders: list[Any]  # at the start of a turn
+    nexts: list[Any]  # at the end of that turn
+
+    terms: list[Any]  # each of these is added up over all turns
+    row: list[Any]  # what the turn writes to the tape
     counters: Counters
     give_up: Callable[[], NoReturn]
 
 
 class Outcome(NamedTuple):
+    """What a rolled loop gives when it has run."""
+
     turns: Symbol
     tape: Tape
-    finals: list[Any]
-    totals: list[Any]
+    finals: list[Any]  # the carried numbers after the last turn
+    totals: list[Any]  # the sum of each of the body's terms
     varying: set[int]  # the nodes of the body
 
 
 def placeholder(start: Any) -> Any:
-    """A new number for a body to start from. In the example, it is that of the first turn."""
+    """Make a node for a carried number. In the example it has the first turn's number, `start`."""
     graph = current()
     (node,) = graph.leaves("copy", 1, (node_of(graph, data_of(start)),))
     return Value(Symbol(graph, node)) if isinstance(start, Value) else Symbol(graph, node)
 
 
 def run(body: Body) -> Outcome:
+    """Add a loop with this body to the graph, and a node for its derivatives if it has Values."""
     graph = current()
 
     def nodes(items: Sequence[Any]) -> list[int]:
@@ -71,7 +76,7 @@ def run(body: Body) -> Outcome:
     placeholders, outputs = nodes(body.placeholders), nodes([*body.nexts, *body.terms, *body.row])
     varying = nodes_that_vary(graph, placeholders)
     node = _LoopNode(body, varying)
-    # The tape also keeps what each turn started from, as far as the turn has any use for it.
+    # For the backward pass, the tape also keeps the carried numbers that each turn reads.
     used = {x for each in varying for x in graph.arguments[each]}.union(outputs)
     node.saved = [
         i for i, x in enumerate(body.placeholders) if placeholders[i] in used or id(x) in node.used
@@ -95,9 +100,10 @@ def run(body: Body) -> Outcome:
 
 
 class _LoopNode(Operation):
-    """Its operands are the Values among the starts, and then those from outside that the body uses.
+    """A rolled loop, as the engine sees it.
 
-    Its results are the tape, the final carried numbers, and the totals.
+    Its operands are the Values that the carried numbers start from, and then the Values from
+    outside that the body uses. Its results are the tape, the final carried numbers, and the totals.
     """
 
     saved: list[int]  # the carried numbers that are on the tape, after the row
@@ -129,13 +135,14 @@ class _LoopNode(Operation):
         self.slopes = list(map(ToOperand, range(len(self.operands))))
 
     def pull_back(self, found: dict[int, Any], as_values: bool) -> list[Any]:
+        """Run the backward loop. `found` has the gradients of the results, by position."""
         body, graph, count = self.body, current(), len(self.body.placeholders)
         as_values = as_values or holds_values(found.values())
         keep = _as_it_is if as_values else data_of
         running, turn = placeholder(True), placeholder(0).of_kind(int)
         back = self.turns - 1 - turn  # the forward turn that this one undoes
 
-        # What each output of that turn is worth to the result.
+        # The gradient of each output of that turn seeds a backward pass through the body.
         moving = [i for i in self.carried if i in self.saved or 1 + i in found]
         last = [found.get(1 + i, 0.0) for i in moving]
         last = list(map(to_value, last)) if as_values else last
@@ -144,9 +151,9 @@ class _LoopNode(Operation):
         seeds += [(x, found[i]) for i, x in enumerate(body.terms, 1 + count) if i in found]
         on_tape = [*body.row, *(body.placeholders[i] for i in self.saved)]
         seeds += [(on_tape[i], x) for i, x in found.get(0, TapeGradient()).at(back, as_values)]
-        outputs, worths = zip(*((x, worth) for x, worth in seeds if isinstance(x, Value)))
+        outputs, seed_gradients = zip(*((x, seed) for x, seed in seeds if isinstance(x, Value)))
         with setting(recording, True):
-            root = record_wide(0.0, _SEEDS, outputs, worths)
+            root = record_wide(0.0, _SEEDS, outputs, seed_gradients)
         inputs = [body.placeholders[i] for i in moving]
         slopes_of = _slopes_as_values if as_values else local_slopes
         order = topological_order(root, set(self.outside))
@@ -197,6 +204,7 @@ class _LoopNode(Operation):
         ]
 
     def push(self, found: dict[int, Any], as_values: bool) -> dict[int, Any]:
+        """Run the loop again with tangents. `found` has those of the operands, by position."""
         body, count = self.body, len(self.body.placeholders)
         as_values = as_values or holds_values(found.values())
         keep = _as_it_is if as_values else data_of
@@ -236,7 +244,7 @@ class _LoopNode(Operation):
         return results
 
     def _moving(self, firsts: dict[int, Any], direction: dict[Value, Any]) -> list[int]:
-        """The carried numbers that have a tangent in any turn."""
+        """The positions of the carried numbers that have a tangent in at least one turn."""
         moving, reached = set(firsts), set(direction)
         while True:
             reached.update(self.body.placeholders[i] for i in moving)

@@ -1,13 +1,13 @@
 """Run a `for` or a `while`, and choose whether to roll it.
 
 A loop is rolled if only the compiled code will know how many turns it has. If the count is fixed,
-unrolling is often better, because the passes then find vectors and matrix products among the
-turns. So such a loop is rolled only if it is long and each turn needs the last, or if it is huge.
+unrolling is often better, because the compiler's later passes then find vectors and matrix products
+among the turns. So such a loop is rolled only in the cases that are listed below.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count, islice
 from operator import length_hint
 from typing import Any
@@ -21,24 +21,28 @@ from ..lookups import Table
 from ..recording import Recording, Region, current
 from ..symbol import Symbol
 from .padding import pad
-from .rolling import Source, roll
+from .rolling import Hook, UserLoop, roll
 from .sequences import Lazy, as_lazy, is_lazy
 
-FEWEST_ROLLED = 64  # turns that depend on each other
-HUGE = 400_000  # nodes
-TURNS_TO_JUDGE = 1_000
-FEWEST_WITH_LOOPS = 4  # turns, if each holds a rolled loop
-MOST_AFTER_A_BREAK = 64  # turns that are unrolled after a `break` or `return` that may have come
-FEWEST_ROLLED_AFTER_A_BREAK = 16
+# A loop of a fixed count is rolled in any of these cases:
+FEWEST_ROLLED = 64  # it has this many turns, and each depends on the one before
+FEWEST_ROLLED_AFTER_A_BREAK = 16  # it has this many, and a computed condition may end it early
+FEWEST_WITH_LOOPS = 4  # it has more than this many, and each holds a rolled loop
+HUGE = 400_000  # unrolled, it would have this many nodes
 
-Hook = Callable[..., Any]
+# While a loop is unrolled:
+TURNS_TO_JUDGE = 1_000  # after this many turns, estimate whether the rest will fit in the graph
+MOST_AFTER_A_BREAK = 64  # trace this many turns after a `break` or `return` that may have come
 
 
 def for_loop(
     items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None, is_new: bool = True
 ) -> None:
-    """`turn(item)` for each item. `alive()` says that no `break` or `return` has come yet."""
-    graph, source = current(), Source(turn, assigned, alive)
+    """Trace a `for` over `items`. `UserLoop` explains `turn`, `assigned` and `alive`.
+
+    `is_new` says that no other code holds the iterator, so that its items may be taken early.
+    """
+    graph, source = current(), UserLoop(turn, assigned, alive)
     if is_lazy(items):
         lazy = items.start()
         if source.can_roll():
@@ -57,7 +61,7 @@ def for_loop(
     return _unroll(source, iterator, remaining > 0)
 
 
-def _roll_the_rest(source: Source, items: Any, iterator: Iterator[Any]) -> None:
+def _roll_the_rest(source: UserLoop, items: Any, iterator: Iterator[Any]) -> None:
     """Roll the turns that `iterator` has left, or unroll them if its items cannot be looked up."""
     graph = current()
     copy = graph.choices.group_for(_sequences_behind(iterator))
@@ -70,7 +74,7 @@ def _roll_the_rest(source: Source, items: Any, iterator: Iterator[Any]) -> None:
         graph.retry(graph.hints.unrolled, source.site)
 
 
-def _unroll(source: Source, iterator: Iterator[Any], may_read_ahead: bool) -> None:
+def _unroll(source: UserLoop, iterator: Iterator[Any], may_read_ahead: bool) -> None:
     """Trace every turn.
 
     After a `break` that may or may not have come, the next turns are traced as branches, if
@@ -79,7 +83,7 @@ def _unroll(source: Source, iterator: Iterator[Any], may_read_ahead: bool) -> No
     graph, turn, alive = current(), source.turn, source.alive
     spare, start = MOST_AFTER_A_BREAK if may_read_ahead and graph.can_merge else 0, len(graph)
     for turns in count():
-        if turns == TURNS_TO_JUDGE and alive is None:  # refuse now what would be refused in the end
+        if turns == TURNS_TO_JUDGE and alive is None:  # if it will not fit, refuse early
             graph.check_room((len(graph) - start) * _length_of(iterator) // turns)
         if isinstance(is_alive := alive is None or truth(alive()), Symbol):
             spare -= 1
@@ -92,13 +96,16 @@ def _unroll(source: Source, iterator: Iterator[Any], may_read_ahead: bool) -> No
         turn(item) if alive is None else _turn_if_alive(source, item)
 
 
-def _turn_if_alive(source: Source, item: Any) -> bool:
+def _turn_if_alive(source: UserLoop, item: Any) -> bool:
+    """Run a turn unless a jump has ended the loop. Say whether another turn may follow."""
     is_alive = source.alive is None or truth(source.alive())
     branch(is_alive, lambda: source.turn(item), lambda: None, source.assigned)
     return source.alive is None or truth(source.alive()) is not False
 
 
-def _roll_over(source: Source, items: Lazy) -> None:
+def _roll_over(source: UserLoop, items: Lazy) -> None:
+    """Roll a `for` over a lazy sequence."""
+
     def goes_on(turns: Any) -> Any:
         has_more = turns < items.length
         return has_more if source.alive is None else truth(source.alive()) & has_more
@@ -111,7 +118,8 @@ def _roll_over(source: Source, items: Lazy) -> None:
 
 
 def while_loop(test: Hook, turn: Hook, assigned: Hook, alive: Hook | None) -> None:
-    graph, source = current(), Source(turn, assigned, alive, test)
+    """Trace a `while`. It is unrolled until its condition is computed, or it proves to be long."""
+    graph, source = current(), UserLoop(turn, assigned, alive, test)
 
     def goes_on() -> Any:
         if alive is None:
@@ -147,8 +155,15 @@ def while_loop(test: Hook, turn: Hook, assigned: Hook, alive: Hook | None) -> No
         condition = step()
 
 
-def _is_worth_rolling(graph: Recording, source: Source, steps: Iterator[Hook], turns: int) -> bool:
-    """Unroll the first turns, and judge by them. Each step runs one, and says whether to go on."""
+def _is_worth_rolling(
+    graph: Recording, source: UserLoop, steps: Iterator[Hook], turns: int
+) -> bool:
+    """Unroll up to three turns, and judge by them whether to roll a loop of this many `turns`.
+
+    Each of the `steps` runs one turn, and says whether the loop may go on. The first turn shows the
+    size of the body. The next two show whether turns write to the same places, and whether each
+    needs the one before.
+    """
     start, loops = len(graph), len(graph.loops)
     if not all(step() for step in islice(steps, 1)):
         return False
@@ -170,9 +185,9 @@ def _is_worth_rolling(graph: Recording, source: Source, steps: Iterator[Hook], t
 
 
 class _Trial(Region):
-    """One unrolled turn, and what it did."""
+    """One unrolled turn, with the nodes that it made and the places that it wrote to."""
 
-    def __init__(self, graph: Recording, source: Source) -> None:
+    def __init__(self, graph: Recording, source: UserLoop) -> None:
         super().__init__()
         self._graph, self._source, self.has_effects = graph, source, False
 
@@ -192,7 +207,11 @@ class _Trial(Region):
             self.stop, self.after = len(graph), self.contents()
 
     def targets(self, other: _Trial) -> set[object]:
-        """The places that it wrote to, in Values, and in the objects that both turns wrote to."""
+        """The places that this turn wrote to.
+
+        An array that the `other` turn did not write to is left out, since it is probably a
+        temporary.
+        """
         holders = {id(place.holder) for place, _ in other.before.values()}
         places = (place for place, _ in self.before.values())
         return {
@@ -200,7 +219,10 @@ class _Trial(Region):
         }
 
     def depends_on(self, earlier: _Trial) -> bool:
-        """Whether it did more with the earlier turn's results than add to them."""
+        """Whether this turn used the earlier turn's results for more than a running total.
+
+        A running total does not count, because an unrolled sum can be vectorised.
+        """
         contents = [x for x in earlier.after.values() if not is_lazy(x)]
         numbers = (data_of(leaf) for content in contents for leaf in leaves(content))
         carried = {x.node for x in numbers if isinstance(x, Symbol) and x.node >= earlier.start}
@@ -218,7 +240,7 @@ def _is_temporary(holder: Any) -> bool:
 
 
 def _length_of(iterator: Any) -> int:
-    """How many items are left, if taking them early has no effect. Otherwise 0."""
+    """How many items the iterator has left, or 0 if taking them early could have an effect."""
     if type(iterator) in (zip, enumerate):
         parts = [x for x in iterator.__reduce__()[1] if type(x) is not int]
         return min(map(_length_of, parts), default=0)
@@ -238,7 +260,10 @@ _SEQUENCE_ITERATORS = {type(iter(x)) for x in (*_SEQUENCES, np.zeros(0))}
 
 
 def _rows_as_lazy(graph: Recording, rows: Any) -> Lazy | None:
-    """Tuples are looked up part by part, since the parts of a `zip` may differ in shape."""
+    """A lazy view of a loop's items, or None if they cannot be looked up by a computed index.
+
+    Tuples are looked up part by part, since the parts of a `zip` may differ in shape.
+    """
     if type(rows) is range or not rows:
         return as_lazy(rows) if rows else None
     if set(map(type, rows)) == {tuple} and len(set(map(len, rows))) == 1:

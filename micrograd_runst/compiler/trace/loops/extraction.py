@@ -12,6 +12,7 @@ from ...graph import Graph, Loop
 
 
 def nodes_that_vary(graph: Graph, placeholders: Sequence[int]) -> set[int]:
+    """The placeholders and the nodes that depend on them, which may differ from turn to turn."""
     varying, arguments = set(placeholders), graph.arguments
     for node in range(min(placeholders), len(graph)):
         if not varying.isdisjoint(arguments[node]):
@@ -22,7 +23,11 @@ def nodes_that_vary(graph: Graph, placeholders: Sequence[int]) -> set[int]:
 def extract(
     graph: Graph, placeholders: list[int], outputs: list[int], summed: int, varying: set[int]
 ) -> tuple[Loop, list[int]]:
-    """The loop, and the nodes of its invariants."""
+    """Copy the body into a `Loop`. Return it, and the nodes to pass to it as its invariants.
+
+    The `outputs` of a turn are the next carried numbers, then the `summed` numbers that are added
+    up over all turns, and then the row for the tape.
+    """
     body = Graph()
     moved = dict(zip(placeholders, body.inputs(len(placeholders))))
     needed, waiting = set(moved), list(outputs)

@@ -1,14 +1,15 @@
-"""A short loop of varying count that cannot be rolled, such as one whose body grows with each turn.
+"""Unroll a short loop of varying count so that one program serves many counts.
 
-It is unrolled to a round number of turns, and the turns past the real count are given no weight.
-So one program serves every count up to that number, as if the user had padded the data by hand.
+This is for a loop that cannot be rolled, such as attention over a growing list of keys. It is
+unrolled to a round number of turns, and the turns past the real count are given no weight, as if
+the user had padded the data by hand.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from ....core.nodes import data_of, local_slopes
 from ....engine import Value, topological_order
@@ -19,23 +20,25 @@ from ..merging import Undecided, is_number, merge_now, term_added
 from ..places import Place
 from ..recording import Recording, Region, current
 from ..symbol import Symbol
-from .rolling import Source
+from .rolling import UserLoop
 from .sequences import Lazy, LazyList, List
 
 FEWEST_TURNS, MOST_TURNS = 16, 64
 
 
 class _Padding(Region):
+    """The turns of a padded loop. If one has an effect that cannot be undone, it gives up."""
+
     def __init__(self, site: object) -> None:
         super().__init__()
         self.site = site
 
-    def meet_effect(self, graph: Recording) -> None:
+    def meet_effect(self, graph: Recording) -> NoReturn:
         graph.retry(graph.hints.unrolled, self.site)
 
 
-def pad(source: Source, items: Lazy) -> bool:
-    """Run the loop, if it can be padded."""
+def pad(source: UserLoop, items: Lazy) -> bool:
+    """Trace the loop with padding and return True, or else do nothing and return False."""
     graph, count, region = current(), items.length, _Padding((source.site, "padded"))
     if region.site in graph.hints.unrolled or not graph.can_merge:
         return False
@@ -77,6 +80,7 @@ def pad(source: Source, items: Lazy) -> bool:
 
 
 def _after_the_last_turn(contents: list[Any], count: Symbol) -> Any:
+    """Select what a place holds after `count` turns, from what it held after each turn."""
     terms = list(map(term_added, contents, contents[1:]))
     if all(term is not None for term in terms):
         return contents[0] + _weighted_sum(terms, [count > i for i in range(1, len(contents))])
@@ -86,7 +90,10 @@ def _after_the_last_turn(contents: list[Any], count: Symbol) -> Any:
     return result
 
 
-def _pad_list(place: Place, tails: list[list[Any]], count: Symbol, give_up: Any) -> None:
+def _pad_list(
+    place: Place, tails: list[list[Any]], count: Symbol, give_up: Callable[[], NoReturn]
+) -> None:
+    """Cut a list to what `count` turns appended. `tails` has all its new items after each turn."""
     items, each = place.holder, len(tails[0])
     if type(items) is not List or any(len(tail) != each * n for n, tail in enumerate(tails, 1)):
         give_up()
@@ -94,7 +101,7 @@ def _pad_list(place: Place, tails: list[list[Any]], count: Symbol, give_up: Any)
 
 
 class Padded(Lazy):
-    """The first `length` of the items."""
+    """A lazy sequence of the first `length` items of a list. The others are padding."""
 
     def __init__(self, items: list[Any], length: Symbol) -> None:
         super().__init__(length, lambda i: look_up(items, i) if isinstance(i, Symbol) else items[i])
@@ -109,7 +116,11 @@ class Padded(Lazy):
 
 
 def _weighted_sum(terms: Sequence[Any], are_real: list[Symbol]) -> Any:
-    """A weight of 0 is much quicker than a mask, but is right only while all slopes are finite."""
+    """Add up the terms, with those of the padding multiplied by 0.
+
+    Multiplying is much quicker than selecting, but 0 times infinity is NaN. So a guard checks that
+    all the terms and their slopes are finite.
+    """
     graph, seen = current(), set[Value]()
     nodes = (x for term in terms if isinstance(term, Value) for x in topological_order(term, seen))
     numbers = {id(x): x for node in nodes for x in local_slopes(node)}

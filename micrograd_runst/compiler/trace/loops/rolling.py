@@ -1,12 +1,10 @@
 """Trace the body of a loop once, so that it stands for every turn.
 
-    for _ in range(n):              x is *carried* from one turn to the next
-        x = x + h * f(x)            h is an *invariant*
-        xs.append(x)                xs gets a row of the loop's *tape* on each turn
-
-Each carried number is replaced by a *placeholder*, the body runs, and all that it wrote is put
-back. That may show that more is carried than was thought, or that a float becomes a Value. Then the
-body runs again, until what comes out of a turn has the same form as what goes in.
+Each carried number is replaced by a placeholder, the body runs, and everything that it wrote to is
+restored. That run may show that more is carried than was thought, or that a float becomes a Value.
+The body then runs again, until the numbers that come out of a turn have the same types as those
+that go in. The last run becomes the `Loop` operation, and its results are assigned to the user's
+variables.
 """
 
 from __future__ import annotations
@@ -38,14 +36,24 @@ from .derivatives import Body, placeholder, run
 from .sequences import AppendOnly, Lazy, LazyList, List
 from .tapes import Tape
 
-MOST_ATTEMPTS = 8
-LONGEST_UNSTACKED = 5_000  # rows of a tape that are read into a plain list at once
+MOST_ATTEMPTS = 8  # runs of the body, to find out what it carries
+LONGEST_PLAIN_LIST = 5_000  # after a fixed count of more turns, an appended list is lazy
+
+Hook = Callable[..., Any]  # a function that the rewriter has made of a part of the user's loop
 
 
-class Source:
-    """A loop in the traced code, as the rewriter hands it over."""
+class UserLoop:
+    """A loop in the traced code, which the rewriter has split into functions.
 
-    def __init__(self, turn: Any, assigned: Any, alive: Any, test: Any = None) -> None:
+    - `turn` runs the body. For a `for`, it takes the item.
+    - `assigned` has in its closure the variables that the body assigns.
+    - `alive` says whether no `break` or `return` has come yet. Without jumps, it is None.
+    - `test` gives the condition of a `while`.
+    """
+
+    def __init__(
+        self, turn: Hook, assigned: Hook, alive: Hook | None, test: Hook | None = None
+    ) -> None:
         self.turn, self.assigned, self.alive, self.test = turn, assigned, alive, test
 
     @cached_property
@@ -54,7 +62,7 @@ class Source:
 
     @cached_property
     def site(self) -> object:
-        """The same for this loop in every trace."""
+        """A key that identifies this loop, and is the same in every trace."""
         function = getattr(self.turn, "__wrapped__", self.turn)
         return users_line() if function is None else function.__code__
 
@@ -63,36 +71,38 @@ class Source:
         return graph.can_roll and not (graph.hints.unrolled and self.site in graph.hints.unrolled)
 
 
-class Form(NamedTuple):
-    """What one number is, in every turn."""
+class NumberType(NamedTuple):
+    """The type of one number that a loop carries or appends, wide enough for every turn."""
 
     kind: type
     is_value: bool
-    may_be_plain: bool  # though it is a Value here, a plain call may have a plain number
+    may_be_plain: bool  # the trace has a Value, but the plain call may have a plain number
 
     @classmethod
-    def of(cls, leaf: Any) -> Form:
+    def of(cls, leaf: Any) -> NumberType:
         is_value = isinstance(leaf, Value)
         may_be_plain = is_value and current().choices.is_value(leaf) is not True
         return cls(float if is_value else kind_of(leaf), is_value, may_be_plain)
 
-    def join(self, other: Form) -> Form | None:
+    def join(self, other: NumberType) -> NumberType | None:
+        """The type that can hold numbers of both types, or None if there is none."""
         if self.is_value or other.is_value:
             may_be_plain = (
                 self.may_be_plain or other.may_be_plain or self.is_value != other.is_value
             )
-            return Form(float, True, may_be_plain)
+            return NumberType(float, True, may_be_plain)
         if {self.kind, other.kind} == {float, np.float64}:
-            return Form(np.float64, False, False)
+            return NumberType(np.float64, False, False)
         kind = common_kind(self.kind, other.kind)
-        return None if kind is None else Form(kind, False, False)
+        return None if kind is None else NumberType(kind, False, False)
 
     def encode(self, leaf: Any) -> list[Any]:
-        """The numbers and Values that the loop has to pass on for it."""
+        """What the loop passes on for `leaf`: the number, and perhaps whether it is a Value."""
         flag = [current().choices.is_value(leaf)] if self.may_be_plain else []
         return [to_value(leaf) if self.is_value else leaf, *flag]
 
     def decode(self, numbers: Iterator[Any]) -> Any:
+        """Take from `numbers` what `encode` gave, and rebuild the leaf."""
         leaf = next(numbers)
         if not self.is_value:
             return leaf.of_kind(self.kind)
@@ -100,32 +110,43 @@ class Form(NamedTuple):
         return leaf
 
 
-class Nest:
-    """Some numbers that the loop passes on together: a variable's content, or an appended item."""
+class NestType:
+    """The shape of a variable's content or of an appended item, and the types of its numbers."""
 
     def __init__(self, example: Any) -> None:
-        self.example, self.forms = example, [Form.of(x) for x in _numbers_in(example)]
+        self.example, self.types = example, [NumberType.of(x) for x in _numbers_in(example)]
 
-    def admit(self, other: Any) -> bool | None:
-        """Widen the forms to suit `other` too. Say whether they changed, or None if they cannot."""
+    def widen(self, other: Any) -> bool | None:
+        """Widen the types so that they suit `other` too.
+
+        Return whether they changed, or None if `other` has another shape or no type suits both.
+        """
         if _shape_of(other) != _shape_of(self.example):
             return None
-        before, forms = self.forms, map(Form.of, _numbers_in(other))
-        self.forms = [a.join(b) for a, b in zip(before, forms)]  # type: ignore[misc]
-        return None if None in self.forms else self.forms != before
+        before, types = self.types, map(NumberType.of, _numbers_in(other))
+        self.types = [a.join(b) for a, b in zip(before, types)]  # type: ignore[misc]
+        return None if None in self.types else self.types != before
 
     def encode(self, nest: Any) -> list[Any]:
-        return [x for form, leaf in zip(self.forms, _numbers_in(nest)) for x in form.encode(leaf)]
+        """Flatten a nest of this type into the numbers that the loop passes on."""
+        return [
+            x
+            for number_type, leaf in zip(self.types, _numbers_in(nest))
+            for x in number_type.encode(leaf)
+        ]
 
     def decode(self, numbers: Iterator[Any], note: Callable[[Any, tuple[int, ...]], None]) -> Any:
-        """A nest like the example. `note` is told of each new object, and its place in the nest."""
-        forms = iter(self.forms)
+        """Build a nest like the example from `numbers`.
+
+        `note` is called with each new Value or container, and the indices that lead to it.
+        """
+        types = iter(self.types)
 
         def build(part: Any, path: tuple[int, ...]) -> Any:
             if is_nest(part):
                 new = rebuilt(part, [build(x, (*path, i)) for i, x in enumerate(children(part))])
             else:
-                new = next(forms).decode(numbers) if _is_scalar(part) else part
+                new = next(types).decode(numbers) if _is_scalar(part) else part
             if isinstance(new, (Value, list, dict, np.ndarray)):
                 note(new, path)
             return new
@@ -142,7 +163,10 @@ def _numbers_in(nest: Any) -> list[Any]:
 
 
 def _shape_of(thing: Any) -> object:
-    """Equal for nests that differ only in their numbers. None if one holds other objects."""
+    """A key that is equal for nests which differ only in their numbers.
+
+    It is None if the nest holds an object that a loop cannot carry, such as a function.
+    """
     if is_nest(thing):
         parts = [_shape_of(x) for x in children(thing)]
         return None if None in parts else (outline_of(thing), parts)
@@ -156,9 +180,9 @@ def _at(nest: Any, path: tuple[int, ...]) -> Any:
 
 
 class _Turn(Region):
-    """One run of the body on placeholders."""
+    """One run of the body on placeholders, with a journal of the places that it wrote to."""
 
-    longest_store = 64  # or every turn would carry the whole table
+    longest_store = 64  # `table[i] = x` makes every entry carried, so the table must be small
 
     def __init__(self, graph: Recording, give_up: Callable[[], NoReturn]) -> None:
         super().__init__()
@@ -166,7 +190,8 @@ class _Turn(Region):
         self.running = placeholder(True).of_kind(bool)
         self.counter = placeholder(0).of_kind(int)
         self.placeholders: list[Any] = []
-        self.stand_ins: dict[int, object] = {}  # by id, the place whose placeholders each holds
+        # The objects that were built to hold placeholders: by id, the place where each was put.
+        self.stand_ins: dict[int, object] = {}
         # Once the body has run:
         self.after: dict[object, Any] = {}
         self.goes_on: Any = False
@@ -182,15 +207,22 @@ class _Turn(Region):
 
 
 def roll(
-    source: Source, condition: Any, step: Callable[[Symbol], Any], count: Number | None
+    source: UserLoop, condition: Any, step: Callable[[Symbol], Any], count: Number | None
 ) -> None:
-    """While `condition`: `condition = step(turn)`. `count` is the number of turns, if known."""
+    """Roll the loop `while condition: condition = step(turn)`, in which `turn` counts from 0.
+
+    `count` is the number of turns, if that is known before the loop starts.
+    """
     if condition is not False:
         _Roller(source, step, count).roll(condition)
 
 
 def stacked(items: Lazy) -> tuple[Tape | None, Any]:
-    """A tape with the numbers of each item, unless they hold Values; and an item of that form."""
+    """Write a lazy sequence to a tape, so that compiled code can return it.
+
+    Return the tape, and an item of zeros that shows the shape and the types of a row. Both are None
+    if the items hold anything but computed numbers of a known type.
+    """
     graph = current()
     running, turn = placeholder(True), placeholder(0).of_kind(int)
     guards, graph.guards = graph.guards, {}
@@ -218,7 +250,15 @@ def _zeros_like(nest: Any) -> Any:
 
 
 class _Roller:
-    def __init__(self, source: Source, step: Callable[[Symbol], Any], count: Number | None) -> None:
+    """Rolls one loop. Its dicts and sets of places are keyed by `Place.identity`.
+
+    `places` are all the places that the body is known to write to, and `before` has what they held
+    before the loop. `carried` has the type of each one that passes from turn to turn.
+    """
+
+    def __init__(
+        self, source: UserLoop, step: Callable[[Symbol], Any], count: Number | None
+    ) -> None:
         self.graph = graph = current()
         self.source, self.step, self.count = source, step, count
         self.give_up = partial(graph.retry, graph.hints.unrolled, source.site)
@@ -226,14 +266,17 @@ class _Roller:
         self.places = dict(self.variables)
         self.before = {key: place.get() for key, place in self.places.items()}
         self.carried = {
-            key: Nest(content)
+            key: NestType(content)
             for key, content in self.before.items()
             if not self.places[key].name.startswith(PREFIX) and _shape_of(content) is not None
         }
-        self.kept: set[object] = set()  # places that keep their lists or arrays, which change
-        self.lists: dict[int, List] = {}  # that the body appends to
-        self.lasts: dict[int, list[Any]] = {}  # each one's last item, in a list that is carried
-        self._suspects: _Turn | None = None  # the last run of the body
+        # The places whose list or array is changed in place, so that its entries are carried.
+        self.kept: set[object] = set()
+        # By id, the lists that the body appends to. The last item of each can be carried too, and
+        # is then kept in a list of its own, which gives it a place.
+        self.lists: dict[int, List] = {}
+        self.last_items: dict[int, list[Any]] = {}
+        self._previous_run: _Turn | None = None
         self._is_repeat = False  # whether the next run has the same placeholders as that one
 
     def roll(self, condition: Any) -> None:
@@ -244,6 +287,7 @@ class _Roller:
         self.give_up()
 
     def _run_body(self) -> _Turn:
+        """Run the body on placeholders, with guards of its own, and then undo all its writes."""
         graph, turn = self.graph, _Turn(self.graph, self.give_up)
         saved = graph.guards, graph.checks, graph.decided, graph.path, graph.exactness_guards
         graph.guards, graph.checks, graph.decided, graph.path = {}, [], dict(graph.decided), None
@@ -254,13 +298,13 @@ class _Roller:
             floats = self._put_placeholders(turn)
             for key, items in self.lists.items():
                 items.become(AppendOnly, self.give_up, self.give_up)
-                items.last = self.lasts.get(key, [])  # for `xs.append(xs[-1] + h)`
+                items.last = self.last_items.get(key, [])  # for `xs.append(xs[-1] + h)`
                 turn.note(Place(items, slice(1, None)))
             if may_advance_an_iterator(graph, self.source.turn, self.source.test):
                 self.give_up()
             with standing_for_floats(floats) if floats else nullcontext():
                 turn.goes_on = self.step(turn.counter)
-            for key, last in self.lasts.items():
+            for key, last in self.last_items.items():
                 last[0] = self.lists[key][-1]
             turn.after, turn.guard = turn.contents(), graph.all_guards()
             turn.size = (len(graph) - turn.start) + sum(8 * size for _, size in graph.loops[loops:])
@@ -279,7 +323,10 @@ class _Roller:
         return turn
 
     def _put_placeholders(self, turn: _Turn) -> list[Value]:
-        """Gives the new Values that compare as floats do, as those inside `grad` must."""
+        """Put placeholders in the carried places, and empty the body's other variables.
+
+        Return the new Values that must compare as floats do, like the arguments inside `grad`.
+        """
         floats = []
         for key, place in self.places.items():
             turn.note(place)
@@ -300,6 +347,7 @@ class _Roller:
         return floats
 
     def _note_placeholder(self, turn: _Turn, key: object, new: Any, path: tuple[int, ...]) -> None:
+        """Register an object of placeholders as a stand-in for the one that it replaces."""
         choices, start = self.graph.choices, _at(self.before[key], path)
         turn.stand_ins[id(owner_of(new))] = key
         group = choices.group_for([start])
@@ -316,18 +364,19 @@ class _Roller:
                 self.kept.add(key)
                 del self.carried[key]
             return True
-        has_changed = self._widen_forms(turn)
+        has_changed = self._widen_types(turn)
         has_changed |= self._carry_other_places(turn)
         # An object that each turn makes anew differs between two runs. Any other place is carried.
         unknown = turn.before.keys() - self.places.keys() - {(x, slice) for x in self.lists}
         is_repeat, self._is_repeat = self._is_repeat, not has_changed
-        self._suspects = turn
+        self._previous_run = turn
         return has_changed or bool(unknown and not is_repeat)
 
-    def _widen_forms(self, turn: _Turn) -> bool:
+    def _widen_types(self, turn: _Turn) -> bool:
+        """Widen the carried types to suit what the turn left. Say whether any changed."""
         has_changed = False
         for key, nest in list(self.carried.items()):
-            if (is_wider := nest.admit(turn.after[key])) is None:
+            if (is_wider := nest.widen(turn.after[key])) is None:
                 if key not in self.variables:
                     self.give_up()
                 del self.carried[key]  # what it held before the loop has nothing to do with it
@@ -335,10 +384,17 @@ class _Roller:
         return has_changed
 
     def _carry_other_places(self, turn: _Turn) -> bool:
-        """Attributes, items and lists that the body has written to in two runs."""
+        """Carry the attributes, items and lists that the last two runs both wrote to.
+
+        Say whether there were any new ones.
+        """
         known = len(self.places) + len(self.lists)
         for key, (place, before) in turn.before.items():
-            if key in self.places or self._suspects is None or key not in self._suspects.before:
+            if (
+                key in self.places
+                or self._previous_run is None
+                or key not in self._previous_run.before
+            ):
                 continue
             if isinstance(place.key, slice) and type(place.holder) is List:
                 self._add_list(place.holder, turn.after[key])
@@ -350,22 +406,24 @@ class _Roller:
 
     def _carry(self, place: Place, start: Any) -> None:
         key = place.identity
-        self.places[key], self.before[key], self.carried[key] = place, start, Nest(start)
+        self.places[key], self.before[key], self.carried[key] = place, start, NestType(start)
 
     def _add_list(self, items: List, appended: list[Any]) -> None:
+        """Note a list that the body appends to, and carry its last item if the new ones match."""
         is_new = id(items) not in self.lists and items and appended
         if is_new and _shape_of(items[-1]) == _shape_of(appended[-1]) is not None:
-            self._carry(Place(self.lasts.setdefault(id(items), items[-1:]), 0), items[-1])
+            self._carry(Place(self.last_items.setdefault(id(items), items[-1:]), 0), items[-1])
         self.lists[id(items)] = items
 
     def _finish(self, turn: _Turn, condition: Any) -> None:
+        """Make the `Loop` operation from the last run, and give its results to the user's code."""
         graph, after = self.graph, turn.after
         if any(after[key] is not self.before[key] for key in self.kept):
             self.give_up()
         # A variable that is not carried keeps what the last turn gave it.
         others = self.variables.keys() - self.carried.keys() - self.kept
         last = {
-            key: Nest(after[key])
+            key: NestType(after[key])
             for key in self.variables
             if key in others and _shape_of(after[key])
         }
@@ -374,7 +432,7 @@ class _Roller:
         tails = {key: after[key, slice] for key in self.lists}
         if any(_shape_of(tail) is None for tail in tails.values()):
             self.give_up()
-        rows = {key: Nest(tail) for key, tail in tails.items()}
+        rows = {key: NestType(tail) for key, tail in tails.items()}
 
         goes_on, guards = turn.goes_on, [] if turn.guard is None else [Symbol(graph, turn.guard)]
         if guards:  # a failed guard may have left numbers on which the loop would never end
@@ -420,7 +478,11 @@ class _Roller:
         return [x for key, nest in self.carried.items() for x in nest.encode(contents[key])]
 
     def _may_start(self, condition: Any) -> Any:
-        """Compiled code runs every line, so a loop that a plain call would skip gets no turns."""
+        """The condition for the first turn, which is false if a plain call would skip the loop.
+
+        Compiled code runs both sides of a branch, and goes on after a guard has failed. On such
+        numbers a loop might never end.
+        """
         graph = self.graph
         conditions = [region.running for region in graph.regions if isinstance(region, _Turn)]
         if graph.path is not None:
@@ -434,6 +496,11 @@ class _Roller:
     def _note_result(
         self, has_run: Any, before: Any, after: Any, new: Any, path: tuple[int, ...]
     ) -> None:
+        """Register an object that the loop leaves as a stand-in.
+
+        It stands for the object from the last turn, or for the one from before the loop if no turn
+        ran.
+        """
         choices, start, end = self.graph.choices, _at(before, path), _at(after, path)
         from_the_body = StandIn(object(), None, lambda: [end], self.give_up)
         choices.add(from_the_body)
@@ -448,7 +515,11 @@ class _Roller:
             self.graph.note(self.places[key])
         self.places[key].set(content)
 
-    def _append(self, items: List, nest: Nest, tape: Tape, columns: range, turns: Number) -> None:
+    def _append(
+        self, items: List, nest: NestType, tape: Tape, columns: range, turns: Number
+    ) -> None:
+        """Extend a list with the items on the tape. If they are many or uncounted, it is lazy."""
+
         def note(new: Any, path: tuple[int, ...]) -> None:
             self._note_result(True, nest.example, nest.example, new, path)
 
@@ -465,13 +536,13 @@ class _Roller:
 
         self.graph.note(Place(items, slice(len(items), None)))
         earlier, each = list(items), len(nest.example)
-        is_short = type(turns) is int and turns <= LONGEST_UNSTACKED
+        is_short = type(turns) is int and turns <= LONGEST_PLAIN_LIST
         if is_short or each != 1 or len(earlier) > 8 or id(items) in self._noted_outside():
             items += [item for turn in range(turns) for item in appended_in(turn)]
         else:
             items.become(LazyList, Lazy(len(earlier) + turns, at), self.give_up)
 
     def _noted_outside(self) -> set[int]:
-        """The lists that an enclosing region may have to put back. They cannot become lazy."""
+        """The ids of the lists that an enclosing region may restore. They cannot become lazy."""
         regions = self.graph.regions
         return {x for x in self.lists if regions and x not in regions[-1].made}

@@ -24,14 +24,17 @@ from ..symbol import Symbol, node_of
 
 
 class Lazy:
-    """`kind` is the type that it has in a plain call."""
+    """A sequence that is given by its `length` and by a function, `at`, from an index to an item.
+
+    `kind` is the type that it has in a plain call, such as `list`, `range` or `zip`.
+    """
 
     def __init__(self, length: Number, at: Callable[[Any], Any], kind: type = list) -> None:
         self.length, self.at, self.kind = length, at, kind
         self._is_spent = False
 
     def start(self) -> Lazy:
-        """Itself, for a loop to run over. What stands for an iterator can give its items once."""
+        """Return the sequence for a loop to run over. If it stands for an iterator, only once."""
         if self._is_spent:
             raise TypeError("an iterator is used twice")
         self._is_spent = hasattr(self.kind, "__next__")
@@ -67,6 +70,7 @@ class Lazy:
         return Lazy(_at_least(stop - start, 0), lambda i: at(i + first), self.kind)
 
     def _bound(self, index: Any) -> Any:
+        """Clip one end of a slice to the sequence, as Python does."""
         index = select(index < 0, _at_least(index + self.length, 0), index)
         return _smaller(index, self.length)
 
@@ -102,7 +106,8 @@ class TapeArgument(Lazy):
 class List(list[Any]):
     """A list that traced code has made, and that a loop may append to.
 
-    It can change its class, so every variable that holds it sees when it becomes lazy.
+    It becomes a `LazyList` or an `AppendOnly` by changing its class in place, so that every
+    variable which holds it sees the change.
     """
 
     __slots__ = ("give_up", "guards", "last", "lazy", "path")
@@ -111,6 +116,7 @@ class List(list[Any]):
     last: list[Any]
 
     def become(self, kind: type[List], lazy: Any, give_up: Callable[[], NoReturn]) -> None:
+        """Drop the items and take on another class. Note which guards and path are current."""
         # Code written in C may read a list's storage directly, and then finds only this.
         list.__setitem__(self, slice(None), [Unusable(give_up)])
         self.__class__, self.lazy, self.last = kind, lazy, []
@@ -122,7 +128,7 @@ class List(list[Any]):
 
 
 class LazyList(List):
-    """What a rolled loop has appended. It becomes a plain list as soon as anything needs that."""
+    """A list that a rolled loop has appended to. Any method but indexing makes it a plain list."""
 
     __slots__ = ()
     is_plain_list, kind = False, list
@@ -152,9 +158,11 @@ class LazyList(List):
 
 
 class AppendOnly(List):
-    """A list whose earlier items the trace does not have. `lazy` is called if it needs them.
+    """A list whose earlier items the trace does not have, as in the body of a rolled loop.
 
-    It may know the `last` of them, as a loop does that carries it.
+    Code may append to it, and read back what it has appended. It may also read the item before
+    those, if `last` holds that. Anything else calls `lazy`, which here is a function that ends the
+    trace.
     """
 
     __slots__ = ()
@@ -172,6 +180,8 @@ class AppendOnly(List):
 
 
 def _when_plain(name: str) -> Callable[..., Any]:
+    """A method for `LazyList` that makes the list plain, and then calls the list's own method."""
+
     def method(self: LazyList, *args: Any, **kwargs: Any) -> Any:
         self.fix_length()
         return getattr(self, name)(*args, **kwargs)
@@ -179,6 +189,7 @@ def _when_plain(name: str) -> Callable[..., Any]:
     return method
 
 
+# Replace every other method of a list, so that none of them sees the storage of these two classes.
 _LEFT_ALONE = (
     "__class_getitem__ __doc__ __getattribute__ __getitem__ __hash__ __init__ __new__".split()
 )
@@ -193,7 +204,7 @@ def is_lazy(thing: Any) -> bool:
 
 
 def example_of(thing: Any) -> Any:
-    """Something of the type that `thing` has in a plain call."""
+    """An object of the type that `thing` has in a plain call, for `isinstance` and `type`."""
     if isinstance(thing, List):
         return []
     if not isinstance(thing, Lazy):
@@ -202,7 +213,7 @@ def example_of(thing: Any) -> Any:
 
 
 def as_lazy(items: Any) -> Lazy | None:
-    """A lazy view of a sequence, if all its items are alike and can be looked up."""
+    """A lazy view of a range, list, tuple, array or lazy sequence. For anything else, None."""
     if is_lazy(items):
         return items.start()
     if type(items) is range:
@@ -213,6 +224,7 @@ def as_lazy(items: Any) -> Lazy | None:
 
 
 def _require(condition: Any) -> None:
+    """Check that an index is in range: with a guard if that is computed, and otherwise now."""
     if isinstance(condition, Symbol):
         condition.graph.guard(condition.node)
     elif not condition:

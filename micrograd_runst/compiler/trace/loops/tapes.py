@@ -1,7 +1,8 @@
-"""The rows that a loop has recorded, and how derivatives pass through reading them.
+"""Read the rows of a tape, and pass derivatives through that reading.
 
-A tape's gradient is not stored whole. It is a list of the places where its rows were read, and the
-backward loop of the tape's own loop asks that list for one row on each turn.
+The gradient of a tape would be a table as large as the tape, and is never built. It is kept as a
+list of the reads that contribute to it: a `Point` for a single read, and a `Span` for a loop that
+read one row on each turn. The backward loop asks that list for the gradient of one row at a time.
 """
 
 from __future__ import annotations
@@ -19,16 +20,18 @@ from ..lookups import take
 from ..recording import current
 from ..symbol import Symbol, node_of
 
-# For each placeholder that counts turns: it is `sign * turn + offset`.
+# The placeholders that count turns, by node. Each is `sign * turn + offset`, for its pair here.
 Counters = dict[int, tuple[int, Number]]
 
 
 class Tape(NamedTuple):
-    handle: Any  # a Value, if any column is
+    """The table that a rolled loop has written, with one row for each turn."""
+
+    handle: Any  # the Symbol for the whole tape, or a Value around it if any column holds Values
     are_values: list[bool]  # for each column
 
     def read(self, index: Number, columns: Sequence[int], as_values: bool = True) -> list[Any]:
-        """Some columns of one row. Past either end of the tape they are 0."""
+        """Read some columns of one row. Past either end of the tape they are 0."""
         graph = current()
         if not columns:
             return []
@@ -43,6 +46,8 @@ class Tape(NamedTuple):
 
 
 class _Reading(Operation):
+    """The operation of reading Values from one row of a tape."""
+
     def __init__(self, tape: Tape, index: Number, columns: list[int]) -> None:
         self.operands, self.slopes = (tape.handle,), [ToOperand(0)]
         self.index, self.columns = index, columns
@@ -59,19 +64,25 @@ class _Reading(Operation):
 
 
 class TapeTangent(NamedTuple):
+    """The tangent of a tape, which is a second tape that the forward derivative has written."""
+
     tape: Tape
-    columns: dict[int, int]  # where the tangent of each column that moves is on that tape
+    columns: dict[int, int]  # for each column that has a tangent, the column there that holds it
 
 
 class Point(NamedTuple):
-    """One row was read, and these columns of it have these gradients."""
+    """A part of a tape's gradient: one row was read, and its columns have these gradients."""
 
     row: Number
     gradients: dict[int, Any]
 
 
 class Span(NamedTuple):
-    """A loop read row `sign * turn + offset` on each turn, and left the gradients on its tape."""
+    """A part of a tape's gradient: a loop read row `sign * turn + offset` on each turn.
+
+    That loop's backward pass left the gradients on its own `tape`. `columns` says, for each column
+    that was read, which column there holds its gradient.
+    """
 
     tape: Tape
     sign: int
@@ -80,6 +91,8 @@ class Span(NamedTuple):
 
 
 class TapeGradient(list[Point | Span]):
+    """The gradient of a tape, as a list of its parts. Adding to it extends the list in place."""
+
     def __add__(self, other: Any) -> Any:
         self.extend(other or ())
         return self
@@ -87,7 +100,7 @@ class TapeGradient(list[Point | Span]):
     __radd__ = __iadd__ = __add__
 
     def at(self, index: Symbol, as_values: bool) -> Iterator[tuple[int, Any]]:
-        """The terms of the gradient of this row, each with its column."""
+        """Yield each contribution to the gradient of row `index`, as a column and a number."""
         tables: dict[int, dict[int, Any]] = defaultdict(dict)
         for part in self:
             if isinstance(part, Span):
@@ -110,6 +123,7 @@ class TapeGradient(list[Point | Span]):
 
 
 def holds_values(derivatives: Iterable[Any]) -> bool:
+    """Whether any of these derivatives holds a Value, and so may itself be differentiated."""
     for x in derivatives:
         if isinstance(x, TapeGradient):
             parts = (y.gradients.values() if isinstance(y, Point) else [y.tape.handle] for y in x)
@@ -121,7 +135,7 @@ def holds_values(derivatives: Iterable[Any]) -> bool:
 
 
 def as_linear(index: Number, counters: Counters, varying: set[int]) -> tuple[int, Number] | None:
-    """The sign and the offset of an index that goes up or down by one on each turn."""
+    """Write `index` as `sign * turn + offset` with a sign of 1 or -1, or return None."""
     graph = current()
 
     def of(node: int) -> tuple[int, Number] | None:
