@@ -415,6 +415,24 @@ def test_lists_in_a_list_keep_their_real_lengths():
     check(table, (0.5, 2), (0.5, 3), (1.5, 1), most=3)
 
 
+def test_the_items_of_a_returned_list_may_differ_in_shape():
+    def with_a_heading(x, n):
+        rows = [(x, 2 * x)]
+        for i in range(n):
+            rows.append(x * i)
+        return rows
+
+    def triangle(x, n):
+        rows, row = [], []
+        for i in range(n):
+            row = [*row, x * i]
+            rows.append(row)
+        return rows
+
+    for f in with_a_heading, triangle:
+        check(f, (0.5, 1), (0.5, 3), (1.5, 0), most=3)
+
+
 def test_a_loop_sees_what_it_writes_to_the_list_that_it_runs_over():
     def fixed(x):
         xs, total = [0.01 * i for i in range(100)], 0.0

@@ -217,18 +217,30 @@ def roll(
         _Roller(source, step, count).roll(condition)
 
 
+class _Lookup(Region):
+    """Reading one item of a lazy sequence at a computed index."""
+
+    items_differ = False  # in shape, so that the trace had to settle for one of them
+
+    def meet_decision(self, graph: Recording, node: int) -> None:
+        self.items_differ = True
+
+
 def stacked(items: Lazy) -> tuple[Tape | None, Any]:
     """Write a lazy sequence to a tape, so that compiled code can return it.
 
     Return the tape, and an item of zeros that shows the shape and the types of a row. Both are None
-    if the items hold anything but computed numbers of a known type.
+    if the items differ in shape, or hold anything but computed numbers of a known type.
     """
     graph = current()
     running, turn = placeholder(True), placeholder(0).of_kind(int)
     guards, graph.guards = graph.guards, {}
+    graph.regions.append(lookup := _Lookup())
     numbers = list(leaves(item := items.at(turn)))
+    graph.leave(lookup)
     graph.guards = guards
-    if not all(isinstance(x, Symbol) and x.kind is not IntOrFloat for x in numbers):
+    are_computed = all(isinstance(x, Symbol) and x.kind is not IntOrFloat for x in numbers)
+    if lookup.items_differ or not are_computed:
         return None, None
     nexts = [turn + 1 < items.length, turn + 1]
     finite = [sum(x.of_kind(float) for x in numbers)]
