@@ -137,3 +137,10 @@ def test_mistakes_are_named():
 def test_a_slope_too_large_to_square():
     x = Value(1.0)
     assert mg.explain(x * 1e200, x).causes[0].startswith("Steep")
+
+
+def test_the_dead_relu_that_blocks_every_path_is_the_one_named():
+    network = mg.nn.MLP(3, [4, 4, 1], seed=4)
+    loss = (network([2.0, 3.0, -1.0]) - 1) ** 2
+    cause = str(mg.explain(loss, network.layers[0].neurons[0].w[0])).split("\n\n")[1]
+    assert "layer 0, neuron 0" in cause and "Likewise" not in cause

@@ -82,7 +82,22 @@ def _unconnected(graph: Graph, wrt: Value) -> list[str]:
 
 
 def _blocked_edges(routes: Routes) -> list[Edge]:
-    """The zero slopes at which the gradient stops, on its way back from the root."""
+    """Zero slopes that block every path, met from whichever end has fewer of them."""
+    return min(_blocked_from_the_root(routes), _blocked_from_the_start(routes), key=len)
+
+
+def _blocked_from_the_start(routes: Routes) -> list[Edge]:
+    reached, blocked = {routes.wrt}, []
+    for edge in (edge for edges in routes.edges.values() for edge in edges):
+        node, operand, slope = edge
+        if operand in reached and slope == 0:
+            blocked.append(edge)
+        elif operand in reached:
+            reached.add(node)
+    return blocked
+
+
+def _blocked_from_the_root(routes: Routes) -> list[Edge]:
     reached, blocked = {routes.root}, []
     for node in reversed(routes.edges):
         for edge in routes.edges[node] if node in reached else ():
