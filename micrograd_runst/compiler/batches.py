@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..core.modes import no_grad, recording, setting, shared_generator, warning_is_on
+from ..core.names import walk
 from ..core.nodes import to_value
 from ..engine import CONSTANT, Value, operands
 from .cache import LRUCache
@@ -90,8 +91,9 @@ class PlainBatches:
         def call() -> tuple[int, bool]:
             recording.set(True)
             count, sandbox = self.sample(self.example.tolist()).model_outputs, in_use.get()
-            changed = Snapshot(x.now for x in sandbox.changes())  # type: ignore[union-attr]
-            new = set(changed.values).difference(sandbox.values)  # type: ignore[union-attr]
+            assert sandbox is not None
+            kept = {x for change in sandbox.changes() for at in walk(change.now) for x in at.values}
+            new = kept.difference(sandbox.values)
             return count, any(not operands(x) and x._rule is not CONSTANT for x in new)
 
         count, makes_weights = self.on_a_copy(call)

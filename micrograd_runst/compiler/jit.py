@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial, update_wrapper
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from ..core.modes import inside_derivative, recording
@@ -58,7 +58,7 @@ class Compiled:
             raise TypeError(
                 f"jit needs a function, not a {type(f).__name__}: jit(f), not jit(f(x))."
             )
-        update_wrapper(self, f, updated=())
+        update_wrapper(self, f, updated=["__dict__"] if type(f) is FunctionType else [])
         self.function, self.dtype, self.strict = f, float_type(dtype), strict
         name = getattr(f, "__name__", type(f).__name__)
         self.dispatcher = Dispatcher(name, strict)
@@ -130,9 +130,14 @@ class Compiled:
         if instance is None:
             return self
         # The bound function keeps the instance alive, and so its id.
-        return self._bound.get(id(instance)) or self._bound.put(
-            id(instance), self.wrapping(MethodType(self.function, instance))
-        )
+        return self._bound.get(id(instance)) or self._bound.put(id(instance), self._for(instance))
+
+    def _for(self, instance: object) -> Compiled:
+        """Each instance needs programs of its own, and one budget pays for them all."""
+        bound = self.wrapping(MethodType(self.function, instance))
+        if not self.strict:
+            bound.dispatcher.budget = self.dispatcher.budget
+        return bound
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")

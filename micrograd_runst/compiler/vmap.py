@@ -241,11 +241,8 @@ def _plan(result: Any, trace: Trace, types: dict[int, Any], columns: list[int]) 
     if not all(map(is_number, numbers)):
         return result
     kinds = {types.get(id(x), kind_of(x)) for x in numbers}
-    is_exact = (
-        kinds
-        and all(map(is_whole, kinds))
-        and not any(isinstance(x, Value) for x in leaves(result))
-    )
+    has_own_type = kinds and (all(map(is_whole, kinds)) or kinds == {np.float32})
+    is_exact = has_own_type and not any(isinstance(x, Value) for x in leaves(result))
     if any(not isinstance(x, Symbol) and x != float(x) for x in numbers if is_whole(kind_of(x))):
         raise Unsuited("")
     start = len(columns)

@@ -45,7 +45,8 @@ def test_arguments_and_results_keep_their_structure():
         )
 
     found, matrix, nothing = f(Pair(1, np.float32(2)), {"a": [3, 4]}, np.zeros((2, 3), int))
-    assert found["total"] == 3 and type(found["total"]) is np.float32 and nothing is None
+    assert found["total"] == 3 and type(found["total"]) is type(1 + np.float32(2))
+    assert nothing is None
     assert found["rows"] == [[3, 4], [1]]
     np.testing.assert_array_equal(matrix, np.ones((2, 3)))
     assert f(Pair(1, 2), {"a": []}, np.zeros(0), mode="high", negate=True)[0]["total"] == -2
@@ -114,3 +115,17 @@ def test_the_listing_shows_a_matrix_product_in_plain_sums():
     text = mg.jit(layer).loops(np.ones((20, 30)), np.ones((10, 30)))
     assert "matrix product" in text and "k < 30" in text and "tanh" in text
     assert "scalar code" not in text
+
+
+def test_many_instances_of_a_class_share_one_budget():
+    class Particle:
+        def __init__(self, speed):
+            self.speed = speed
+
+        @mg.jit
+        def distance(self, time):
+            return self.speed * time
+
+    particles = [Particle(float(i)) for i in range(200)]
+    assert [particle.distance(2.0) for particle in particles] == list(range(0, 400, 2))
+    assert 1 < Particle.distance.dispatcher.budget.compiles < 20

@@ -246,7 +246,7 @@ def test_exceptions_are_the_plain_ones_and_leave_the_same_state():
 
 def test_a_function_that_keeps_missing_settles_into_running_plainly():
     fast, rng = mg.jit(lambda xs: sorted(xs)[3]), random.Random(0)
-    with pytest.warns(RuntimeWarning, match="too many different paths") as seen:
+    with pytest.warns(RuntimeWarning, match="for each outcome") as seen:
         for _ in range(300):
             xs = [rng.random() for _ in range(9)]
             assert fast(xs) == sorted(xs)[3]

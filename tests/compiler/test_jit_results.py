@@ -206,3 +206,52 @@ def test_a_changed_label_is_seen():
     before = fast(1.0)
     w.label = "weight"
     assert (before, fast(1.0)) == (0, 6)
+
+
+def test_a_total_that_a_branch_leaves_alone_is_still_the_very_value():
+    z = Value(1.0)
+
+    @mg.jit
+    def overwrite(y):
+        v = z
+        if y > 0:
+            v = v + z
+        v.data = 9.0
+        return v
+
+    assert overwrite(1.0) is not z and z.data == 1
+    assert overwrite(-1.0) is z and z.data == 9
+
+
+def test_a_backward_pass_through_a_steps_loss_reaches_its_other_results():
+    w = Value(2.0)
+
+    @mg.jit(strict=True)
+    def step(x):
+        loss = ((prediction := w * x) - 1) ** 2
+        loss.backward()
+        return loss, prediction
+
+    loss, prediction = step(1.0)
+    (2 * loss).backward()
+    assert prediction.grad == 4
+
+
+def test_two_results_that_are_one_array_stay_one():
+    kept = {"a": np.ones(2)}
+
+    @mg.jit
+    def f(x):
+        b = np.array([x, x])
+        if x > 0:
+            kept["a"] = b
+        if x > 5:
+            b = b * 2
+        return b
+
+    assert [f(x) is kept["a"] for x in (1.0, 2.0, -1.0, 6.0)] == [True, True, False, False]
+
+
+def test_a_remainder_of_zero_has_the_sign_of_the_divisor():
+    remainder = mg.jit(lambda x, y: x % y, strict=True)
+    assert [repr(remainder(x, -x)) for x in (-2.0, 2.0)] == ["0.0", "-0.0"]

@@ -3,6 +3,7 @@
 import collections
 import functools
 import math
+import random
 import types
 
 import numpy as np
@@ -135,3 +136,53 @@ def test_filling_a_cache_is_not_state():
     cache = {}
     f = mg.jit(lambda x: x * cache.setdefault("root", math.sqrt(4)))
     assert (f(1), f(2)) == (2, 4)
+
+
+@pytest.mark.parametrize("others", [0, 100])
+def test_an_objects_attributes_may_be_swapped_or_replaced_all_at_once(others):
+    class Settings:
+        gain = 1.0
+
+    everything = [Settings() for _ in range(others + 1)]
+    everything[0].scratch = 0
+    f = mg.jit(lambda x: x * everything[0].gain)
+    assert f(1.0) == 1
+    del everything[0].scratch
+    everything[0].gain = 5.0
+    assert f(1.0) == 5
+    everything[0].__dict__ = {"gain": 3.0}
+    assert f(1.0) == 3
+
+
+def test_state_keeps_the_kind_of_number_that_the_caller_puts_there():
+    state = [1.0]
+
+    @mg.jit
+    def add(x):
+        state[0] += x
+
+    add(1.0)
+    state[0] = np.float64(1)
+    add(1.0)
+    assert state == [2] and type(state[0]) is np.float64
+
+
+def test_a_write_through_reshape_follows_the_arguments_layout():
+    @mg.jit
+    def mark(a):
+        a.reshape(-1)[1] = 9.0
+
+    by_rows, by_columns = np.zeros((2, 2)), np.zeros((2, 2), order="F")
+    mark(by_rows), mark(by_columns)
+    assert by_rows.sum() == 9 and by_columns.sum() == 0
+
+
+@pytest.mark.filterwarnings("ignore:Cannot compile")
+def test_draws_that_a_test_patches_are_seen(monkeypatch):
+    f = mg.jit(lambda x: x + random.random() + np.random.rand())
+    assert f(0.0) < 2
+    monkeypatch.setattr(np.random, "rand", lambda: 10.0)
+    assert 10 <= f(0.0) < 11
+    monkeypatch.undo()
+    monkeypatch.setattr(random, "random", lambda: 20.0)
+    assert 20 <= f(0.0) < 21

@@ -145,3 +145,16 @@ def test_numbers_are_copied_by_python_where_its_objects_are_not_as_expected(monk
         return model.parameters(), means
 
     check_program(program)
+
+
+def test_a_break_leaves_the_rest_of_a_shared_iterator():
+    def f(x):
+        rest = iter(np.sin(np.arange(100.0)))
+        for _, y in enumerate(rest):
+            x = mg.sin(x + 0.3 * y)
+            if x > 0.9:
+                break
+        return x + next(rest, 0.0)
+
+    fast = mg.jit(f)
+    assert [fast(x) for x in (0.5, 0.8, 0.2)] == pytest.approx([f(x) for x in (0.5, 0.8, 0.2)])

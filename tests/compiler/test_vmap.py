@@ -197,3 +197,7 @@ def test_rows_with_a_while_share_one_program():
     for xs in rows, rows[::-1].tolist():
         np.testing.assert_allclose(f(xs), [x * halved(x) for x in xs])
     assert programs(f.each) <= 2  # for NumPy's floats, and for Python's
+
+
+def test_single_precision_rows_give_single_precision_results():
+    assert mg.vmap(lambda x: x * 2)(np.ones(20, np.float32)).dtype == np.float32

@@ -9,6 +9,7 @@ program makes the same decisions in every run.
 
 from __future__ import annotations
 
+from ..trace.arguments import Flattened
 from ..trace.tracing import Trace
 
 ALLOWANCE = 150e6  # for a few more small programs: about what it takes to load the compiler
@@ -18,11 +19,18 @@ FORGIVEN = 2  # attempts that fail for a reason which the next call may not have
 MISSES_TO_REST = 32  # more than there were hits
 
 SMALLEST_COMPILE, COMPILING_A_NODE, COMPILING_AN_OPERAND = 15e6, 8e3, 2e3
+SMALL_OVERHEAD = 20e3  # on each call: less is not worth running plainly for
 GUESSED_TURNS = 20  # of a `while`
 
 
 def cost_of_compiling(nodes: int, operands: int = 0) -> float:
     return SMALLEST_COMPILE + COMPILING_A_NODE * nodes + COMPILING_AN_OPERAND * operands
+
+
+def cost_of_copying(arguments: Flattened) -> float:
+    """The time to take these arguments apart, and to copy their numbers into a program."""
+    in_arrays = sum(array.size for array in (*arguments.arrays, *arguments.tapes))
+    return 40 * len(arguments.numbers) + 300 * len(arguments.mutables) + in_arrays / 2
 
 
 def plain_time(trace: Trace) -> tuple[float, float]:
@@ -60,10 +68,13 @@ class Budget:
             self._balance -= cost
         self.price = max(cost, 4 * self.price) if has_failed else cost
 
-    def note_plain_call(self) -> None:
-        """If most calls miss, rest, for twice as long each time."""
+    def note_plain_call(self, wasted: float = 0.0) -> None:
+        """If most calls miss, rest, for twice as long each time.
+
+        `wasted` is the time spent only to find out that such a call can never be compiled.
+        """
         self._count_hits()
-        self._excess += 1
+        self._excess += 1 if self.hits else 1 + int(wasted / SMALL_OVERHEAD)
         if self._excess >= MISSES_TO_REST:
             self._excess, self._rests = MISSES_TO_REST // 2, self._rests + 1
             self.rest = MISSES_TO_REST << min(self._rests, 12)

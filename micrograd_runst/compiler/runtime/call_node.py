@@ -69,6 +69,8 @@ class ValueResults:
         self.has_backward = bool(inner) and not is_a_step  # nobody goes back through a step's loss
         if self.has_backward:
             self._trace_backward(inner, order, [candidates[i] for i in self.used])
+        else:
+            self.totals = [i for i, x in enumerate(inner) if x in reached]
         self.outputs += self._gates.values()
         self._slopes = list(map(ToOperand, range(len(self.used))))
         self._outside = [trace.values[i] for i in self.used if i < len(trace.values)]

@@ -26,9 +26,6 @@ WORD = 8
 HEADER = object.__basicsize__  # a count of references comes first in it, and the type last
 SIZE, LIST_ITEMS, FLOAT_NUMBER = HEADER, HEADER + WORD, HEADER
 DOUBLE = Type("double")
-FLOAT_TYPES = frozenset(
-    {float, int, bool, np.float64, np.float32, np.int64}
-)  # that may be copied in
 
 
 @cache
@@ -174,7 +171,10 @@ def _is_float(thing: Register) -> Register:
     return _load(thing + (HEADER - WORD)).equals(id(float))
 
 
-def _copy_in(kind: type, element: str, holder: Register, key: Register, address: Register) -> None:
+def _copy_in(
+    kind: type, element: str, allowed: tuple[type, ...],
+    holder: Register, key: Register, address: Register,
+) -> None:  # fmt: skip
     thing, _ = _find(kind, holder, key)
 
     def store(number: Register) -> None:
@@ -182,7 +182,7 @@ def _copy_in(kind: type, element: str, holder: Register, key: Register, address:
 
     def convert() -> None:  # an int, say
         kind = _load(thing + (HEADER - WORD))
-        _fail_if(reduce(and_, (kind.differs(x) for x in sorted(map(id, FLOAT_TYPES)))))
+        _fail_if(reduce(and_, (kind.differs(id(x)) for x in allowed)))
         store(number := _call("PyFloat_AsDouble", DOUBLE, thing))
         holder.function.when(number.equals(-1.0), lambda: _fail_if(_error(holder.function)))
 
@@ -216,9 +216,17 @@ def _slot_offset(name: str) -> int:
 
 
 def copiers(
-    kind: type, holders: list[Any], keys: Any, memory: np.ndarray, addresses: np.ndarray
+    kind: type,
+    holders: list[Any],
+    keys: Any,
+    memory: np.ndarray,
+    addresses: np.ndarray,
+    allowed: tuple[type, ...],
 ) -> tuple[Callable[[], int], Callable[[], int]]:
-    """Functions that copy in and out. `keys` are indices, a dict's keys, or a slot's name."""
+    """Functions that copy in and out. `keys` are indices, a dict's keys, or a slot's name.
+
+    The one that copies in fails on a number whose type is not `allowed`.
+    """
     words = (
         _ids(keys)
         if kind is dict
@@ -229,6 +237,6 @@ def copiers(
     columns = _ids(holders), words, memory.ctypes.data + addresses * memory.itemsize
     element, alive = "double" if memory.itemsize == 8 else "float", (holders, keys, memory)
     return (
-        _for_rows(columns, alive, _copy_in, kind, element),
+        _for_rows(columns, alive, _copy_in, kind, element, allowed),
         _for_rows(columns, alive, _copy_out, kind, element),
     )

@@ -10,13 +10,14 @@ from typing import Any, Protocol
 from ...core.ndarrays import NotFollowedError
 from ..cache import LRUCache
 from ..graph import TraceError
+from ..trace.arguments import Flattened
 from ..trace.errors import Line, Postponed, Raises, Refusal
 from ..trace.hints import Hints
 from ..trace.places import WHOLE, Change
 from ..trace.snapshot import Snapshot
 from ..trace.state import add_state, can_be_state
 from ..trace.tracing import Job, Trace, trace
-from .budget import Budget, cost_of_compiling, plain_time
+from .budget import SMALL_OVERHEAD, Budget, cost_of_compiling, cost_of_copying, plain_time
 from .caller import MISSED
 from .compiling import announce, compiling
 from .staleness import Staleness
@@ -25,7 +26,6 @@ MOST_KEPT = 128  # structures of arguments
 MOST_PATHS = 16  # for one structure
 MOST_MODES = 3  # programs that are stale, but may be current again, as after model.eval()
 MISSES_TO_SPEAK = 6  # calls that could not be afforded a program, beyond those that had one
-SMALLEST_OVERHEAD = 20e3  # nanoseconds: less is not worth a warning
 
 
 class Code(Protocol):
@@ -96,7 +96,9 @@ class Dispatcher:
             compiling(partial(self._compile, request)) if self._is_worth_a_try(request) else None
         )
         if variant is None or (result := variant.run(request.arguments)) is MISSED:
-            self.budget.note_plain_call()
+            refusal = self._refusals.get(request.key)
+            is_hopeless = type(refusal) is Refusal and isinstance(request.arguments, Flattened)
+            self.budget.note_plain_call(cost_of_copying(request.arguments) if is_hopeless else 0)
             return MISSED
         self.latest = variant
         self.budget.hits += 1
@@ -158,14 +160,20 @@ class Dispatcher:
         traced = trace(job, request.finish)
         staleness, make = Staleness(traced.snapshot, uses_numpy=traced.uses_numpy), traced.finished
         least, most = plain_time(traced)
-        if staleness.cost > most + SMALLEST_OVERHEAD:
+        if staleness.cost > most + SMALL_OVERHEAD:
             name = staleness.largest[1]
             cause = (
                 f"each call would have to check that the large table `{name}` has not changed, "
                 "which takes longer than the call. Pass the rows that it needs as arguments"
             )
             raise traced.snapshot.refusal(cause, name)
-        self.budget.plain_time = max(least - staleness.cost, 0.0)
+        copying = cost_of_copying(traced.flat)
+        if copying > most + SMALL_OVERHEAD and not (self.strict or traced.flat.tapes):
+            raise traced.snapshot.refusal(
+                "each call would have to copy a large argument, which takes longer than the call. "
+                "Pass only the rows that it needs"
+            )
+        self.budget.plain_time = max(least - staleness.cost - copying, 0.0)
         announce(self.name, traced.graph)
         try:
             code = make(staleness)
@@ -212,13 +220,15 @@ def _why_it_keeps_missing(
 ) -> Refusal:
     if current and current[0].first_decision:
         cause = (
-            "it takes too many different paths here, as a sort or a look-up of text can make it. "
-            "Do that outside and pass in the numbers, or compute with max, min and `if`"
+            "it needs another program for each outcome here, as for a sort, a look-up of text or "
+            "a write to a large table. Do that outside, and pass numbers in or return them"
         )
         return Refusal(cause, current[0].first_decision)
     if variants and (changes := variants[0].staleness.changes()):
         name = changes[0].place.name
         cause = f"`{name}` keeps changing between calls. Pass its numbers as an argument"
+        if any(changes[0].before is log for log in variants[0].snapshot.logs):
+            cause = f"`{name}` keeps being replaced by a new list. Empty it with .clear() instead"
         return variants[0].snapshot.refusal(cause, name)
     for thing in (x for x in objects.values() if not isinstance(x, type)):
         return Refusal(

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .budget import Budget
 from .dispatch import Dispatcher
 
 HITS_OF_A_COMMON_LENGTH = 8  # for each program so far
@@ -28,10 +29,14 @@ def _length(argument: Any) -> int:
 
 class Lengths:
     def __init__(self, dispatcher: Dispatcher) -> None:
-        self._hints, self._budget = dispatcher.hints, dispatcher.budget
+        self._hints, self._dispatcher = dispatcher.hints, dispatcher
         self._seen: dict[int, set[int]] = defaultdict(set)
         self._last: list[int] = []
         self._calls_in_a_row, self._has_had_a_free_compile = 0, False
+
+    @property
+    def _budget(self) -> Budget:
+        return self._dispatcher.budget
 
     def note_miss(self, arguments: tuple[Any, ...]) -> bool:
         """There is no program for these arguments. Say whether more lengths are now left open."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextvars import ContextVar
-from operator import is_
+from operator import attrgetter, is_
 from types import CellType
 from typing import Any
 
@@ -114,14 +115,21 @@ class Staleness:
             if watched:
                 things, expected = map(self._name, map(list, zip(*watched)))
                 conditions.append(f"[*map({self._name(read)}, {things})] == {expected}")
+        return conditions + self._unchanged(variables)
+
+    def _unchanged(self, variables: list[tuple[Place, Any]]) -> list[str]:
+        """Conditions that each variable holds the very same object."""
         if len(variables) <= MOST_WRITTEN_OUT:
-            return conditions + [
-                f"{self._read(place, x)} is {self._name(x)}" for place, x in variables
-            ]
-        places, contents = map(self._name, zip(*variables))
+            return [f"{self._read(place, x)} is {self._name(x)}" for place, x in variables]
+        groups: dict[Callable[[Any], Any], list[tuple[Any, Any]]] = defaultdict(list)
+        for place, content in variables:
+            if type(place.holder) is not dict and place.key in _QUICK_READERS:
+                groups[_QUICK_READERS[place.key]].append((place.holder, content))
+            else:
+                groups[Place.get].append((place, content))
         return [
-            *conditions,
-            f"all(map({self._name(is_)}, map({self._name(Place.get)}, {places}), {contents}))",
+            "all(map({}, map({}, {}), {}))".format(*map(self._name, (is_, read, *zip(*pairs))))
+            for read, pairs in groups.items()
         ]
 
     def _read(self, place: Place, content: Any) -> str:
@@ -129,12 +137,15 @@ class Staleness:
         holder, key, _ = place
         if type(holder) is dict or isinstance(holder, type):
             return f"{self._name(attributes_of(holder).get)}({self._name(key)}, MISSING)"
-        if content is not MISSING and (type(holder) is CellType or key in _OF_FUNCTIONS):
+        if content is not MISSING and (type(holder) is CellType or key in _QUICK_READERS):
             return f"{self._name(holder)}.{key}"
         return f"{self._name(place.get)}()"
 
 
-_OF_FUNCTIONS = ("__code__", "__defaults__", "__kwdefaults__", "__class__")
+_QUICK_READERS = {
+    key: attrgetter(key)
+    for key in ("__code__", "__defaults__", "__kwdefaults__", "__class__", "__dict__")
+}
 
 
 def _numpy_raises() -> bool:

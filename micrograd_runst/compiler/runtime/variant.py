@@ -235,7 +235,8 @@ class _OverlapTest:
         for i in self._written:
             thing = given[i]
             is_array = isinstance(thing, np.ndarray)
-            if is_array and not thing.flags.writeable:
+            # Whether `reshape` gives a view or a copy depends on the layout, which a trace fixes.
+            if is_array and not (thing.flags.carray or (thing.ndim < 2 and thing.flags.writeable)):
                 return True
             others = self._outside_arrays if is_array else ()
             if id(thing) in self._outside or any(_overlap(thing, x) for x in others):

@@ -118,7 +118,7 @@ def uses_opaque(name: str) -> str:
     if name in ("fit", "predict"):
         return f"it uses `{name}`, which compiles by itself. Call model(x) there"
     return (
-        f"it uses `{name}`, which may have effects, or change, where compiled code cannot see. "
+        f"it uses `{name}`, which is not on the list of what the compiler can follow. "
         "Use it outside the function, and pass numbers in or return them"
     )
 

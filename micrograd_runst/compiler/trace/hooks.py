@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.libraries import OWN_PACKAGE, USERS, library_of, library_of_globals
-from .branching import may_advance_an_iterator
+from .branching import may_advance_an_iterator, variables_of
 from .conditions import FALSE, TRUE, both, branch, compare, either, negate, with_known_types
 from .errors import DeadEnd, Raised, Refusal, Retry
 from .loops.comprehensions import collect, is_a_sum, sum_over
@@ -131,6 +131,11 @@ def repeated(items: Any, count: Any) -> Any:
     """`[x] * count`"""
     _check_size(current(), count)
     return new(items * count)
+
+
+def names_no_iterator(mentions: FunctionType) -> bool:
+    """Whether none of the variables that this lambda mentions holds an iterator."""
+    return not any(hasattr(type(x.get()), "__next__") for x in variables_of(mentions))
 
 
 def spend_step() -> None:

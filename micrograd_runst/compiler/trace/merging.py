@@ -77,7 +77,19 @@ def merge_now(condition: Symbol, a: Any, b: Any) -> Any:
 def merge_sums(condition: Symbol, start: Any, a: Any, b: Any) -> Any:
     """`start + x` or `start + y` as `start + (x or y)`, so that a running total stays one sum."""
     x, y = term_added(start, a), term_added(start, b)
-    return None if x is None or y is None else start + where(condition, x, y)
+    if x is None or y is None:
+        return None
+    if type(start) is not Value or (a is not start and b is not start):
+        return start + where(condition, x, y)
+    graph = condition.graph
+    if (line := users_line()) in graph.hints.guarded:
+        return None
+    total, give_up = start + where(condition, x, y), partial(graph.retry, graph.hints.guarded, line)
+    # On one side, the plain call still has `start` itself.
+    graph.choices.add(
+        StandIn(total, condition, lambda: (b, a), give_up), graph.choices.group_for([start])
+    )
+    return total
 
 
 def term_added(start: Any, total: Any) -> Any:

@@ -34,6 +34,7 @@ _WRITERS = frozenset(
 )
 # These methods reach outside the program, or see an array's memory.
 _REFUSED = frozenset("byteswap dump dumps getfield resize setfield setflags tobytes tofile".split())
+_FLATTENERS = ("flatten", "ravel", "reshape")
 _CONVERTERS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 _TAKE_SHAPES = (np.zeros, np.ones, np.empty, np.full, np.eye, np.arange, np.ndindex)
 
@@ -44,6 +45,8 @@ def call_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     is_method = isinstance(owner, np.ndarray)
     if is_method and (name in _REFUSED or (name == "view" and owner.dtype == object)):  # type: ignore[union-attr]
         graph.refuse(f"it uses an array's `{name}`. Do that outside")
+    if name in _FLATTENERS and any(_is_as_stored(x) for x in (*args, kwargs.get("order"))):
+        graph.refuse(f'it calls `{name}` in the order of memory. Ask for order="C" or order="F"')
     if function in _CONVERTERS:
         result = _as_array(function, *args, **kwargs)
     else:
@@ -67,6 +70,10 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if library_of(function) == "scipy" and is_followed(function) and _has_traced(leaves(args)):
         return follow(function, args, kwargs)  # SciPy would not hand it over
     return function(*args, **kwargs)
+
+
+def _is_as_stored(order: Any) -> bool:
+    return type(order) is str and order.upper() in ("A", "K")
 
 
 def _outs(out: Any) -> tuple[Any, ...]:

@@ -65,6 +65,7 @@ class Results:
         self._given_owners = {id(owner_of(x)): x for x in given}
         self._built: dict[int, str] = {}
         self._arrays: list[np.ndarray] = []
+        self._chosen_by: dict[int, Any] = {}  # the stand-in that may turn out to be a new container
         nests = [(x, sandbox.place_for(x).get()) for x in trace.nests if x.key is not WHOLE]
         changed = [thing for thing, _ in trace.changed_inputs()]
         roots = [trace.call.result, trace.call.logs, [x for _, x in nests]]
@@ -247,6 +248,9 @@ class Results:
                 options.append(self._expression(x, path))
             elif stand_in is None:
                 picks[id(x)] = 0
+                is_container = isinstance(x, (list, dict, np.ndarray))
+                if is_container and self._chosen_by.setdefault(id(x), thing) is not thing:
+                    root.give_up()  # two results may be one and the same object
             elif stand_in.options is None or stand_in.thing is not x:
                 stand_in.give_up()
             elif id(x) not in among:

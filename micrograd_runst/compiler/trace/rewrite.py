@@ -180,7 +180,10 @@ class _Rewriter(ast.NodeTransformer):
             return self._stays_as_it_is(node)
         body = [_at(ast.Assign([node.target], _name(f"{PREFIX}item")), node.target), *node.body]
         assigned = _mentioning(self._own(body))
-        is_new = ast.Constant(isinstance(node.iter, ast.Call))  # so nobody else has the iterator
+        # Nobody else has the iterator that a call makes, unless it wraps one: `enumerate(lines)`.
+        names = [x.id for x in ast.walk(node.iter) if isinstance(x, ast.Name)]
+        is_call = isinstance(node.iter, ast.Call)
+        is_new = hook("names_no_iterator", _mentioning(names)) if is_call else ast.Constant(False)
         turn = self._function("turn", body, node, f"{PREFIX}item")
         arguments = self.visit(node.iter), _name(turn.name), assigned, self._alive(node), is_new
         call = _at(hook("for_loop", *arguments), node.target)

@@ -112,7 +112,9 @@ class Sandbox:
     def _fill(self, stand_ins: dict[int, Any]) -> None:
         snapshot, contents, copy_of = self.snapshot, self._contents, self.copy_of
         for place, content in *snapshot.variables, *snapshot.constants:
-            if place.key not in ("__code__", "__class__") and self.has_copy(place.holder):
+            if place.key not in ("__code__", "__class__", "__dict__") and self.has_copy(
+                place.holder
+            ):
                 contents.variables.append((place := self.place_for(place), new := copy_of(content)))
                 place.set(new)
         # Dicts and sets come last, because the hash of a key may depend on what is in it.

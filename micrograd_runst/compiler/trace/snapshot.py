@@ -93,6 +93,7 @@ _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__"})
 _SELDOM_RUN = _CONSTRUCTORS | {"__getstate__", "__setstate__", "__repr__", "__str__"}
 _NEVER_RUN = frozenset({"__del__", "__init_subclass__", "__annotate__", "__annotate_func__"})
 _COPIERS = (copy.copy, copy.deepcopy, dataclasses.replace, dataclasses.asdict, dataclasses.astuple)
+_OFTEN_PATCHED = ("random", "numpy.random")  # by tests, to fix the draws
 _FINDS_ANY_ATTRIBUTE = frozenset(
     """getattr hasattr setattr delattr vars __dict__ attrgetter methodcaller format
     MATCH_CLASS""".split()
@@ -286,7 +287,8 @@ class Snapshot(Contents):
         if library_of(kind) == USERS:
             self.variables.append((Place(thing, "__class__", name), kind))
         if kind.__dictoffset__:
-            self._enter_namespace(vars(thing))
+            self.variables.append((Place(thing, "__dict__", name), vars(thing)))
+            self._enter_namespace(vars(thing), _defaults_of(kind))
             self._models += [(thing, self._unfollowed[-1][1])] if isinstance(thing, Module) else []
         inherited = [item for base in kind.__mro__[:-1] for item in vars(base).items()]
         slots = {key for key, member in inherited if type(member) is MemberDescriptorType}
@@ -296,9 +298,9 @@ class Snapshot(Contents):
             return Role.TUPLE
         return self._enter_container(name, thing) if isinstance(thing, CONTAINERS) else Role.OBJECT
 
-    def _enter_namespace(self, attributes: dict[str, Any]) -> None:
+    def _enter_namespace(self, attributes: dict[str, Any], absent: Iterable[str] = ()) -> None:
         self.namespaces.append((attributes, list(attributes)))
-        self._unfollowed.append((attributes, set(attributes)))
+        self._unfollowed.append((attributes, {*attributes, *absent}))
 
     def _enter_function(self, function: FunctionType) -> Role | None:
         code, library = function.__code__, library_of(function)
@@ -361,8 +363,11 @@ class Snapshot(Contents):
                     continue
                 elif is_class:
                     self._follow_own_method(holder, name)
+                elif holder.__name__ in _OFTEN_PATCHED:
+                    self.variables.append((Place(vars(holder), name, name), vars(holder)[name]))
                 elif isinstance(item := vars(holder)[name], (type, ModuleType, FunctionType)):
-                    self._find(name, [item] if library == OWN_PACKAGE or item in _COPIERS else [])
+                    is_followed = library == OWN_PACKAGE or item in (*_COPIERS, np.random)
+                    self._find(name, [item] if is_followed else [])
 
     def _follow_own_method(self, cls: type, name: str) -> None:
         """Users may add methods to our classes, or replace them: `Value.cube = ...`."""
@@ -381,7 +386,7 @@ class Snapshot(Contents):
         for model, names in self._models:
             if names and (weights := set(Module.parameters(model))):
                 for name in sorted(names):
-                    found = walk(vars(model)[name])
+                    found = walk(vars(model).get(name))
                     if any(not weights.isdisjoint(each.values) for each in found):
                         names.remove(name)
                         self._add_variable(Place(vars(model), name, name))
@@ -419,6 +424,12 @@ def is_numbers(content: Any) -> bool:
         return False
     has_plain_keys = not isinstance(content, dict) or ATOMS.issuperset(map(type, content))
     return has_plain_keys and all(map(is_numbers, children(content)))
+
+
+def _defaults_of(cls: type) -> list[str]:
+    """The attributes that the user's class supplies, until an object gets one of its own."""
+    items = (x for base in cls.__mro__ if library_of(base) == USERS for x in vars(base).items())
+    return [name for name, item in items if name[:2] != "__" and not hasattr(item, "__get__")]
 
 
 def _line_of_def(code: CodeType) -> int:

@@ -34,8 +34,9 @@ def content_of(place: Place) -> Any:
 def divided(places: Iterable[Place], hints: Hints) -> tuple[list[Place], list[Place]]:
     """The places that hold one float, which native code can copy, and all the others."""
     floats, nests = list[Place](), list[Place]()
+    kinds = (float, int) if len(hints.floats) < MANY_FLOATS else (float, int, np.float64)
     for place in places:
-        is_float = place.identity in hints.floats and type(place.get()) in (float, int, np.float64)
+        is_float = place.identity in hints.floats and type(place.get()) in kinds
         (floats if is_float else nests).append(place)
     return floats, nests
 

@@ -133,6 +133,16 @@ def _reflected(method: Callable[..., Any]) -> Callable[[Symbol, Any], Any]:
     return reflected
 
 
+def _array_method(name: str) -> Callable[..., Any]:
+    """NumPy's numbers have the methods of its arrays."""
+
+    def method(self: Symbol, *args: Any) -> Any:
+        result = getattr(object_array([self], (1,)), name)(*args)
+        return result[0] if isinstance(result, np.ndarray) else result
+
+    return method
+
+
 def _refusal(cause: str) -> Callable[..., Any]:
     def method(self: Symbol, *_: object) -> NoReturn:
         self.graph.refuse(cause)
@@ -233,6 +243,8 @@ class Symbol(Traced):
         wraps = (rest != 0) & ((rest < 0) != (y < 0))  # C gives it the sign of x, Python that of y
         quotient = self._op("floor", (x - rest)._divide(y) - wraps + 0.5)
         remainder = self._op("select", wraps, rest + y, rest)
+        if not is_whole(kind):  # even a remainder of 0 has the sign of y
+            remainder = self._op("select", rest != 0, remainder, self._op("mul", 0.0, y))
         return self.of_kind(kind, quotient), self.of_kind(kind, remainder)
 
     def __floordiv__(self, other: Any) -> Any:
@@ -410,6 +422,7 @@ class Symbol(Traced):
     def astype(self, dtype: Any) -> Any:
         return object_array([self], (1,)).astype(dtype)[0]
 
+    sum, mean, max, min, round = map(_array_method, ["sum", "mean", "max", "min", "round"])
     conjugate, real = __pos__, property(__pos__)
 
     def __deepcopy__(self, memo: object = None) -> Symbol:

@@ -1,0 +1,149 @@
+"""When `jit` gives up, it names the cause and a fix. Here each fix is applied, and has to work."""
+
+import math
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from twice import assert_same, hits, strict
+
+import micrograd_runst as mg
+
+FRAME = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 5.0]})
+TABLE = np.arange(2e6).reshape(-1, 10)
+GENERATOR = np.random.default_rng(0)
+RATES = {}
+WORDS = [f"word{i}" for i in range(200)]
+
+
+class Point:
+    def __init__(self, x):
+        self.x = x
+
+
+def catches(x):
+    try:
+        return x * RATES["tax"]
+    except KeyError:
+        return x
+
+
+def asks_first(x):
+    return x * RATES["tax"] if "tax" in RATES else x
+
+
+def large(w):
+    return np.tanh(TABLE @ w).sum()
+
+
+def by_rows(w):
+    return mg.vmap(lambda w, row: np.tanh(row @ w), in_axes=(None, 0))(w, TABLE).sum()
+
+
+# What is refused and its arguments, the advice, and the function and arguments that follow it.
+CASES = {
+    "clock": (
+        lambda x: x + 0 * time.time(),
+        [2.0],
+        "pass numbers in",
+        lambda x, t: x + 0 * t,
+        [2.0, 9.0],
+    ),
+    "text": (lambda x: f"{2 * x:.1f}", [2.0], "[Rr]eturn the number", lambda x: 2 * x, [2.0]),
+    "real float": (
+        lambda x: math.gamma(x),
+        [2.5],
+        "this library's functions",
+        lambda x: mg.exp(mg.lgamma(x)),
+        [2.5],
+    ),
+    "pandas": (
+        lambda t: t.sum().sum(),
+        [FRAME],
+        "to_numpy",
+        lambda t: t.sum().sum(),
+        [FRAME.to_numpy()],
+    ),
+    "exception": (catches, [2.0], "`if`", asks_first, [2.0]),
+    "object": (lambda x: Point(2 * x), [2.0], "[Rr]eturn", lambda x: {"x": 2 * x}, [2.0]),
+    "order": (
+        lambda a: 2 * a.ravel("K"),
+        [np.eye(2)],
+        '"C"',
+        lambda a: 2 * a.ravel("C"),
+        [np.eye(2)],
+    ),
+    "bits": (lambda n: n >> 1, [7], "//", lambda n: n // 2, [7]),
+    "no seed": (
+        lambda x: x + 0 * np.random.default_rng().random(),
+        [2.0],
+        "outside",
+        lambda x: x + 0 * GENERATOR.random(),
+        [2.0],
+    ),
+    "large table": (
+        lambda: TABLE[3].sum(),
+        [],
+        "rows .* as arguments",
+        lambda row: row.sum(),
+        [TABLE[3]],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_function_that_follows_the_advice_compiles(case):
+    refused, arguments, advice, fixed, new_arguments = CASES[case]
+    with pytest.raises(mg.TraceError, match=advice):
+        strict(refused)(*arguments)
+    fast = strict(fixed)
+    assert_same(fast(*new_arguments), fixed(*new_arguments))
+    assert hits(fast) == 1
+
+
+@pytest.mark.parametrize("transform", [mg.jit, mg.grad])
+def test_large_arrays_are_sent_to_vmap(transform):
+    w = np.full(10, 1e-8)
+    with pytest.raises(RuntimeWarning, match=r"mg\.vmap\(f, in_axes=\(None, 0\)\)"):
+        transform(large)(w)
+    assert by_rows(w) == pytest.approx(large(w))
+
+
+def test_text_that_keeps_changing_compiles_once_it_is_passed_as_a_number():
+    weights = {word: float(i) for i, word in enumerate(WORDS)}
+    by_text = mg.jit(lambda word, x: weights[word] * x)
+    with pytest.warns(RuntimeWarning, match="numbers in the place of text"):
+        expected = [by_text(word, 2.0) for word in WORDS]
+
+    column = list(weights.values())
+    by_number = mg.jit(lambda i, x: column[i] * x)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert [by_number(i, 2.0) for i in range(len(WORDS))] == expected
+    assert hits(by_number) == len(WORDS)
+
+
+def test_a_log_that_is_replaced_compiles_once_it_is_cleared_instead():
+    state = {"log": []}
+
+    def run(reset):
+        step = mg.jit(lambda x: state["log"].append(2 * x))
+        for _ in range(100):
+            reset()
+            step(1.0)
+            assert state["log"] == [2.0]
+        return hits(step)
+
+    with pytest.warns(RuntimeWarning, match=r"\.clear\(\)"):
+        run(lambda: state.update(log=[]))
+    assert run(lambda: state["log"].clear()) == 100
+
+
+def test_a_large_argument_of_a_small_function_compiles_once_only_its_row_is_passed():
+    rows = [[float(i), 1.0] for i in range(5000)]
+    with pytest.warns(RuntimeWarning, match="only the rows"):
+        assert mg.jit(lambda rows, i: 2 * sum(rows[i]))(rows, 3) == 8
+    fast = mg.jit(lambda row: 2 * sum(row))
+    assert fast(rows[3]) == 8 and hits(fast) == 1
