@@ -433,6 +433,70 @@ def test_the_items_of_a_returned_list_may_differ_in_shape():
         check(f, (0.5, 1), (0.5, 3), (1.5, 0), most=3)
 
 
+def appends_what_it_changes(x, n):
+    y, path = [x], []
+    for _ in range(n):
+        y[0] = math.sin(y[0])
+        path.append(y)
+    return sum(point[0] for point in path) + x
+
+
+def appends_what_changes_later(x, n):
+    row, rows = [x], []
+    for _ in range(n):
+        rows.append(row)
+    row[0] = 2 * x
+    return sum(each[0] for each in rows) + x
+
+
+def carries_what_it_changes(x, n):
+    y, previous, moved = [x], [0.0], 0.0
+    for _ in range(n):
+        y[0] = math.sin(y[0])
+        moved, previous = moved + y[0] - previous[0], y
+    return moved
+
+
+def carries_what_changes_later(x, n):
+    row, chosen = [x], [0.0]
+    for _ in range(n):
+        chosen = row
+    row[0] = 2 * x
+    return chosen[0]
+
+
+def returns_its_list_early(x, n):
+    path = []
+    for i in range(n):
+        path.append(x * i)
+        if x * i > 1:
+            return path
+    return path
+
+
+def joins_two_lists(x, n):
+    a, b = [x * i for i in range(n + 1)], [x * i for i in range(n + 1)]
+    return a == b, len(a + b)
+
+
+def overflows(x, n):
+    level, step = np.array([200], np.uint8), np.array([100], np.uint8)
+    for _ in range(n):
+        level = level + step
+    return x * float(level[0])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        appends_what_it_changes, appends_what_changes_later, carries_what_it_changes,
+        carries_what_changes_later, returns_its_list_early, joins_two_lists, overflows,
+    ],
+)  # fmt: skip
+def test_what_a_first_call_with_no_turns_does_not_show(f):
+    check(f, (0.5, 0), (0.6, 1), (0.7, 4), most=3)
+
+
 def test_a_loop_sees_what_it_writes_to_the_list_that_it_runs_over():
     def fixed(x):
         xs, total = [0.01 * i for i in range(100)], 0.0

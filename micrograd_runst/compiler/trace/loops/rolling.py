@@ -155,7 +155,21 @@ class NestType:
 
 
 def _is_scalar(thing: Any) -> bool:
+    """Whether a loop can carry it. NumPy's narrow types round or overflow in their own ways."""
+    if type(thing) in _NARROW:
+        return type(thing) is np.float32 and current().is_single
     return is_number(thing) or type(thing) is Value
+
+
+_NARROW = {np.dtype(x).type for x in "f2 f4 i1 i2 i4 u1 u2 u4 u8".split()}
+
+
+def _containers_in(thing: Any) -> set[int]:
+    """The ids of the lists, dicts and arrays in a nest. A view counts as the array behind it."""
+    if not is_nest(thing):
+        return set()
+    own = set() if isinstance(thing, tuple) else {id(owner_of(thing))}
+    return own.union(*map(_containers_in, children(thing)))
 
 
 def _numbers_in(nest: Any) -> list[Any]:
@@ -388,12 +402,21 @@ class _Roller:
         """Widen the carried types to suit what the turn left. Say whether any changed."""
         has_changed = False
         for key, nest in list(self.carried.items()):
-            if (is_wider := nest.widen(turn.after[key])) is None:
+            is_wider = None if self._is_shared(turn, key) else nest.widen(turn.after[key])
+            if is_wider is None:
                 if key not in self.variables:
                     self.give_up()
                 del self.carried[key]  # what it held before the loop has nothing to do with it
             has_changed |= is_wider is not False
         return has_changed
+
+    def _is_shared(self, turn: _Turn, key: object) -> bool:
+        """Whether two runs have left the very same container in a place, as `previous = y` may.
+
+        The loop would pass on a copy of its numbers, which would miss any later write to it.
+        """
+        earlier = self._previous_run.after.get(key) if self._previous_run else None
+        return not _containers_in(earlier).isdisjoint(_containers_in(turn.after[key]))
 
     def _carry_other_places(self, turn: _Turn) -> bool:
         """Carry the attributes, items and lists that the last two runs both wrote to.
@@ -409,6 +432,8 @@ class _Roller:
             ):
                 continue
             if isinstance(place.key, slice) and type(place.holder) is List:
+                if self._is_shared(turn, key):
+                    self.give_up()
                 self._add_list(place.holder, turn.after[key])
             elif isinstance(place.key, slice) or _shape_of(before) is None:
                 self.give_up()
@@ -434,6 +459,8 @@ class _Roller:
             self.give_up()
         # A variable that is not carried keeps what the last turn gave it.
         others = self.variables.keys() - self.carried.keys() - self.kept
+        if any(_containers_in(after[key]) & self.lists.keys() for key in others):
+            self.give_up()  # as in `return path`: that would be the list without its new items
         last = {
             key: NestType(after[key])
             for key in self.variables
@@ -518,7 +545,7 @@ class _Roller:
         choices.add(from_the_body)
         options = (start, from_the_body.thing)
         choices.add(
-            StandIn(new, has_run, lambda: options, self.give_up), choices.group_for([start])
+            StandIn(new, has_run, lambda: options, self.give_up), choices.group_for([start, end])
         )
         choices.from_loops.add(id(new))
 

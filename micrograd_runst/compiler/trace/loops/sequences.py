@@ -183,7 +183,9 @@ def _when_plain(name: str) -> Callable[..., Any]:
     """A method for `LazyList` that makes the list plain, and then calls the list's own method."""
 
     def method(self: LazyList, *args: Any, **kwargs: Any) -> Any:
-        self.fix_length()
+        for items in self, *args:  # as in `a + b`, where the list's method reads both directly
+            if type(items) is LazyList:
+                items.fix_length()
         return getattr(self, name)(*args, **kwargs)
 
     return method
