@@ -255,3 +255,27 @@ def test_two_results_that_are_one_array_stay_one():
 def test_a_remainder_of_zero_has_the_sign_of_the_divisor():
     remainder = mg.jit(lambda x, y: x % y, strict=True)
     assert [repr(remainder(x, -x)) for x in (-2.0, 2.0)] == ["0.0", "-0.0"]
+
+
+def test_a_result_that_is_also_one_choice_of_another_keeps_its_own_graph():
+    w, z = Value(0.5), Value(-0.3)
+
+    @mg.jit
+    def step(x):
+        (u := w * x).backward()
+        return max(u, z), u
+
+    step(1.0)
+    w.grad = 0
+    larger, u = step(-4.0)
+    u.backward()
+    assert larger is z and (w.grad, z.grad) == (-8, 0)
+
+
+def test_code_without_source_may_write_to_what_min_has_chosen():
+    scope = {"centres": [[0.0, 0], [5.0, 0]]}
+    exec("def count(x): min(centres, key=lambda c: abs(c[0] - x))[1] += 1", scope)
+    count = mg.jit(scope["count"])
+    for x in 1.0, 4.0, 6.0:
+        count(x)
+    assert scope["centres"] == [[0, 1], [5, 2]]

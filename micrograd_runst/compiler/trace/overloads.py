@@ -24,7 +24,7 @@ from .frames import Frame
 from .kinds import one
 from .loops import sequences
 from .loops.comprehensions import total
-from .merging import merge_now
+from .merging import is_number, merge_now
 from .reads import attribute, identical, new, with_known_type
 from .recording import current
 from .stores import set_attribute
@@ -174,7 +174,11 @@ def _extreme(sign: int, *args: Any, key: Any = None, **default: Any) -> Any:
     best_size = best if key is None else key(best)
     for x in others:
         size = x if key is None else key(x)
-        if isinstance(wins := size > best_size if sign > 0 else size < best_size, Symbol):
+        wins = size > best_size if sign > 0 else size < best_size
+        # Without hooks, a write to a stand-in for two objects would go unseen.
+        if isinstance(wins, Symbol) and (
+            wins.graph.can_merge or (is_number(x) and is_number(best))
+        ):
             best = merge_now(wins, x, best)
             best_size = best if key is None else merge_now(wins, size, best_size)
         elif wins:

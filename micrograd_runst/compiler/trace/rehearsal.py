@@ -55,6 +55,8 @@ def rehearse(trace: Trace) -> PlainTypes:
     is_alike = comparison.add(
         _all_that_it_gives(trace, trace.call), _all_that_it_gives(trace, plain)
     )
+    # What the trace changed has become state, so any other change is one that it has missed.
+    is_alike = is_alike and (trace.job.is_model or not any(plain.sandbox.changes()))
     if not (is_alike and _agree(graph, comparison.numbers, comparison.precision)):
         raise Refusal(_DIFFERS)
     return comparison.types

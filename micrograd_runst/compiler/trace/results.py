@@ -36,7 +36,9 @@ from .rehearsal import PlainTypes
 from .symbol import Symbol, node_of
 from .tracing import Trace
 
-Path = tuple[int, ...]  # to a thing in a nest: its position at each level
+# Where a thing is: its position at each level of a nest. The result is at (0,), the logs at (1,).
+# What is anywhere else has no path that a later plain call could follow, which is written ().
+Path = tuple[int, ...]
 
 
 class NewValue(NamedTuple):
@@ -69,7 +71,8 @@ class Results:
         nests = [(x, sandbox.place_for(x).get()) for x in trace.nests if x.key is not WHOLE]
         changed = [thing for thing, _ in trace.changed_inputs()]
         roots = [trace.call.result, trace.call.logs, [x for _, x in nests]]
-        self._escaping = set(map(id, _objects_in([*roots, *(list(children(x)) for x in changed)])))
+        found = _objects_in([*roots, *(list(children(x)) for x in changed)], ())
+        self._escaping = {id(x): path for x, path in reversed(list(found))}  # each one's first path
 
         self.result = self._expression(trace.call.result, (0,))
         self.writes: list[str] = []  # each makes a function that runs no Python code
@@ -245,7 +248,8 @@ class Results:
                 waiting.pop()
             elif x is not thing and self._exists_anyway(x):
                 picks[id(x)] = len(options)
-                options.append(self._expression(x, path))
+                own_path = self._escaping.get(id(x), path)
+                options.append(self._expression(x, own_path if own_path < (2,) else ()))
             elif stand_in is None:
                 picks[id(x)] = 0
                 is_container = isinstance(x, (list, dict, np.ndarray))
@@ -306,13 +310,13 @@ class Results:
         )
 
 
-def _objects_in(nest: Any) -> Iterator[Any]:
+def _objects_in(nest: Any, path: Path) -> Iterator[tuple[Any, Path]]:
     if isinstance(nest, Value) or is_nest(nest):
-        yield nest
+        yield nest, path
     if is_nest(nest) and (not isinstance(nest, np.ndarray) or nest.dtype.kind == "O"):
-        for child in children(nest):
+        for i, child in enumerate(children(nest)):
             if not isinstance(child, (float, int)):
-                yield from _objects_in(child)
+                yield from _objects_in(child, (*path, i))
 
 
 def _picked(stand_in: Any, picks: list[Number]) -> Number:
