@@ -369,9 +369,8 @@ def compiled(
                 batches = compiling(partial(Batches, plain, strict, rehearse))
             return _kept.put(key, batches)
         except Refusal as refusal:
-            if strict or isinstance(
-                refusal.__cause__, TraceError
-            ):  # plain code would take for ever
+            is_too_large = isinstance(refusal.__cause__, TraceError)  # for plain code too
+            if strict or is_too_large:
                 raise refusal.as_error(NAME) from refusal.__cause__
             if (case := (id(roots[0]), refusal.cause, refusal.line)) not in _warned:
                 refusal.warn(NAME)
@@ -380,11 +379,8 @@ def compiled(
 
 
 def _finish_batch(training: Training | None, is_rehearsed: bool, traced: Trace) -> _Nodes:
-    graph, values, (results, model_outputs) = (
-        traced.graph,
-        traced.call.sandbox.values,
-        traced.call.result,
-    )
+    graph, values = traced.graph, traced.call.sandbox.values
+    results, model_outputs = traced.call.result
     if any(node_of(graph, value.data) != node for node, value in enumerate(values)):
         traced.refuse_to_change("data")
     if is_rehearsed and traced.snapshot.functions:

@@ -62,9 +62,8 @@ class Compiled:
         self.function, self.dtype, self.strict = f, float_type(dtype), strict
         name = getattr(f, "__name__", type(f).__name__)
         self.dispatcher = Dispatcher(name, strict)
-        self.row_dispatcher = Dispatcher(
-            name, strict, is_quiet=True
-        )  # vmap falls back on the other
+        # This one is for vmap. It is quiet, because vmap can fall back on the other.
+        self.row_dispatcher = Dispatcher(name, strict, is_quiet=True)
         self._lengths = Lengths(self.dispatcher)
         self._bound: LRUCache[Compiled] = LRUCache(MOST_BOUND)
         self._short_cut: Callable[[tuple[Any, ...]], Any] | None = None  # that of the last call
@@ -143,12 +142,8 @@ class Compiled:
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:  # a decorated function
             return name
-        return Compiled, (
-            self.function,
-            (),
-            self.dtype.name,
-            self.strict,
-        )  # native code stays behind
+        # The native code stays behind.
+        return Compiled, (self.function, (), self.dtype.name, self.strict)
 
 
 class _Request:
@@ -158,11 +153,8 @@ class _Request:
     key: Hashable
 
     def __init__(self, compiled: Compiled, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.compiled, self.given, self.keywords = (
-            compiled,
-            (*args, *kwargs.values()),
-            tuple(kwargs),
-        )
+        self.compiled = compiled
+        self.given, self.keywords = (*args, *kwargs.values()), tuple(kwargs)
         self.hints: Hints = compiled.dispatcher.hints
         self.refresh()
 

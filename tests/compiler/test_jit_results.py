@@ -279,3 +279,14 @@ def test_code_without_source_may_write_to_what_min_has_chosen():
     for x in 1.0, 4.0, 6.0:
         count(x)
     assert scope["centres"] == [[0, 1], [5, 2]]
+
+
+def test_a_row_that_a_loop_repeats_is_one_list():
+    @mg.jit
+    def repeated(x, count):
+        row = [x, 2 * x]
+        return [row for _ in range(count)]
+
+    for count in 2, 3:
+        rows = repeated(1.0, count)
+        assert rows == [[1, 2]] * count and rows[0] is rows[-1]

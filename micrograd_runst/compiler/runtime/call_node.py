@@ -63,9 +63,8 @@ class ValueResults:
         self.used = [i for i, x in enumerate(candidates) if x in reached]
         self.shares: list[int] = []  # of the operands, and then the whole gradients of the `totals`
         self.totals: list[int] = []  # the inner results that other results are made from
-        self._gates: dict[
-            int, int
-        ] = {}  # for an operand that only some branches use: when they run
+        # For each operand that only some branches use, the condition on which they run.
+        self._gates: dict[int, int] = {}
         self.has_backward = bool(inner) and not is_a_step  # nobody goes back through a step's loss
         if self.has_backward:
             self._trace_backward(inner, order, [candidates[i] for i in self.used])

@@ -80,10 +80,8 @@ class Dispatcher:
                 and (result := variant.run(request.arguments)) is not MISSED
             ):
                 if variant is not variants[0]:
-                    self.variants[request.key] = [
-                        variant,
-                        *(x for x in variants if x is not variant),
-                    ]
+                    others = [x for x in variants if x is not variant]
+                    self.variants[request.key] = [variant, *others]
                 self.latest = variant
                 self.budget.hits += 1
                 return result
@@ -115,7 +113,8 @@ class Dispatcher:
         can_afford = budget.free > 0 or budget.can_afford() or (self.strict and refusal is not None)
         if can_afford and len(current) < MOST_PATHS:
             return True
-        self._unaffordable.add(request.key) if len(self._unaffordable) < MOST_KEPT else None
+        if len(self._unaffordable) < MOST_KEPT:
+            self._unaffordable.add(request.key)
         is_new_each_time = not variants and len(self._unaffordable) >= MISSES_TO_SPEAK
         is_settling = (
             bool(variants)

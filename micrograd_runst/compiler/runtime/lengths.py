@@ -40,11 +40,8 @@ class Lengths:
 
     def note_miss(self, arguments: tuple[Any, ...]) -> bool:
         """There is no program for these arguments. Say whether more lengths are now left open."""
-        varying, lengths, known = (
-            self._hints.varying,
-            list(map(_length, arguments)),
-            len(self._hints.varying),
-        )
+        varying, lengths = self._hints.varying, list(map(_length, arguments))
+        known = len(varying)
         is_settled = self._budget.hits >= HITS_OF_A_COMMON_LENGTH * max(self._budget.compiles, 1)
         for position, (argument, length) in enumerate(zip(arguments, lengths)):
             seen = self._seen[position]

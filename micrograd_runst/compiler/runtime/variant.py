@@ -146,11 +146,8 @@ class Variant:
         draws, writer = trace.graph.draws, self._writer
         if not draws.calls:
             return ""
-        fill, calls, generators = (
-            input_filler(self.program, draws.inputs),
-            draws.calls,
-            draws.generators,
-        )
+        fill = input_filler(self.program, draws.inputs)
+        calls, generators = draws.calls, draws.generators
 
         def draw() -> dict[int, Any]:
             streams = {key: state_of(generator) for key, generator in generators.items()}

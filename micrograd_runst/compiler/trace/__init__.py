@@ -11,4 +11,15 @@
 
 Python lets a class overload `+`, but not `if`, `for` or `table[i]`. So `rewrite.py` turns those
 into calls of the functions in `hooks.py`.
+
+These words recur:
+
+- A *place* is anywhere that Python keeps something: a variable, an attribute or an item
+  (`places.py`). *State* is the places outside the function whose numbers change (`state.py`).
+- A *region* is code that a plain call may not run exactly once: one side of an `if`, or the body of
+  a loop. It notes each place that it writes to, so that the write can be undone (`recording.py`).
+- A *stand-in* is a new object that takes the place of one of several, when the trace cannot know
+  which (`choices.py`).
+- *Hints* are what one trace has learned for the next (`hints.py`). To *give up* on a shortcut is
+  to add a hint and start the trace again. To *refuse* is to stop, so that the call runs plainly.
 """

@@ -66,7 +66,7 @@ _SYSTEM_CONSTANTS = ("maxsize", "float_info")
 # Our own functions and classes are listed too, except the public ones in these parts.
 _OUTSIDE_THE_GRAPH = tuple(
     f"{OWN_PACKAGE}.{part}"
-    for part in "cli compiler.wasm core.gradcheck estimators grader logarithm training viz".split()
+    for part in "cli core.gradcheck estimators grader logarithm training viz".split()
 )
 _IMMUTABLE = (
     Enum, Fraction, Pattern, GenericAlias, UnionType, np.number, np.bool_, np.str_, np.dtype,

@@ -111,11 +111,8 @@ def term_added(start: Any, total: Any) -> Any:
 
 
 def is_number(x: Any) -> bool:
-    return isinstance(x, (Symbol, np.integer, np.floating, np.bool_)) or type(x) in (
-        float,
-        int,
-        bool,
-    )
+    is_pythons = type(x) in (float, int, bool)
+    return is_pythons or isinstance(x, (Symbol, np.integer, np.floating, np.bool_))
 
 
 def _pick(condition: Symbol, a: Any, b: Any) -> Any:

@@ -19,21 +19,9 @@ MISSING: Any = object()
 WHOLE: Any = object()  # as a key: all that a container or an array holds
 
 # The types whose objects never change, and lead to nothing that does.
-ATOMS = frozenset(
-    {
-        float,
-        int,
-        bool,
-        str,
-        bytes,
-        complex,
-        range,
-        slice,
-        NoneType,
-        EllipsisType,
-        NotImplementedType,
-    }
-)
+ATOMS = frozenset({
+    float, int, bool, str, bytes, complex, range, slice, NoneType, EllipsisType, NotImplementedType,
+})  # fmt: skip
 
 
 class Place(NamedTuple):

@@ -84,9 +84,7 @@ class Recording(Graph):
         self.example: dict[int, Any] = {}  # the number of each input
         self._numbers: list[Any] = []
         self.given: dict[int, int] = {}  # by id, the argument that each container or Value is in
-        self.lengths: dict[
-            int, int
-        ] = {}  # by node, the position of each argument whose length varies
+        self.lengths: dict[int, int] = {}  # by node, the argument whose length it is
 
         self.guards: dict[int, None] = {}
         self.exactness_guards: list[int] = []

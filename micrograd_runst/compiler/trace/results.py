@@ -28,6 +28,7 @@ from .errors import Unusable
 from .hints import EXACT_KINDS
 from .kinds import FloatOrInt, IntOrFloat, is_whole
 from .lookups import take
+from .loops.padding import Padded
 from .loops.rolling import stacked
 from .loops.sequences import is_lazy
 from .merging import is_number
@@ -54,9 +55,7 @@ class Results:
         self._sandbox = sandbox = trace.call.sandbox
         self.lines: list[str] = []  # statements that come before the expressions
         self.scope: dict[str, Any] = {"partial": partial}
-        self.outputs: dict[
-            str, Any
-        ] = {}  # names for the addresses of a node, or of an array of them
+        self.outputs: dict[str, Any] = {}  # names for the addresses of nodes
         self.finite: list[int] = []  # the nodes that have to be finite
         self.values: list[NewValue] = []
         self.conditions: list[str] = []  # that have to hold before the program runs
@@ -221,7 +220,9 @@ class Results:
         """A list that a loop has made. Its numbers come out on a tape."""
         if items.kind is not list:
             self._refuse(items)
-        tape, example = stacked(items.start())
+        if isinstance(lazy := items.start(), Padded) and self._holds_shared(lazy.items):
+            return self._container(list(items), path)
+        tape, example = stacked(lazy)
         if tape is None:  # its items are Values, which need nodes of their own
             return self._container(list(items), path)
         item = Flattened(((example,),)).structure[0][3][0]
@@ -230,6 +231,11 @@ class Results:
             f"read_tape(item({self.address(tape.handle, is_result=False)}), {len(tape.are_values)})"
         )
         return f"from_table({rows}[:, :{width_of(item)}], {self._name(item)})"
+
+    def _holds_shared(self, items: list[Any]) -> bool:
+        """Whether a copy of each item would differ from the item, which is also somewhere else."""
+        inside = [x for x, _ in _objects_in(items, ()) if not isinstance(x, tuple)]
+        return len({*map(id, inside)}) < len(inside) or any(map(self._exists_anyway, inside))
 
     def _chosen(self, thing: Any, new: str, path: Path) -> str:
         """If `thing` is a stand-in, the code picks the object that it stands for, or else `new`."""

@@ -109,9 +109,7 @@ class Snapshot(Contents):
         self.functions: list[FunctionType] = []  # the user's
         self.without_source: list[FunctionType] = []
         self.generators: list[Any] = list(SHARED_GENERATORS)
-        self.state: dict[
-            tuple[int, Any], Place
-        ] = {}  # those among the hints that can still be reached
+        self.state: dict[tuple[int, Any], Place] = {}  # the hinted places that can be reached
         self.logs: list[list[Any]] = []
         self.obstacle: tuple[str, str] | None = None  # a cause to refuse, and a name to point at
         self.has_value_keys = self.has_patches = self.uses_engine = self.uses_numpy = False
@@ -252,9 +250,8 @@ class Snapshot(Contents):
             self._unfollowed.append((cls, set(vars(cls))))
             self._find("", cls.__bases__)
             if type(constructor := vars(cls).get("__init__")) is FunctionType:
-                self._named |= names_in(constructor.__code__)[
-                    0
-                ]  # our own code may read any of them
+                # Our own code may read any attribute that the constructor sets.
+                self._named |= names_in(constructor.__code__)[0]
         self.uses_engine |= library == OWN_PACKAGE
         if library != USERS:
             return None

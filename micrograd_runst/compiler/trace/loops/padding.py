@@ -105,14 +105,12 @@ class Padded(Lazy):
 
     def __init__(self, items: list[Any], length: Symbol) -> None:
         super().__init__(length, lambda i: look_up(items, i) if isinstance(i, Symbol) else items[i])
-        self._items = items
+        self.items = items
 
     def total(self, start: Any = 0) -> Any:
-        if not all(is_number(x) or isinstance(x, Value) for x in self._items):
+        if not all(is_number(x) or isinstance(x, Value) for x in self.items):
             return sum(self, start)
-        return start + _weighted_sum(
-            self._items, [self.length > i for i in range(len(self._items))]
-        )
+        return start + _weighted_sum(self.items, [self.length > i for i in range(len(self.items))])
 
 
 def _weighted_sum(terms: Sequence[Any], are_real: list[Symbol]) -> Any:
