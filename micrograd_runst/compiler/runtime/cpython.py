@@ -117,6 +117,12 @@ def _has_entry(holder: Register, key: Register, content: Register) -> None:
     _fail_if(_call("PyDict_GetItem", INDEX, holder, key).differs(content))
 
 
+def _has_attributes(holder: Register, null: Register, attributes: Register) -> None:
+    found = _call("PyObject_GenericGetDict", INDEX, holder, null)
+    _call("Py_DecRef", INDEX, found)
+    _fail_if(found.differs(attributes))
+
+
 def _has_items(holder: Register, size: Register, copy: Register) -> None:
     """A list or dict has this size and, if there is a copy of it, that copy's items."""
 
@@ -133,6 +139,12 @@ def entries_test(entries: list[tuple[Place, Any]]) -> Callable[[], int]:
     holders, keys = zip(*((id(place.holder), id(place.key)) for place, _ in entries))
     contents = [0 if content is MISSING else id(content) for _, content in entries]
     return _for_rows([holders, keys, contents], entries, _has_entry)
+
+
+def attributes_test(objects: list[tuple[Place, Any]]) -> Callable[[], int]:
+    """That these objects still have the very same `__dict__`."""
+    holders, attributes = zip(*((id(place.holder), id(content)) for place, content in objects))
+    return _for_rows([holders, [0] * len(objects), attributes], objects, _has_attributes)
 
 
 def comparer(

@@ -99,6 +99,10 @@ class Staleness:
         if cpython.is_usable() and len(entries) >= FEWEST_FOR_NATIVE_TEST:
             tests.append(cpython.entries_test(entries))
             variables = [pair for pair in variables if type(pair[0].holder) is not dict]
+        objects = [pair for pair in variables if _is_all_attributes(pair[0])]
+        if cpython.is_usable() and len(objects) >= MOST_WRITTEN_OUT:
+            tests.append(cpython.attributes_test(objects))
+            variables = [pair for pair in variables if not _is_all_attributes(pair[0])]
         if cpython.is_usable() and len(sized) + sum(map(len, copies)) >= FEWEST_FOR_NATIVE_TEST:
             pairs = list(zip(sized, sizes))
             tests.append(
@@ -146,6 +150,10 @@ _QUICK_READERS = {
     key: attrgetter(key)
     for key in ("__code__", "__defaults__", "__kwdefaults__", "__class__", "__dict__")
 }
+
+
+def _is_all_attributes(place: Place) -> bool:
+    return place.key == "__dict__" and not isinstance(place.holder, (dict, type))
 
 
 def _numpy_raises() -> bool:
