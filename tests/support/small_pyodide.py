@@ -27,8 +27,7 @@ def from_npm(package, directory):
     """The folder of one npm package, without its dependencies."""
     directory.mkdir()
     run(shutil.which("npm"), "pack", package, directory=directory)
-    with tarfile.open(next(directory.glob("*.tgz"))) as archive:
-        archive.extractall(directory, filter="data")
+    run("tar", "-xzf", next(directory.glob("*.tgz")), directory=directory)
     return directory / "package"
 
 
