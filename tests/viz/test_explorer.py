@@ -186,19 +186,19 @@ def test_a_lone_value_and_a_nan(page, show):
     expect(button(page, "x").locator(".grad.broken")).to_have_text("nan")
 
 
-def test_another_page_starts_it_again_and_again_on_compiled_numbers(page, tmp_path):
+def test_another_page_starts_it_again_and_again_on_new_numbers(page, tmp_path):
     model = mg.nn.MLP(2, [3, 1], activation="tanh", seed=0)
 
     def loss(a, b, target):
         return (model([Value(a), Value(b)]) - target) ** 2
 
     recording = Recording(loss(0.0, 0.0, 0.0), {"model": model})
-    numbers = mg.jit(lambda *sample: recording.numbers(loss(*sample)))
     host = tmp_path / "host.html"
     host.write_text(Page(page_for(recording), 600, "inner")._repr_html_(), "utf-8")
     page.goto(host.as_uri())
     for sample in [(0.5, -1.0, 1.0), (2.0, 3.0, -1e6)]:
-        page.evaluate("numbers => frames[0].postMessage({numbers}, '*')", list(numbers(*sample)))
+        numbers = list(recording.numbers(loss(*sample)))
+        page.evaluate("numbers => frames[0].postMessage({numbers}, '*')", numbers)
         frame = page.frame_locator("iframe")
         expect(frame.locator("#position")).to_contain_text("step 0")
         frame.locator("#last").click()

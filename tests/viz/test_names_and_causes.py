@@ -119,7 +119,10 @@ def test_a_healthy_pass_and_a_mask_are_not_remarked_on():
     assert causes_among(Graph(Closures(0.5).tanh(), {}).nodes) == {}
 
 
-def test_the_causes_are_the_same_compiled_and_plain_and_at_a_quick_look():
+def test_the_causes_are_the_same_compiled_and_plain_and_at_a_quick_look(monkeypatch):
+    # Users cannot compile the code for pictures, but the playground does.
+    monkeypatch.setattr("micrograd_runst.compiler.trace.boundary._OUTSIDE_THE_GRAPH", ())
+
     def graph(a, b):
         a, b = Value(a), Value(b)
         y = mg.sum([(a * b).relu().sqrt(), (a / b).tanh(), b.log(), a.exp().sigmoid()])
