@@ -242,8 +242,9 @@ def test_a_training_step_builds_for_other_processors(monkeypatch, other, dtype):
     def build_only(text, target):
         raise Built(machine.assembly(text, target))
 
+    model = mg.nn.MLP(3, [37, 20, 4], activation="gelu")
+    mg.predict(model, np.ones((1, 3)))  # loads the native helpers, which have to be for this CPU
     monkeypatch.setattr(machine, "host", lambda: other)
     monkeypatch.setattr(machine, "load", build_only)
-    model = mg.nn.MLP(3, [37, 20, 4], activation="gelu")
     with pytest.raises(Built, match="fmla" if other.is_arm else "zmm"):
         mg.fit(model, np.ones((9, 3)), np.ones(9), loss="cross_entropy", dtype=dtype)
