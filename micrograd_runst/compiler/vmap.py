@@ -170,7 +170,7 @@ class _Request:
     key: Hashable
 
     def __init__(self, each: Compiled, split: Split, rows: np.ndarray) -> None:
-        self.each, self.split, self.rows, self.arguments = each, split, rows, self
+        self.each, self.split, self.rows = each, split, rows
         self.table: np.ndarray | None = None
         is_all = len(rows) == split.count
         self.mapped = [
@@ -181,8 +181,14 @@ class _Request:
         if None not in self.structures:
             with suppress(OverflowError), np.errstate(over="ignore"):  # an int that no float holds
                 columns = list(map(as_table, self.mapped, self.structures))
-                self.table = np.ascontiguousarray(np.hstack(columns, dtype=each.dtype))
+                table = np.hstack(columns, dtype=each.dtype) if columns[1:] else columns[0]
+                self.table = np.ascontiguousarray(table, each.dtype)
         self.refresh()
+
+    @property
+    def arguments(self) -> _Request:
+        """Not an attribute, since a cycle would keep the table until the garbage is collected."""
+        return self
 
     def refresh(self) -> None:
         self.shared = Flattened(tuple(self.split.shared), EXACT)

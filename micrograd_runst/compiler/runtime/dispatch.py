@@ -46,7 +46,9 @@ class Request(Protocol):
     def key(self) -> Hashable:
         """All that a program is fixed to. It may change with the hints."""
 
-    arguments: Any
+    @property
+    def arguments(self) -> Any: ...
+
     objects: dict[int, Any]
 
     def job(self) -> Job: ...
