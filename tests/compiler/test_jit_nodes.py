@@ -179,3 +179,19 @@ def test_a_dropped_graph_is_freed_without_the_collector():
         assert watched() is None
     finally:
         gc.enable()
+
+
+def test_backward_resets_only_the_results_that_it_reaches():
+    def f(x):
+        square = x * x
+        return square, 3 * square, (-square).relu(), 5 * x
+
+    def program(jit):
+        square, *others = jit(f)(x := Value(2.0))
+        seen = []
+        for result in (others[0], others[2], others[1]):
+            result.backward()
+            seen.append([float(square.grad), x.grad])
+        return seen
+
+    check_program(program)

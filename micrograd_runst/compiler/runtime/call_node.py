@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import contextvars
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
 from math import isfinite
 from types import SimpleNamespace
@@ -211,8 +211,14 @@ class Call(Operation):
             operand.grad += grad.share(slope.position)
         # A result that the others are made from has gained from them too.
         for position, i in enumerate(self.function.totals, len(self.function.used)):
-            if (result := self._made[i]()) is not None:
-                result.grad = grad.share(position)
+            result, share = self._made[i](), grad.share(position)
+            if result is not None and (share or not result.grad or self._leads_to(grad, i)):
+                result.grad = share
+
+    def _leads_to(self, starts: Iterable[int], end: int) -> bool:
+        """Whether a plain backward pass from some results would reach another, and so reset it."""
+        results, seen = self._plain_results(), set(self.operands)
+        return any(results[end] in topological_order(results[i], seen) for i in starts)
 
     def pull_back(self, found: dict[int, Any], as_values: bool) -> Any:
         if (shares := self.function.backward(self.saved, found)) is not None:
