@@ -40,6 +40,8 @@ class Choices:
     def __init__(self) -> None:
         self.stand_ins: dict[int, StandIn] = {}  # by id
         self.from_loops: set[int] = set()  # the ids of those that a rolled loop has given
+        # By id, a loop's containers that stand for those of any turn. They may be written to.
+        self.of_any_turn: dict[int, StandIn] = {}
         self._groups: dict[int, list[Group]] = defaultdict(list)  # by the id of a source
         self._sources: list[Any] = []  # kept alive, so that no id is used again
         self._weights: dict[Value, Number] = {}  # the sources that are leaves, with their numbers
@@ -64,6 +66,18 @@ class Choices:
     def need_identity(self, thing: Any) -> None:
         if stand_in := self.stand_ins.get(id(owner_of(thing))):
             stand_in.give_up()
+
+    def sources_of(self, thing: Any) -> list[Any]:
+        """Every other object that `thing` may turn out to be, through any number of turns."""
+        found = {id(thing): thing}
+        for x in (waiting := [thing]):
+            key = id(owner_of(x))
+            stand_in = self.stand_ins.get(key) or self.of_any_turn.get(key)
+            options = stand_in.options() if stand_in and stand_in.options else ()
+            if stand_in and type(stand_in.pick) is bool:
+                options = [options[stand_in.pick]]
+            waiting += [found.setdefault(id(y), y) for y in options if id(y) not in found]
+        return waiting[1:]
 
     def note_write(self, thing: Any) -> None:
         """The stand-ins that were made from `thing` no longer have its numbers."""

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from ...core.libraries import OWN_PACKAGE, USERS, library_of, library_of_globals
-from .branching import may_advance_an_iterator, variables_of
+from .branching import may_advance_an_iterator
 from .conditions import FALSE, TRUE, both, branch, compare, either, negate, with_known_types
 from .errors import DeadEnd, Raised, Refusal, Retry
 from .loops.comprehensions import collect, is_a_sum, sum_over
-from .loops.driver import for_loop, while_loop
+from .loops.driver import OwnIterator, for_loop, has_own_iterator, while_loop
 from .loops.sequences import List
 from .merging import NO_RESULT, load
 from .numpy_calls import call_numpy
@@ -29,8 +29,8 @@ from .stores import MUTABLE, Target, changed_for_good, in_place, may_assign
 __all__ = [
     "FALSE", "TRUE", "List", "Raised", "Target", "attribute", "both", "branch", "callee", "caught",
     "collect", "compare", "context", "either", "for_loop", "in_place", "item", "load", "may_assign",
-    "negate", "new", "no_result", "no_term", "repeated", "slice", "spend_step", "sum_over",
-    "while_loop", "with_known_types",
+    "negate", "new", "no_result", "no_term", "own_iterator", "repeated", "slice", "spend_step",
+    "sum_over", "while_loop", "with_known_types",
 ]  # fmt: skip
 
 LARGEST_OFF_THE_PATH = 10**6  # a count or a size, in a side that the example does not take
@@ -133,9 +133,13 @@ def repeated(items: Any, count: Any) -> Any:
     return new(items * count)
 
 
-def names_no_iterator(mentions: FunctionType) -> bool:
-    """Whether none of the variables that this lambda mentions holds an iterator."""
-    return not any(hasattr(type(x.get()), "__next__") for x in variables_of(mentions))
+def own_iterator(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The call in `for pair in zip(xs, ys)`, or a like one of `enumerate` or `reversed`."""
+    given = (x.iterator if type(x) is OwnIterator else x for x in args)
+    items = callee(function)(*given, **kwargs)
+    is_built_in = function is zip or function is enumerate or function is reversed
+    are_own = all(has_own_iterator(x) or isinstance(x, int) for x in (*args, *kwargs.values()))
+    return OwnIterator(items) if is_built_in and are_own else items
 
 
 def spend_step() -> None:

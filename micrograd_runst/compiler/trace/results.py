@@ -11,15 +11,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.floats import Number, select
 from ...core.modes import inside_derivative
-from ...core.nests import children, is_nest
+from ...core.nests import children, is_nest, leaves
+from ...core.nodes import data_of
 from ...core.object_arrays import ObjectArray, dtype_of
 from ...engine import LEAF, Value
 from .arguments import Flattened, from_table, width_of
@@ -29,8 +31,8 @@ from .hints import EXACT_KINDS
 from .kinds import FloatOrInt, IntOrFloat, is_whole
 from .lookups import take
 from .loops.padding import Padded
-from .loops.rolling import stacked
-from .loops.sequences import is_lazy
+from .loops.sequences import Extended, is_lazy
+from .loops.stacking import stacked, zeros_like
 from .merging import is_number
 from .places import ATOMS, WHOLE
 from .rehearsal import PlainTypes
@@ -222,19 +224,31 @@ class Results:
             self._refuse(items)
         if isinstance(lazy := items.start(), Padded) and self._holds_shared(lazy.items):
             return self._container(list(items), path)
-        tape, example = stacked(lazy)
+        earlier, lazy = (lazy.earlier, lazy.appended) if isinstance(lazy, Extended) else ([], lazy)
+        tape, item = stacked(lazy)
         if tape is None:  # its items are Values, which need nodes of their own
             return self._container(list(items), path)
-        item = Flattened(((example,),)).structure[0][3][0]
+        for part, _ in _objects_in(item, ()):
+            self._check_row(part)
+        structure = Flattened(((zeros_like(item),),)).structure[0][3][0]
         self.scope["from_table"] = from_table
         rows = (
             f"read_tape(item({self.address(tape.handle, is_result=False)}), {len(tape.are_values)})"
         )
-        return f"from_table({rows}[:, :{width_of(item)}], {self._name(item)})"
+        new = f"from_table({rows}[:, :{width_of(structure)}], {self._name(structure)})"
+        return f"{self._container(earlier, path)} + {new}" if earlier else new
+
+    def _check_row(self, part: Any) -> None:
+        """Each row of a tape becomes new objects, so no other row or result may share them."""
+        choices = self._graph.choices
+        may_repeat = any(id(owner_of(x)) in choices.of_any_turn for x in choices.sources_of(part))
+        if may_repeat or self._chosen(part, "new", ()) != "new":
+            choices.need_identity(part)
 
     def _holds_shared(self, items: list[Any]) -> bool:
         """Whether a copy of each item would differ from the item, which is also somewhere else."""
         inside = [x for x, _ in _objects_in(items, ()) if not isinstance(x, tuple)]
+        inside += [x for y in inside for x in self._graph.choices.sources_of(y)]
         return len({*map(id, inside)}) < len(inside) or any(map(self._exists_anyway, inside))
 
     def _chosen(self, thing: Any, new: str, path: Path) -> str:
@@ -259,7 +273,7 @@ class Results:
             elif stand_in is None:
                 picks[id(x)] = 0
                 is_container = isinstance(x, (list, dict, np.ndarray))
-                if is_container and self._chosen_by.setdefault(id(x), thing) is not thing:
+                if is_container and self._chosen_by.setdefault(id(owner_of(x)), thing) is not thing:
                     root.give_up()  # two results may be one and the same object
             elif stand_in.options is None or stand_in.thing is not x:
                 stand_in.give_up()
@@ -267,9 +281,26 @@ class Results:
                 waiting += among.setdefault(id(x), stand_in.options())
             else:
                 picks[id(x)] = _picked(stand_in, [picks[id(y)] for y in among[id(x)]])
+        if id(thing) in self._escaping and not isinstance(thing, Value):
+            self._guard_replaced(thing, picks[id(thing)])
         if len(options) == 1:
             return new
         return f"({', '.join(options)})[int(item({self.address(picks[id(thing)])}))]"
+
+    def _guard_replaced(self, thing: Any, pick: Number) -> None:
+        """A loop that replaces a container only on some turns may leave the one it began with.
+
+        The graph cannot tell, but a container that has other numbers must be another one.
+        """
+        choices = self._graph.choices
+        carried = [x for x in choices.sources_of(thing) if id(owner_of(x)) in choices.of_any_turn]
+        if any(choices.of_any_turn[id(owner_of(x))].thing is not x for x in carried):  # a view
+            choices.need_identity(thing)
+        for old in {id(x): x for y in carried for x in choices.sources_of(y)}.values():
+            if old is not thing and self._exists_anyway(old):
+                pairs = zip(*(map(data_of, leaves(x)) for x in (thing, old)))
+                is_safe = reduce(or_, (a != b for a, b in pairs), pick != 0)
+                self._graph.guard(node_of(self._graph, is_safe))
 
     def _exists_anyway(self, thing: Any) -> bool:
         """Whether the caller could tell `thing` from a new object with its numbers."""

@@ -180,12 +180,8 @@ class _Rewriter(ast.NodeTransformer):
             return self._stays_as_it_is(node)
         body = [_at(ast.Assign([node.target], _name(f"{PREFIX}item")), node.target), *node.body]
         assigned = _mentioning(self._own(body))
-        # Nobody else has the iterator that a call makes, unless it wraps one: `enumerate(lines)`.
-        names = [x.id for x in ast.walk(node.iter) if isinstance(x, ast.Name)]
-        is_call = isinstance(node.iter, ast.Call)
-        is_new = hook("names_no_iterator", _mentioning(names)) if is_call else ast.Constant(False)
         turn = self._function("turn", body, node, f"{PREFIX}item")
-        arguments = self.visit(node.iter), _name(turn.name), assigned, self._alive(node), is_new
+        arguments = self._items(node.iter), _name(turn.name), assigned, self._alive(node)
         call = _at(hook("for_loop", *arguments), node.target)
         return [turn, ast.Expr(call), *self._block(node.orelse)]
 
@@ -197,6 +193,15 @@ class _Rewriter(ast.NodeTransformer):
         turn = self._function("turn", node.body, node)
         call = hook("while_loop", _name(test.name), _name(turn.name), assigned, self._alive(node))
         return [test, turn, ast.Expr(_at(call, node.test)), *self._block(node.orelse)]
+
+    def _items(self, node: ast.expr) -> ast.expr:
+        """What a loop runs over. No other code can hold a `zip` that is made right there."""
+        match node:
+            case ast.Call(ast.Name("enumerate" | "reversed" | "zip")):
+                call = hook("own_iterator", self.visit(node.func), *map(self._items, node.args))
+                call.keywords = list(map(self.visit, node.keywords))
+                return _at(call, node)
+        return self.visit(node)
 
     def _alive(self, loop: Any) -> ast.expr:
         return (
@@ -225,9 +230,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def _taking_items(self, node: ast.ListComp | ast.GeneratorExp) -> tuple[ast.expr, ast.expr]:
         """The comprehension as a function of the items that it runs over, and those items."""
-        self.generic_visit(node)
         items, node.generators[0].iter = node.generators[0].iter, _name(f"{PREFIX}items")
-        return _at(_later(node, f"{PREFIX}items"), node), items
+        self.generic_visit(node)
+        return _at(_later(node, f"{PREFIX}items"), node), self._items(items)
 
     # Calls, reads and writes.
 

@@ -27,10 +27,12 @@ The files are best read in this order:
 
     driver.py           runs a `for` or a `while`, and decides whether to roll it
     rolling.py          traces the body once, and finds out what is carried
+    carried.py          gives each carried number a type that suits every turn
     extraction.py       moves the body's nodes into a graph of their own
     derivatives.py      differentiates a rolled loop, forward and backward
     tapes.py            reads the rows of a tape, and differentiates that
     sequences.py        lazy sequences, and the built-in functions that keep them lazy
+    stacking.py         writes a lazy sequence to a tape, so that it can be returned
     comprehensions.py   turns list comprehensions and sums into loops
     padding.py          unrolls a short loop of varying length so that one program serves it
 """

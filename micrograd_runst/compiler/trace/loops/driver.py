@@ -35,13 +35,23 @@ TURNS_TO_JUDGE = 1_000  # after this many turns, estimate whether the rest will 
 MOST_AFTER_A_BREAK = 64  # trace this many turns after a `break` or `return` that may have come
 
 
-def for_loop(
-    items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None, is_new: bool = True
-) -> None:
-    """Trace a `for` over `items`. `UserLoop` explains `turn`, `assigned` and `alive`.
+class OwnIterator:
+    """An iterator that was made for one loop, and that no other code holds."""
 
-    `is_new` says that no other code holds the iterator, so that its items may be taken early.
-    """
+    def __init__(self, iterator: Iterator[Any]) -> None:
+        self.iterator = iterator
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.iterator
+
+
+def has_own_iterator(items: Any) -> bool:
+    """Whether a loop may take items early, because no other code would miss them."""
+    return not is_lazy(items) and isinstance(items, (list, tuple, range, np.ndarray, OwnIterator))
+
+
+def for_loop(items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None) -> None:
+    """Trace a `for` over `items`. `UserLoop` explains `turn`, `assigned` and `alive`."""
     graph, source = current(), UserLoop(turn, assigned, alive)
     if is_lazy(items):
         lazy = items.start()
@@ -53,7 +63,7 @@ def for_loop(
         is_list = isinstance(items, list)
         return _unroll(source, iter(items) if is_list else map(lazy.at, range(len(lazy))), False)
     iterator = iter(items)
-    remaining = _length_of(iterator) if is_new or iterator is not items else 0
+    remaining = _length_of(iterator) if has_own_iterator(items) else 0
     if remaining > FEWEST_WITH_LOOPS and source.can_roll():
         steps = (lambda: _turn_if_alive(source, item) for item in iterator)  # noqa: B023
         if _is_worth_rolling(graph, source, steps, remaining):

@@ -9,31 +9,27 @@ variables.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property, partial
 from math import inf
-from typing import Any, NamedTuple, NoReturn
-
-import numpy as np
+from typing import Any, NoReturn
 
 from ....core.floats import Number
-from ....core.nests import children, is_nest, leaves, like
 from ....core.nodes import to_value
-from ....core.object_arrays import dtype_of
 from ....core.variables import standing_for_floats, stands_for_a_float
 from ....engine import Value
 from ..branching import FAILURES, may_advance_an_iterator, variables_of
 from ..choices import StandIn, owner_of
 from ..errors import users_line
 from ..jumps import PREFIX, RESULT
-from ..kinds import IntOrFloat, common_kind
-from ..merging import NO_RESULT, Undecided, is_number, merge, merge_now, outline_of, rebuilt
-from ..places import ATOMS, MISSING, Place
+from ..merging import NO_RESULT, Undecided, merge
+from ..places import MISSING, Place
 from ..recording import Recording, Region, current
-from ..symbol import Symbol, kind_of
+from ..symbol import Symbol
+from .carried import NestType, containers_in, part_at, shape_of
 from .derivatives import Body, placeholder, run
-from .sequences import AppendOnly, Lazy, LazyList, List
+from .sequences import AppendOnly, Extended, Lazy, LazyList, List
 from .tapes import Tape
 
 MOST_ATTEMPTS = 8  # runs of the body, to find out what it carries
@@ -69,128 +65,6 @@ class UserLoop:
     def can_roll(self) -> bool:
         graph = current()
         return graph.can_roll and not (graph.hints.unrolled and self.site in graph.hints.unrolled)
-
-
-class NumberType(NamedTuple):
-    """The type of one number that a loop carries or appends, wide enough for every turn."""
-
-    kind: type
-    is_value: bool
-    may_be_plain: bool  # the trace has a Value, but the plain call may have a plain number
-
-    @classmethod
-    def of(cls, leaf: Any) -> NumberType:
-        is_value = isinstance(leaf, Value)
-        may_be_plain = is_value and current().choices.is_value(leaf) is not True
-        return cls(float if is_value else kind_of(leaf), is_value, may_be_plain)
-
-    def join(self, other: NumberType) -> NumberType | None:
-        """The type that can hold numbers of both types, or None if there is none."""
-        if self.is_value or other.is_value:
-            may_be_plain = (
-                self.may_be_plain or other.may_be_plain or self.is_value != other.is_value
-            )
-            return NumberType(float, True, may_be_plain)
-        if {self.kind, other.kind} == {float, np.float64}:
-            return NumberType(np.float64, False, False)
-        kind = common_kind(self.kind, other.kind)
-        return None if kind is None else NumberType(kind, False, False)
-
-    def encode(self, leaf: Any) -> list[Any]:
-        """What the loop passes on for `leaf`: the number, and perhaps whether it is a Value."""
-        flag = [current().choices.is_value(leaf)] if self.may_be_plain else []
-        return [to_value(leaf) if self.is_value else leaf, *flag]
-
-    def decode(self, numbers: Iterator[Any]) -> Any:
-        """Take from `numbers` what `encode` gave, and rebuild the leaf."""
-        leaf = next(numbers)
-        if not self.is_value:
-            return leaf.of_kind(self.kind)
-        current().choices.note_type(leaf, not self.may_be_plain or next(numbers).of_kind(bool))
-        return leaf
-
-
-class NestType:
-    """The shape of a variable's content or of an appended item, and the types of its numbers."""
-
-    def __init__(self, example: Any) -> None:
-        self.example, self.types = example, [NumberType.of(x) for x in _numbers_in(example)]
-
-    def widen(self, other: Any) -> bool | None:
-        """Widen the types so that they suit `other` too.
-
-        Return whether they changed, or None if `other` has another shape or no type suits both.
-        """
-        if _shape_of(other) != _shape_of(self.example):
-            return None
-        before, types = self.types, map(NumberType.of, _numbers_in(other))
-        self.types = [a.join(b) for a, b in zip(before, types)]  # type: ignore[misc]
-        return None if None in self.types else self.types != before
-
-    def encode(self, nest: Any) -> list[Any]:
-        """Flatten a nest of this type into the numbers that the loop passes on."""
-        return [
-            x
-            for number_type, leaf in zip(self.types, _numbers_in(nest))
-            for x in number_type.encode(leaf)
-        ]
-
-    def decode(self, numbers: Iterator[Any], note: Callable[[Any, tuple[int, ...]], None]) -> Any:
-        """Build a nest like the example from `numbers`.
-
-        `note` is called with each new Value or container, and the indices that lead to it.
-        """
-        types = iter(self.types)
-
-        def build(part: Any, path: tuple[int, ...]) -> Any:
-            if is_nest(part):
-                new = rebuilt(part, [build(x, (*path, i)) for i, x in enumerate(children(part))])
-            else:
-                new = next(types).decode(numbers) if _is_scalar(part) else part
-            if isinstance(new, (Value, list, dict, np.ndarray)):
-                note(new, path)
-            return new
-
-        return build(self.example, ())
-
-
-def _is_scalar(thing: Any) -> bool:
-    """Whether a loop can carry it. NumPy's narrow types round or overflow in their own ways."""
-    if type(thing) in _NARROW:
-        return type(thing) is np.float32 and current().is_single
-    return is_number(thing) or type(thing) is Value
-
-
-_NARROW = {np.dtype(x).type for x in "f2 f4 i1 i2 i4 u1 u2 u4 u8".split()}
-
-
-def _containers_in(thing: Any) -> set[int]:
-    """The ids of the lists, dicts and arrays in a nest. A view counts as the array behind it."""
-    if not is_nest(thing):
-        return set()
-    own = set() if isinstance(thing, tuple) else {id(owner_of(thing))}
-    return own.union(*map(_containers_in, children(thing)))
-
-
-def _numbers_in(nest: Any) -> list[Any]:
-    return [x for x in leaves(nest) if _is_scalar(x)]
-
-
-def _shape_of(thing: Any) -> object:
-    """A key that is equal for nests which differ only in their numbers.
-
-    It is None if the nest holds an object that a loop cannot carry, such as a function.
-    """
-    if is_nest(thing):
-        parts = [_shape_of(x) for x in children(thing)]
-        return None if None in parts else (outline_of(thing), parts)
-    return "number" if _is_scalar(thing) else (thing,) if type(thing) in ATOMS else None
-
-
-def _at(nest: Any, path: tuple[int, ...]) -> Any:
-    for i in path:
-        nest = [*nest.values()][i] if type(nest) is dict else children(nest)[i]
-    return nest
 
 
 class _Turn(Region):
@@ -231,50 +105,6 @@ def roll(
         _Roller(source, step, count).roll(condition)
 
 
-class _Lookup(Region):
-    """Reading one item of a lazy sequence at a computed index."""
-
-    items_differ = False  # in shape, so that the trace had to settle for one of them
-
-    def meet_decision(self, graph: Recording, node: int) -> None:
-        self.items_differ = True
-
-
-def stacked(items: Lazy) -> tuple[Tape | None, Any]:
-    """Write a lazy sequence to a tape, so that compiled code can return it.
-
-    Return the tape, and an item of zeros that shows the shape and the types of a row. Both are None
-    if the items differ in shape, or hold anything but computed numbers of a known type.
-    """
-    graph = current()
-    running, turn = placeholder(True), placeholder(0).of_kind(int)
-    guards, graph.guards = graph.guards, {}
-    graph.regions.append(lookup := _Lookup())
-    numbers = list(leaves(item := items.at(turn)))
-    graph.leave(lookup)
-    graph.guards = guards
-    are_computed = all(isinstance(x, Symbol) and x.kind is not IntOrFloat for x in numbers)
-    if lookup.items_differ or not are_computed:
-        return None, None
-    nexts = [turn + 1 < items.length, turn + 1]
-    finite = [sum(x.of_kind(float) for x in numbers)]
-    outcome = run(Body([items.length > 0, 0], [running, turn], nexts, finite, numbers, {}, _never))
-    graph.guard_finite(outcome.totals[0].node)
-    return outcome.tape, _zeros_like(item)
-
-
-def _never() -> NoReturn:
-    raise AssertionError("A loop without Values has no derivative to fail.")
-
-
-def _zeros_like(nest: Any) -> Any:
-    if isinstance(nest, np.ndarray):
-        return np.zeros(nest.shape, dtype_of(nest))
-    return (
-        like(nest, list(map(_zeros_like, children(nest)))) if is_nest(nest) else nest.__class__(0)
-    )
-
-
 class _Roller:
     """Rolls one loop. Its dicts and sets of places are keyed by `Place.identity`.
 
@@ -294,7 +124,7 @@ class _Roller:
         self.carried = {
             key: NestType(content)
             for key, content in self.before.items()
-            if not self.places[key].name.startswith(PREFIX) and _shape_of(content) is not None
+            if not self.places[key].name.startswith(PREFIX) and shape_of(content) is not None
         }
         # The places whose list or array is changed in place, so that its entries are carried.
         self.kept: set[object] = set()
@@ -374,13 +204,16 @@ class _Roller:
 
     def _note_placeholder(self, turn: _Turn, key: object, new: Any, path: tuple[int, ...]) -> None:
         """Register an object of placeholders as a stand-in for the one that it replaces."""
-        choices, start = self.graph.choices, _at(self.before[key], path)
+        choices, start = self.graph.choices, part_at(self.before[key], path)
         turn.stand_ins[id(owner_of(new))] = key
         group = choices.group_for([start])
         if isinstance(new, Value):
             choices.add(StandIn(new, None, lambda: [start], self.give_up), group)
         else:
-            group.append(StandIn(new, None, None, self.give_up))
+            group.append(
+                StandIn(new, None, lambda: [start, part_at(turn.after[key], path)], self.give_up)
+            )
+            choices.of_any_turn[id(owner_of(new))] = group[-1]
 
     def _revise(self, turn: _Turn) -> bool:
         """Learn from one run of the body. Say whether it has to run again."""
@@ -416,7 +249,7 @@ class _Roller:
         The loop would pass on a copy of its numbers, which would miss any later write to it.
         """
         earlier = self._previous_run.after.get(key) if self._previous_run else None
-        return not _containers_in(earlier).isdisjoint(_containers_in(turn.after[key]))
+        return not containers_in(earlier).isdisjoint(containers_in(turn.after[key]))
 
     def _carry_other_places(self, turn: _Turn) -> bool:
         """Carry the attributes, items and lists that the last two runs both wrote to.
@@ -435,7 +268,7 @@ class _Roller:
                 if self._is_shared(turn, key):
                     self.give_up()
                 self._add_list(place.holder, turn.after[key])
-            elif isinstance(place.key, slice) or _shape_of(before) is None:
+            elif isinstance(place.key, slice) or shape_of(before) is None:
                 self.give_up()
             else:
                 self._carry(place, before)
@@ -448,7 +281,7 @@ class _Roller:
     def _add_list(self, items: List, appended: list[Any]) -> None:
         """Note a list that the body appends to, and carry its last item if the new ones match."""
         is_new = id(items) not in self.lists and items and appended
-        if is_new and _shape_of(items[-1]) == _shape_of(appended[-1]) is not None:
+        if is_new and shape_of(items[-1]) == shape_of(appended[-1]) is not None:
             self._carry(Place(self.last_items.setdefault(id(items), items[-1:]), 0), items[-1])
         self.lists[id(items)] = items
 
@@ -459,17 +292,17 @@ class _Roller:
             self.give_up()
         # A variable that is not carried keeps what the last turn gave it.
         others = self.variables.keys() - self.carried.keys() - self.kept
-        if any(_containers_in(after[key]) & self.lists.keys() for key in others):
+        if any(containers_in(after[key]) & self.lists.keys() for key in others):
             self.give_up()  # as in `return path`: that would be the list without its new items
         last = {
             key: NestType(after[key])
             for key in self.variables
-            if key in others and _shape_of(after[key])
+            if key in others and shape_of(after[key])
         }
         lasts = [x for key, nest in last.items() for x in nest.encode(after[key])]
         zeros = [to_value(0.0) if isinstance(x, Value) else 0.0 for x in lasts]
         tails = {key: after[key, slice] for key in self.lists}
-        if any(_shape_of(tail) is None for tail in tails.values()):
+        if any(shape_of(tail) is None for tail in tails.values()):
             self.give_up()
         rows = {key: NestType(tail) for key, tail in tails.items()}
 
@@ -540,7 +373,7 @@ class _Roller:
         It stands for the object from the last turn, or for the one from before the loop if no turn
         ran.
         """
-        choices, start, end = self.graph.choices, _at(before, path), _at(after, path)
+        choices, start, end = self.graph.choices, part_at(before, path), part_at(after, path)
         from_the_body = StandIn(object(), None, lambda: [end], self.give_up)
         choices.add(from_the_body)
         options = (start, from_the_body.thing)
@@ -561,17 +394,11 @@ class _Roller:
 
         def note(new: Any, path: tuple[int, ...]) -> None:
             self._note_result(True, nest.example, nest.example, new, path)
+            choices, key = self.graph.choices, id(owner_of(new))
+            choices.of_any_turn[key] = choices.stand_ins[key]
 
         def appended_in(turn: Number) -> list[Any]:
             return nest.decode(iter(tape.read(turn, columns)), note)
-
-        def at(index: Number) -> Any:
-            if not isinstance(index, Symbol) and index < len(earlier):
-                return earlier[index]
-            (item,) = appended_in(index - len(earlier))
-            for i, other in enumerate(earlier if isinstance(index, Symbol) else ()):
-                item = merge_now(index == i, other, item)
-            return item
 
         self.graph.note(Place(items, slice(len(items), None)))
         earlier, each = list(items), len(nest.example)
@@ -579,7 +406,8 @@ class _Roller:
         if is_short or each != 1 or len(earlier) > 8 or id(items) in self._noted_outside():
             items += [item for turn in range(turns) for item in appended_in(turn)]
         else:
-            items.become(LazyList, Lazy(len(earlier) + turns, at), self.give_up)
+            appended = Lazy(turns, lambda turn: appended_in(turn)[0])
+            items.become(LazyList, Extended(earlier, appended), self.give_up)
 
     def _noted_outside(self) -> set[int]:
         """The ids of the lists that an enclosing region may restore. They cannot become lazy."""

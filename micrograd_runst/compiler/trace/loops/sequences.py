@@ -19,6 +19,7 @@ from ..arguments import Structure, Unflattener, taking_from, width_of
 from ..choices import StandIn
 from ..errors import Unusable
 from ..lookups import look_up
+from ..merging import merge_now
 from ..recording import current
 from ..symbol import Symbol, node_of
 
@@ -78,6 +79,22 @@ class Lazy:
         raise TypeError(f"this cannot be done to a {self.kind.__name__} of varying length")
 
     __eq__ = __ne__ = __repr__ = __hash__ = _unsupported
+
+
+class Extended(Lazy):
+    """The few items that a list had `earlier`, and then those that a rolled loop has `appended`."""
+
+    def __init__(self, earlier: list[Any], appended: Lazy) -> None:
+        super().__init__(len(earlier) + appended.length, self._item)
+        self.earlier, self.appended = earlier, appended
+
+    def _item(self, index: Number) -> Any:
+        if not isinstance(index, Symbol) and index < len(self.earlier):
+            return self.earlier[index]
+        item = self.appended.at(index - len(self.earlier))
+        for i, other in enumerate(self.earlier if isinstance(index, Symbol) else ()):
+            item = merge_now(index == i, other, item)
+        return item
 
 
 class TapeArgument(Lazy):
