@@ -9,6 +9,7 @@ import random
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -159,16 +160,37 @@ def timed(name: str, is_compiled: bool) -> tuple[Any, float, bool]:
         return np.array(answer), time.perf_counter() - start, bool(seen)
 
 
+class _Timed(Exception):
+    """Ends a program after its first call, and holds the seconds that the call took."""
+
+
+def first_call(name: str) -> float:
+    """The seconds of the first call under `jit`, which is the one compile that the rule allows."""
+
+    def time_once(f: Any, *args: Any) -> None:
+        start = time.perf_counter()
+        mg.jit(f)(*args)
+        raise _Timed(time.perf_counter() - start)
+
+    try:
+        with warnings.catch_warnings(record=True):
+            globals()[name](lambda f: partial(time_once, f))
+    except _Timed as stop:
+        return stop.args[0]
+    raise AssertionError(f"{name} has called no compiled function.")
+
+
 def main() -> None:
-    header("Program", "Plain", "With `jit`", "Times as long", "It says that it gives up")
+    header(
+        "Program", "Plain", "With `jit`", "Times as long", "Its first call",
+        "Times as long, without that call", "It says that it gives up",
+    )  # fmt: skip
     for name, title in PROGRAMS.items():
         runs = [in_new_process(f"{__name__}:timed", name, x) for x in (False, True, False, True)]
         check_agreement({"plain": runs[0][0], "jit": runs[1][0]}, 1e-6)
         plain, compiled = (min(run[1] for run in runs[i::2]) for i in (0, 1))
+        first = min(in_new_process(f"{__name__}:first_call", name) for _ in range(2))
         row(
-            title,
-            duration(plain),
-            duration(compiled),
-            ratio(compiled / plain),
-            "yes" if runs[1][2] else "no",
-        )
+            title, duration(plain), duration(compiled), ratio(compiled / plain), duration(first),
+            ratio((compiled - first) / plain), "yes" if runs[1][2] else "no",
+        )  # fmt: skip
