@@ -18,6 +18,7 @@ from .runtime.caller import MISSED
 from .runtime.compiling import compiling
 from .runtime.dispatch import Dispatcher
 from .runtime.lengths import Lengths
+from .runtime.sites import note_site
 from .runtime.variant import OverlapError, Variant, finish_call
 from .trace.arguments import Flattened
 from .trace.errors import Postponed, Raises, Refusal
@@ -40,7 +41,10 @@ def jit(
         return partial(jit, strict=strict, dtype=dtype)
     if hasattr(f, "with_options"):  # vmap's result, which is compiled already
         return f.with_options(strict=strict, dtype=dtype)
-    return Compiled(f, (), dtype, strict)
+    compiled = Compiled(f, (), dtype, strict)
+    if not strict:
+        note_site(sys._getframe(1), f, compiled.dispatcher)
+    return compiled
 
 
 class Compiled:

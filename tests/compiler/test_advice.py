@@ -147,3 +147,35 @@ def test_a_large_argument_of_a_small_function_compiles_once_only_its_row_is_pass
         assert mg.jit(lambda rows, i: 2 * sum(rows[i]))(rows, 3) == 8
     fast = mg.jit(lambda row: 2 * sum(row))
     assert fast(rows[3]) == 8 and hits(fast) == 1
+
+
+def test_a_jit_inside_a_loop_stops_compiling_and_says_to_move_it():
+    def made():
+        return mg.jit(mg.grad(lambda x: x**3))
+
+    functions = []
+    with pytest.warns(RuntimeWarning, match="once, outside the loop") as seen:
+        for x in range(60):
+            functions.append(made())
+            assert functions[-1](float(x)) == 3 * x * x
+    assert len(seen) == 1
+    assert 1 <= sum(map(hits, functions)) <= 12
+
+    fast = made()  # one that is called often still compiles
+    assert [fast(2.0) for _ in range(10_000)] == [12.0] * 10_000
+    assert hits(fast) > 1000
+
+
+def test_a_sweep_whose_steps_are_used_compiles_each_of_them():
+    for seed in range(15):
+        model = mg.nn.MLP(2, [8, 1], seed=seed)
+        error = mg.jit(lambda x, model=model: (model([x, 1.0]) ** 2).data)
+        assert all(error(0.1 * i) >= 0 for i in range(600))
+        assert hits(error) == 600
+
+
+def test_different_functions_at_one_line_each_get_their_first_compile():
+    for power in range(2, 20):
+        fast = mg.jit(mg.grad(eval(f"lambda x: x**{power}")))
+        assert fast(1.0) == power
+        assert hits(fast) == 1

@@ -78,7 +78,7 @@ def target(request):
 def assert_compiles_faithfully(f, *args, tolerance=1e-10, dtype="float64"):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        expected, actual = f(*args), mg.jit(f, dtype=dtype)(*args)
+        expected, actual = f(*args), mg.jit(f, dtype=dtype, strict=True)(*args)
     if not isinstance(expected, tuple):
         expected, actual = [expected], [actual]
     for got, wanted in zip(actual, expected, strict=True):
@@ -136,7 +136,7 @@ def test_every_function_and_slope_at_the_edges(target, lanes):
         return [[mg.value_and_grad(f)(item) for item in x] for f in FUNCTIONS.values()]
 
     points = [*EDGES, 1000.0, -1000.0]
-    fast = mg.jit(each)
+    fast = mg.jit(each, strict=True)
     for start in range(0, len(points), lanes):
         x = points[start : start + lanes]
         with warnings.catch_warnings():
@@ -146,7 +146,7 @@ def test_every_function_and_slope_at_the_edges(target, lanes):
 
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "cos", "tan", "tanh", "atan", "sinh"])
 def test_scalar_code_gives_the_very_bits_of_math(name):
-    fast, points = mg.jit(getattr(mg, name)), np.linspace(0.01, 9, 300).tolist()
+    fast, points = mg.jit(getattr(mg, name), strict=True), np.linspace(0.01, 9, 300).tolist()
     assert list(map(fast, points)) == list(map(getattr(math, name), points))
 
 
@@ -168,7 +168,7 @@ def test_matrix_products_of_any_shape(target, rows, inner, columns, dtype):
 
     rng = np.random.default_rng(0)
     a, b, c = (rng.normal(size=s) for s in [(rows, inner), (inner, columns), (columns, inner)])
-    ab, ac, totals = mg.jit(products, dtype=dtype)(a, b, c)
+    ab, ac, totals = mg.jit(products, dtype=dtype, strict=True)(a, b, c)
     tolerance = 1e-12 if dtype == "float64" else 1e-4
     np.testing.assert_allclose(ab, a @ b, atol=tolerance)
     np.testing.assert_allclose(ac, a @ c.T, atol=tolerance)

@@ -99,7 +99,7 @@ def test_ctrl_c_in_the_first_call_leaves_a_whole_step_or_none():
 
             try:
                 signal.setitimer(signal.ITIMER_VIRTUAL, rng.uniform(0.001, 0.03))
-                mg.jit(step)(1.0)
+                strict(step)(1.0)
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             except KeyboardInterrupt:
                 interrupted += 1

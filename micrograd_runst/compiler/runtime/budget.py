@@ -49,7 +49,8 @@ class Budget:
         self.rest = 0  # calls to run plainly, without even looking for compiled code
         self.free = FREE_WHEN_STRICT if strict else 1
         self.price = 0.0  # that the next compile is expected to cost
-        self.plain_time = 0.0
+        self.plain_time = 0.0  # that a compiled call is sure to save
+        self.longest_plain_time = 0.0  # that it may save at best
         self._balance, self._forgiven = ALLOWANCE, 0
         self._hits_counted = self._excess = self._rests = 0
 

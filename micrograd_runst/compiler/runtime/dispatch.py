@@ -175,6 +175,7 @@ class Dispatcher:
                 "Pass only the rows that it needs"
             )
         self.budget.plain_time = max(least - staleness.cost - copying, 0.0)
+        self.budget.longest_plain_time = most
         announce(self.name, traced.graph)
         try:
             code = make(staleness)
