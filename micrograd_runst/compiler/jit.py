@@ -109,7 +109,7 @@ class Compiled:
                     result = dispatcher.find(request)
                 result = dispatcher.compile_and_run(request) if result is MISSED else result
             elif request.arguments.tapes:
-                self._lengths.note_hit(request.given)
+                self._lengths.note_hit(request.given, request.key)
         except OverlapError:
             return self._run_compiled(request.by_identity())
         if (variant := dispatcher.latest) is not before:

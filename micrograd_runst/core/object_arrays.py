@@ -153,6 +153,8 @@ def cast(x: Any, kind: type) -> Any:
         number = number if isinstance(number, (bool, np.bool_)) else number != 0
     elif issubclass(kind, (int, np.integer)) and isinstance(number, (float, np.floating)):
         number = math.trunc(x)  # type: ignore[arg-type]
+    elif issubclass(kind, (float, np.floating)):
+        number = number.as_float()
     return number.of_kind(kind)
 
 

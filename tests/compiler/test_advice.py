@@ -1,5 +1,6 @@
 """When `jit` gives up, it names the cause and a fix. Here each fix is applied, and has to work."""
 
+import linecache
 import math
 import time
 import warnings
@@ -10,6 +11,8 @@ import pytest
 from twice import assert_same, hits, strict
 
 import micrograd_runst as mg
+from micrograd_runst.compiler.runtime import budget
+from micrograd_runst.compiler.trace.effort import Effort
 
 FRAME = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 5.0]})
 TABLE = np.arange(2e6).reshape(-1, 10)
@@ -179,3 +182,116 @@ def test_different_functions_at_one_line_each_get_their_first_compile():
         fast = mg.jit(mg.grad(eval(f"lambda x: x**{power}")))
         assert fast(1.0) == power
         assert hits(fast) == 1
+
+
+def test_a_whole_training_loop_runs_plainly_until_jit_is_moved_to_its_step():
+    w = mg.Value(0.0)
+
+    def step():
+        w.grad = 0
+        ((w - 3) ** 2).backward()
+        w.data -= 0.001 * w.grad
+
+    def train(step):
+        for _ in range(20_000):
+            step()
+        return w.data
+
+    whole = mg.jit(train)
+    with pytest.warns(RuntimeWarning, match="put `jit` on the loop's body") as seen:
+        assert whole(step) == pytest.approx(3)
+    assert "backward()" in linecache.getline(seen[0].filename, seen[0].lineno)
+    assert hits(whole) == 0
+
+    fast = mg.jit(step)
+    assert train(fast) == pytest.approx(3)
+    assert hits(fast) == 20_000
+
+
+def test_a_long_unrolled_loop_is_compiled_once_it_has_been_called_often(monkeypatch):
+    monkeypatch.setattr(budget, "LIMITS", Effort(unrolled=200))
+
+    def path(x):
+        xs = [mg.Value(x)] * 200
+        for i in range(199):
+            xs[i + 1] = xs[i].tanh() + 0.1
+        return xs[-1].data
+
+    fast = mg.jit(path)
+    with pytest.warns(RuntimeWarning, match=r"write to `ys\[i\]`"):
+        assert_same([fast(0.1 * i) for i in range(40)], [path(0.1 * i) for i in range(40)])
+    assert 10 < hits(fast) < 30
+
+
+def test_a_later_and_much_larger_trace_is_not_paid_for():
+    def primes(n):
+        is_prime = [True] * n
+        for i in range(2, int(n**0.5) + 1):
+            for j in range(i * i, n, i):
+                is_prime[j] = False
+        return sum(is_prime[2:])
+
+    fast = mg.jit(primes)
+    assert [fast(100), fast(300_000)] == [25, 25_997]
+    assert hits(fast) == 1
+
+
+def test_a_long_recursion_is_given_up_early():
+    def fibonacci(n):
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+    with pytest.warns(RuntimeWarning, match="for each outcome"):
+        assert mg.jit(fibonacci)(25) == 75_025
+
+
+def test_a_search_of_long_lists_goes_back_to_plain_python():
+    def search(items, x):
+        low, high = 0, len(items)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if items[middle] < x else (low, middle)
+        return low
+
+    fast, items = mg.jit(search), []
+    with pytest.warns(RuntimeWarning, match="only the rows that it needs"):
+        for i in range(4000):
+            items.append(float(i))
+            assert fast(items, i / 2) == math.ceil(i / 2)
+    assert hits(fast) < 2000
+
+
+def test_a_small_function_that_uses_np_random_compiles_with_a_generator():
+    with pytest.warns(RuntimeWarning, match="default_rng"):
+        mg.jit(lambda x: x + np.random.normal())(1.0)
+    fast = mg.jit(lambda x: x + GENERATOR.normal())
+    fast(1.0)
+    assert hits(fast) == 1
+
+
+def test_arithmetic_on_large_arrays_is_left_to_numpy():
+    def smooth(a):
+        for _ in range(3):
+            a = np.tanh(a + np.roll(a, 1, 0))
+        return a
+
+    grid = np.linspace(0, 1, 40_000).reshape(200, 200)
+    with pytest.warns(RuntimeWarning, match="NumPy is fast at"):
+        assert np.array_equal(mg.jit(smooth)(grid), smooth(grid))
+    assert_same(mg.vmap(smooth)(grid[:, :4]), [smooth(row) for row in grid[:, :4]])
+
+
+def test_a_new_object_on_each_call_is_named_even_if_the_old_ones_are_freed():
+    fast = mg.jit(lambda point: 2 * point.x)
+    with pytest.warns(RuntimeWarning, match="a new Point on each call"):
+        assert [fast(Point(x)) for x in range(100)] == list(range(0, 200, 2))
+
+
+def test_the_line_that_needs_a_length_is_named():
+    def median(xs):
+        doubled = [2 * x for x in xs]
+        return np.array(doubled)[len(xs) // 2]
+
+    fast = mg.jit(median)
+    with pytest.warns(RuntimeWarning, match="needs the length") as seen:
+        assert [fast([1.0] * n) for n in range(1, 60)] == [2] * 59
+    assert "np.array" in linecache.getline(seen[0].filename, seen[0].lineno)

@@ -199,3 +199,8 @@ def test_a_function_of_your_own_may_be_called_zip():
         return f([1.0, 2.0, 3.0])
 
     check_program(program)
+
+
+def test_a_short_list_of_arrays_does_not_keep_its_loop_from_being_rolled():
+    fast = check(lambda y: from_the_start(y, 200), np.ones(2), np.zeros(2))
+    assert fast.dispatcher.latest.program.turns

@@ -200,4 +200,4 @@ def test_rows_with_a_while_share_one_program():
 
 
 def test_single_precision_rows_give_single_precision_results():
-    assert mg.vmap(lambda x: x * 2)(np.ones(20, np.float32)).dtype == np.float32
+    assert mg.vmap(lambda x: x * x)(np.ones(20, np.float32)).dtype == np.float32

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 import micrograd_runst as mg
+from micrograd_runst.compiler.runtime import sites
 from micrograd_runst.core import array_functions, ufuncs
 from micrograd_runst.core.ndarrays import NotFollowedError
 
@@ -235,7 +236,8 @@ def test_on_values(function, way):
 
 
 @each_call
-def test_under_jit(function, way):
+def test_under_jit(function, way, monkeypatch):
+    monkeypatch.setattr(sites, "ALLOWANCE", inf)  # each of many calls here has to compile
     f = partial(way, function)
     expected = outcome(f, (A, B))
     if function not in NEED_THE_NUMBERS and way is not POSITIONS:

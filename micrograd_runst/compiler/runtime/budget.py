@@ -9,7 +9,13 @@ program makes the same decisions in every run.
 
 from __future__ import annotations
 
+from math import inf
+
+import numpy as np
+
 from ..trace.arguments import Flattened
+from ..trace.effort import Effort, TooLarge, TooLong
+from ..trace.errors import Postponed, Raises, Refusal
 from ..trace.tracing import Trace
 
 ALLOWANCE = 150e6  # for a few more small programs: about what it takes to load the compiler
@@ -19,8 +25,10 @@ FORGIVEN = 2  # attempts that fail for a reason which the next call may not have
 MISSES_TO_REST = 32  # more than there were hits
 
 SMALLEST_COMPILE, COMPILING_A_NODE, COMPILING_AN_OPERAND = 15e6, 8e3, 2e3
+SAVING_A_RANDOM_STATE = 40e3  # of the kind that `np.random` has. Others take far less
 SMALL_OVERHEAD = 20e3  # on each call: less is not worth running plainly for
 GUESSED_TURNS = 20  # of a `while`
+LIMITS = Effort(unrolled=100_000, arrays=200_000, decisions=300)
 
 
 def cost_of_compiling(nodes: int, operands: int = 0) -> float:
@@ -33,12 +41,18 @@ def cost_of_copying(arguments: Flattened) -> float:
     return 40 * len(arguments.numbers) + 300 * len(arguments.mutables) + in_arrays / 2
 
 
+def cost_of_drawing(trace: Trace) -> float:
+    """Each call saves the state of its random generators, in case it has to run plainly."""
+    generators = trace.graph.draws.generators.values()
+    return SAVING_A_RANDOM_STATE * sum(isinstance(x, np.random.RandomState) for x in generators)
+
+
 def plain_time(trace: Trace) -> tuple[float, float]:
     """The least and the most that a plain call is likely to take."""
     graph, sizes = trace.graph, trace.graph.work()
     for turns, size in graph.loops:
         sizes += size * (turns if type(turns) is int else GUESSED_TURNS)
-    has_values = bool(trace.flat.values or trace.snapshot.uses_engine)
+    has_values = trace.uses_engine
     least = 60 if has_values else 0.5 if trace.uses_numpy else 10  # NumPy works on whole arrays
     return least * sizes + 1000 * graph.products, (1000 if has_values else 100) * sizes
 
@@ -53,21 +67,42 @@ class Budget:
         self.longest_plain_time = 0.0  # that it may save at best
         self._balance, self._forgiven = ALLOWANCE, 0
         self._hits_counted = self._excess = self._rests = 0
+        self._is_strict, self._has_waited = strict, False
+
+    def effort(self) -> Effort:
+        """The limits for the next trace. Its size may be quite unlike that of the last."""
+        if self._is_strict:
+            return Effort()
+        nodes = inf if self.free else 2 * max(self._balance, self.price) / COMPILING_A_NODE
+        return LIMITS._replace(nodes=nodes, unrolled=inf if self._has_waited else LIMITS.unrolled)
+
+    def _wait(self, refusal: TooLong) -> None:
+        """Run plainly until that has taken as long as compiling will. Then unroll without limit."""
+        plain_node = 1000 if refusal.uses_engine else 2 if refusal.uses_numpy else 20
+        self.rest, self._has_waited = int(2 * COMPILING_A_NODE / plain_node), True
 
     def can_afford(self, price: float | None = None) -> bool:
         self._count_hits()
         return self._balance >= (self.price if price is None else price)
 
-    def pay(self, cost: float, *, has_failed: bool = False, may_pass: bool = False) -> None:
-        """`may_pass` says that the cause of a failure may be gone in a later call."""
-        self.compiles += 1
-        if may_pass and self.free and self._forgiven < FORGIVEN:
-            self._forgiven += 1
-        elif self.free:
+    def pay(self, cost: float) -> None:
+        self.compiles, self.price = self.compiles + 1, cost
+        if self.free:
             self.free -= 1
         else:
             self._balance -= cost
-        self.price = max(cost, 4 * self.price) if has_failed else cost
+
+    def pay_for_failure(self, cost: float, refusal: Refusal) -> None:
+        """Each failure makes the next attempt wait longer, unless its cause may soon be gone."""
+        may_pass = isinstance(refusal, (Postponed, Raises, TooLong))
+        may_pass |= refusal.depends_on_path and cost < ALLOWANCE and type(refusal) is not TooLarge
+        if may_pass and self.free and self._forgiven < FORGIVEN:
+            self.free, self._forgiven = self.free + 1, self._forgiven + 1
+        price = max(cost, 4 * self.price)
+        self.pay(cost)
+        self.price = price
+        if isinstance(refusal, TooLong):
+            self._wait(refusal)
 
     def note_plain_call(self, wasted: float = 0.0) -> None:
         """If most calls miss, rest, for twice as long each time.

@@ -161,8 +161,9 @@ class ValueResults:
         roots = call.result, call.logs
         results = [to_value(reduce(_child, path, roots)) for path in self.paths]
         copies = [*call.sandbox.values, *(x for x in call.mutables if isinstance(x, Value))]
-        # A leaf that a branch did not choose is not among the plain call's results.
-        copies += [Value(0) if operands(x := results[i]) else x for i, _ in self._leaves]
+        # Where a branch did not choose a new leaf, the plain call has some other Value.
+        known, leaves = set(copies), [results[i] for i, _ in self._leaves]
+        copies += [Value(0) if operands(x) or x in known else x for x in leaves]
         originals = dict(zip(copies, [*trace.values, *saved.values]))
         inner = [results[i] for i in self.inner]
         bypass(
@@ -260,7 +261,8 @@ class Call(Operation):
     def _plain_gradients(self, found: dict[int, Any]) -> dict[Value, Any]:
         results = tuple(self._plain_results()[i] for i in found)
         relink(root := Value(0.0), _SEEDS, Wide(results, tuple(found.values())))
-        return gradients(root, self.operands, order=topological_order(root, set(self.operands)))
+        wanted = [*self.operands, *(self._plain_results()[i] for i in self.function.totals)]
+        return gradients(root, wanted, order=topological_order(root, set(self.operands)))
 
 
 def _can_hand_over(node: Value) -> bool:

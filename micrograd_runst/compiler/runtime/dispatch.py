@@ -11,13 +11,21 @@ from ...core.ndarrays import NotFollowedError
 from ..cache import LRUCache
 from ..graph import TraceError
 from ..trace.arguments import Flattened
+from ..trace.effort import DECIDES, TooDear
 from ..trace.errors import Line, Postponed, Raises, Refusal
 from ..trace.hints import Hints
 from ..trace.places import WHOLE, Change
 from ..trace.snapshot import Snapshot
 from ..trace.state import add_state, can_be_state
 from ..trace.tracing import Job, Trace, trace
-from .budget import SMALL_OVERHEAD, Budget, cost_of_compiling, cost_of_copying, plain_time
+from .budget import (
+    SMALL_OVERHEAD,
+    Budget,
+    cost_of_compiling,
+    cost_of_copying,
+    cost_of_drawing,
+    plain_time,
+)
 from .caller import MISSED
 from .compiling import announce, compiling
 from .staleness import Staleness
@@ -26,6 +34,11 @@ MOST_KEPT = 128  # structures of arguments
 MOST_PATHS = 16  # for one structure
 MOST_MODES = 3  # programs that are stale, but may be current again, as after model.eval()
 MISSES_TO_SPEAK = 6  # calls that could not be afforded a program, beyond those that had one
+
+LARGE_ARGUMENT = (
+    "each call would have to copy a large argument, which takes longer than the call. "
+    "Pass only the rows that it needs"
+)
 
 
 class Code(Protocol):
@@ -69,7 +82,8 @@ class Dispatcher:
         self.latest: Any = None
         self.hints, self.budget = Hints(), Budget(strict=strict)
         self._refusals: LRUCache[Refusal] = LRUCache(MOST_KEPT)
-        self._unaffordable: set[Hashable] = set()
+        # The keys of some calls, with their objects, so that no id in a key is used again.
+        self._unaffordable: dict[Hashable, object] = {}
         self._is_quiet = self._has_warned = is_quiet
         self.doubt: Refusal | None = None  # to report if the plain call raises no exception
 
@@ -115,8 +129,8 @@ class Dispatcher:
         can_afford = budget.free > 0 or budget.can_afford() or (self.strict and refusal is not None)
         if can_afford and len(current) < MOST_PATHS:
             return True
-        if len(self._unaffordable) < MOST_KEPT:
-            self._unaffordable.add(request.key)
+        if len(self._unaffordable) < MISSES_TO_SPEAK:
+            self._unaffordable[request.key] = request.objects
         is_new_each_time = not variants and len(self._unaffordable) >= MISSES_TO_SPEAK
         is_settling = (
             bool(variants)
@@ -131,19 +145,20 @@ class Dispatcher:
                 and not is_settling
             )
         ):
-            self.report(_why_it_keeps_missing(variants, current, request.objects))
+            self.report(_why_it_keeps_missing(variants, current, request.objects, self.hints))
         return False
 
     def _compile(self, request: Request) -> Code | None:
         variants = self._still_useful(self.variants.get(request.key, []))
         job = request.job()
+        job.effort = job.effort if job.is_batched else self.budget.effort()
         try:
             variant, cost = self.build(request, job)
         except Refusal as refusal:
             request.refresh()
-            may_pass = refusal.depends_on_path or isinstance(refusal, (Postponed, Raises))
-            self.budget.pay(cost_of_compiling(job.cost), has_failed=True, may_pass=may_pass)
-            self._refuse(request.key, refusal)
+            self.budget.pay_for_failure(cost_of_compiling(job.cost), refusal)
+            if not isinstance(refusal, TooDear):
+                self._refuse(request.key, refusal)
             return None
         self.budget.pay(cost)
         key = request.key
@@ -170,9 +185,11 @@ class Dispatcher:
             raise traced.snapshot.refusal(cause, name)
         copying = cost_of_copying(traced.flat)
         if copying > most + SMALL_OVERHEAD and not (self.strict or traced.flat.tapes):
+            raise traced.snapshot.refusal(LARGE_ARGUMENT)
+        if cost_of_drawing(traced) > most / 2 and not self.strict:
             raise traced.snapshot.refusal(
-                "each call would have to copy a large argument, which takes longer than the call. "
-                "Pass only the rows that it needs"
+                "each call would have to save the state of `np.random`, which takes longer than "
+                "the call. Make a generator with np.random.default_rng(), and draw from that"
             )
         self.budget.plain_time = max(least - staleness.cost - copying, 0.0)
         self.budget.longest_plain_time = most
@@ -192,6 +209,12 @@ class Dispatcher:
             self.doubt = refusal if refusal.cause else None
         elif not (isinstance(refusal, Unsuited) or (isinstance(refusal, Postponed) and is_first)):
             self.report(refusal)
+
+    def abandon(self, key: Hashable, refusal: Refusal) -> None:
+        """The programs for these calls have proved slower than the plain function."""
+        self.variants.pop(key, None)
+        self._refusals.put(key, Unsuited(refusal.cause))
+        self.report(refusal)
 
     def report(self, refusal: Refusal) -> None:
         if self.strict and not self._is_quiet:
@@ -218,14 +241,10 @@ def _is_a_setting(change: Change) -> bool:
 
 
 def _why_it_keeps_missing(
-    variants: list[Code], current: list[Code], objects: dict[int, Any]
+    variants: list[Code], current: list[Code], objects: dict[int, Any], hints: Hints
 ) -> Refusal:
     if current and current[0].first_decision:
-        cause = (
-            "it needs another program for each outcome here, as for a sort, a look-up of text or "
-            "a write to a large table. Do that outside, and pass numbers in or return them"
-        )
-        return Refusal(cause, current[0].first_decision)
+        return Refusal(*hints.obstacle or (DECIDES, current[0].first_decision))
     if variants and (changes := variants[0].staleness.changes()):
         name = changes[0].place.name
         cause = f"`{name}` keeps changing between calls. Pass its numbers as an argument"
@@ -237,6 +256,8 @@ def _why_it_keeps_missing(
             f"it is given a new {type(thing).__name__} on each call, and needs more of that than "
             "its numbers. Pass lists, tuples, dicts or arrays of numbers"
         )
+    if hints.obstacle:
+        return Refusal(*hints.obstacle)
     return Refusal(
         "its arguments keep changing in shape, or in what is not a number. Pass numbers in the "
         "place of text, and pad lists and arrays to one length, or only loop over them"

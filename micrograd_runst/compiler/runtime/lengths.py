@@ -8,17 +8,19 @@ vary, and a length that keeps coming gets a program of its own when that can be 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from .budget import Budget
-from .dispatch import Dispatcher
+from .budget import SMALL_OVERHEAD, SMALLEST_COMPILE, Budget
+from .dispatch import LARGE_ARGUMENT, Dispatcher
 
 HITS_OF_A_COMMON_LENGTH = 8  # for each program so far
 MOST_COMMON_LENGTHS = 2
 CALLS_IN_A_ROW = 200  # with one length, after which it gets a program of its own
 LONGEST_UNROLLED = 5_000
+COPYING_AN_ITEM, LONGEST_TURN = 50, 1000  # about, in nanoseconds. The turn is a plain loop's
 
 
 def _length(argument: Any) -> int:
@@ -33,6 +35,7 @@ class Lengths:
         self._seen: dict[int, set[int]] = defaultdict(set)
         self._last: list[int] = []
         self._calls_in_a_row, self._has_had_a_free_compile = 0, False
+        self._lost = 0.0  # the time by which copying has lately exceeded that of plain calls
 
     @property
     def _budget(self) -> Budget:
@@ -60,12 +63,26 @@ class Lengths:
             self._budget.free, self._has_had_a_free_compile = self._budget.free + 1, True
         return len(varying) > known
 
-    def note_hit(self, arguments: tuple[Any, ...]) -> None:
+    def note_hit(self, arguments: tuple[Any, ...], key: Hashable) -> None:
         """A program with open lengths has served these arguments."""
         lengths = list(map(_length, arguments))
+        self._check_copying(
+            sum(n for n, x in zip(lengths, arguments) if type(x) is not np.ndarray), key
+        )
         self._calls_in_a_row = self._calls_in_a_row + 1 if lengths == self._last else 0
         self._last, longest = lengths, max(lengths)
         is_settled = self._calls_in_a_row >= CALLS_IN_A_ROW and longest <= LONGEST_UNROLLED
         if is_settled and self._budget.can_afford(self._budget.price * max(longest / 4, 1)):
             for position, common in self._hints.varying.items():
                 common.update(lengths[position : position + 1])
+
+    def _check_copying(self, items: int, key: Hashable) -> None:
+        """A function that reads a little of a long list, as a search does, is quicker plain."""
+        dispatcher = self._dispatcher
+        if (variant := dispatcher.latest) is None:  # another thread has just missed
+            return
+        plain = self._budget.plain_time + LONGEST_TURN * variant.program.turns
+        self._lost = max(self._lost + COPYING_AN_ITEM * items - plain - SMALL_OVERHEAD, 0.0)
+        if self._lost > SMALLEST_COMPILE and not dispatcher.strict:
+            self._lost = 0.0
+            dispatcher.abandon(key, variant.snapshot.refusal(LARGE_ARGUMENT))

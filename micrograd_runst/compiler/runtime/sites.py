@@ -10,7 +10,8 @@ are too many, its next functions start out plain, and compile only if they are c
 
 from __future__ import annotations
 
-from types import CodeType, FrameType, FunctionType
+from functools import partial
+from types import FrameType, FunctionType
 
 from ..cache import LRUCache
 from ..trace.branching import variables_of
@@ -27,7 +28,7 @@ _CAUSE = (
 
 
 class _Site:
-    def __init__(self, code: list[CodeType], budget: Budget) -> None:
+    def __init__(self, code: list[object], budget: Budget) -> None:
         self.code = code  # kept alive, so that no id in the site's key is used again
         self.latest = budget  # that of the function which it made last
         self.wasted = 0.0  # on compiles, since one was last repaid
@@ -50,7 +51,7 @@ _sites: LRUCache[_Site] = LRUCache(MOST_SITES)
 
 def note_site(caller: FrameType, function: object, dispatcher: Dispatcher) -> None:
     """`caller` has just given `function` to `jit`."""
-    code = [caller.f_code, *_code_of(function)]
+    code = [caller.f_code, *_code_behind(function)]
     key = caller.f_lineno, *map(id, code)
     if site := _sites.get(key):
         site.admit(dispatcher)
@@ -58,10 +59,13 @@ def note_site(caller: FrameType, function: object, dispatcher: Dispatcher) -> No
         _sites.put(key, _Site(code, dispatcher.budget))
 
 
-def _code_of(function: object) -> list[CodeType]:
-    """That of the functions in its closure too, so that `grad(f)` and `grad(g)` count apart."""
-    found = [function] if type(function) is FunctionType else []
-    for outer in found:
-        contents = (place.get() for place in variables_of(outer))
-        found += [x for x in contents if type(x) is FunctionType and x not in found]
-    return [x.__code__ for x in found]
+def _code_behind(function: object) -> list[object]:
+    """Its code and that of the functions it wraps, so that `grad(f)` and `grad(g)` count apart."""
+    found = {id(function): function}
+    for outer in (waiting := [function]):
+        parts = [x.get() for x in variables_of(outer)] if type(outer) is FunctionType else []
+        parts += [outer.func, *outer.args] if type(outer) is partial else []
+        waiting += [found.setdefault(id(x), x) for x in parts if callable(x) and id(x) not in found]
+    # A model, or any other object that has no name, counts by its class.
+    named = (x if hasattr(x, "__name__") else type(x) for x in waiting)
+    return [getattr(x, "__code__", x) for x in named]

@@ -22,4 +22,5 @@ These words recur:
   which (`choices.py`).
 - *Hints* are what one trace has learned for the next (`hints.py`). To *give up* on a shortcut is
   to add a hint and start the trace again. To *refuse* is to stop, so that the call runs plainly.
+  A trace also refuses once it has grown too large to be worth compiling (`effort.py`).
 """

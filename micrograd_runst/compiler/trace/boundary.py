@@ -22,6 +22,7 @@ import numpy as np
 
 from ...core import array_functions
 from ...core.libraries import OWN_PACKAGE, library_of
+from ...core.modes import no_grad
 from .errors import Postponed, Unusable, users_line
 from .overloads import OVERLOADS
 from .recording import current
@@ -91,6 +92,8 @@ def is_listed(thing: Any) -> bool:
         return True
     if not callable(thing):
         return False
+    if thing is no_grad:  # its decorator makes it look like contextlib's
+        return True
     if library_of(thing) == OWN_PACKAGE:
         is_public = not str(getattr(thing, "__name__", "")).startswith("_")
         return not (is_public and str(thing.__module__).startswith(_OUTSIDE_THE_GRAPH))

@@ -14,8 +14,7 @@ way that the example goes, with a guard.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from types import FunctionType
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .errors import DeadEnd, Raised, Refusal, users_line
@@ -53,13 +52,6 @@ def variables_of(mentions: Any) -> list[Place]:
     return [in_cell(*pair) for pair in zip(cells, cells and mentions.__code__.co_freevars)]
 
 
-def may_advance_an_iterator(graph: Recording, *functions: Any) -> bool:
-    """Whether these can reach an iterator that is older than the current region."""
-    made = graph.regions[-1].made if graph.regions else ()
-    contents = (x.get() for f in functions if type(f) is FunctionType for x in variables_of(f))
-    return any(issubclass(type(x), Iterator) and id(x) not in made for x in contents)
-
-
 def branch(condition: Symbol, then: Side, otherwise: Side, assigned: Side | None = None) -> Any:
     """`then() if condition else otherwise()`"""
     graph, code, outer = condition.graph, then.__code__, condition.graph.path
@@ -90,8 +82,6 @@ def _run(graph: Recording, region: Branch, side: Side) -> _Outcome | None:
     path, earlier_ending = graph.path, graph.ending
     assert path is not None
     try:
-        if may_advance_an_iterator(graph, side):
-            graph.commit()
         result = side()
     except FAILURES as failure:
         if region.is_committed or (graph.ending and not isinstance(graph.ending, Refusal)):

@@ -42,6 +42,7 @@ class Choices:
         self.from_loops: set[int] = set()  # the ids of those that a rolled loop has given
         # By id, a loop's containers that stand for those of any turn. They may be written to.
         self.of_any_turn: dict[int, StandIn] = {}
+        self.rows: dict[int, tuple[object, int]] = {}  # by id, the list and turn of a loop's item
         self._groups: dict[int, list[Group]] = defaultdict(list)  # by the id of a source
         self._sources: list[Any] = []  # kept alive, so that no id is used again
         self._weights: dict[Value, Number] = {}  # the sources that are leaves, with their numbers
@@ -78,6 +79,17 @@ class Choices:
                 options = [options[stand_in.pick]]
             waiting += [found.setdefault(id(y), y) for y in options if id(y) not in found]
         return waiting[1:]
+
+    def may_repeat(self, item: Any) -> bool:
+        """Whether several turns of a loop may have appended this very object."""
+        return any(id(owner_of(x)) in self.of_any_turn for x in self.sources_of(item))
+
+    def are_apart(self, a: Any, b: Any) -> bool:
+        """Whether two turns of one loop have each made one of these."""
+        first, second = self.rows.get(id(a)), self.rows.get(id(b))
+        if not (first and second) or self.may_repeat(a) or self.may_repeat(b):
+            return False
+        return first[0] is second[0] and first[1] != second[1]
 
     def note_write(self, thing: Any) -> None:
         """The stand-ins that were made from `thing` no longer have its numbers."""

@@ -24,6 +24,7 @@ from ...core.nests import leaves
 from ...engine import Value
 from .distributions import NumPyDraws, PythonDraws
 from .inputs import Inputs
+from .kinds import is_whole
 from .reads import item
 from .recording import Recording
 from .stores import Target
@@ -119,6 +120,9 @@ class Draws:
         if formula and (self.as_columns or name in _SCALED or is_weighted):
             with suppress(TypeError):  # for an argument that the formula lacks
                 return formula(*args, **kwargs)
+        if not (make or self.as_columns) and any(map(_is_a_count, (*args, *kwargs.values()))):
+            named = dict(zip(kwargs, map(_fixed, kwargs.values())))
+            return self.draw(source, name, *map(_fixed, args), **named)
         if not make or example is None:
             self.graph.refuse(_cannot_draw(name))
         return self._for_each_sample(source, make, example)
@@ -175,6 +179,19 @@ class Draws:
         shape = () if size is None else np.empty(size).shape
         symbols = self._new_columns(source, column, [0.5] * math.prod(shape))
         return symbols[0] if size is None else object_array(symbols, shape)
+
+
+def _is_a_count(argument: Any) -> bool:
+    """Whether it is a computed size or shape, as in `randn(n)`."""
+    parts = argument if type(argument) is tuple else (argument,)
+    return any(isinstance(x, Symbol) and is_whole(x.kind) for x in parts)
+
+
+def _fixed(argument: Any) -> Any:
+    """A count as the example has it, with a guard."""
+    if type(argument) is tuple:
+        return tuple(map(_fixed, argument))
+    return argument.__index__() if _is_a_count(argument) else argument
 
 
 def _has_array(arguments: tuple[Any, ...]) -> bool:

@@ -23,6 +23,7 @@ class Refusal(BaseException):
     """The function cannot be compiled. `cause` says why, and what would help."""
 
     depends_on_path = False  # if so, a call that takes another path may compile
+    uses_engine = uses_numpy = False  # which tells how long a plain call takes for each operation
     changed = ""  # the variable that it changes, if that is the cause
 
     def __init__(self, cause: str, line: Line | None = None) -> None:

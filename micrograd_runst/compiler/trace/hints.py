@@ -9,11 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from .errors import Line
 from .places import Place
 
 # The precautions, each of which is taken only once a trace has shown the need for it.
 EXACT_KINDS = "each number is known to be an int, or known to be a float"
 SYMBOLIC_ARRAYS = "np.zeros and its like make arrays that can hold Symbols"
+PLAIN_ZIPS = "`zip` takes its items one by one, since a list may grow meanwhile"
 
 
 @dataclass
@@ -35,3 +37,10 @@ class Hints:
     unrolled: set[object] = field(default_factory=set)  # the loops that cannot stay loops
     guarded: set[object] = field(default_factory=set)  # lines where choosing an object is a guard
     precautions: set[str] = field(default_factory=set)
+
+    # For warnings:
+    lines: dict[object, Line | None] = field(default_factory=dict)  # where each hint was learnt
+    obstacle: tuple[str, Line | None] | None = None  # why no one program serves all lengths
+
+    def blame(self, cause: str, line: Line | None) -> None:
+        self.obstacle = self.obstacle or (cause, line)

@@ -6,6 +6,7 @@ import sys
 from builtins import slice
 from collections.abc import Callable
 from functools import partial, reduce
+from inspect import CO_GENERATOR
 from itertools import starmap
 from types import FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
@@ -13,11 +14,23 @@ from typing import Any
 import numpy as np
 
 from ...core.libraries import OWN_PACKAGE, USERS, library_of, library_of_globals
-from .branching import may_advance_an_iterator
-from .conditions import FALSE, TRUE, both, branch, compare, either, negate, with_known_types
+from .conditions import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    both,
+    branch,
+    compare,
+    either,
+    negate,
+    with_known_types,
+)
+from .draws import GENERATORS
 from .errors import DeadEnd, Raised, Refusal, Retry
-from .loops.comprehensions import collect, is_a_sum, sum_over
-from .loops.driver import OwnIterator, for_loop, has_own_iterator, while_loop
+from .iterators import MAKERS, call_watched, watched
+from .loops.comprehensions import collect, is_a_sum, sum_or_mean, sum_over
+from .loops.driver import for_loop, while_loop
 from .loops.sequences import List
 from .merging import NO_RESULT, load
 from .numpy_calls import call_numpy
@@ -29,16 +42,16 @@ from .stores import MUTABLE, Target, changed_for_good, in_place, may_assign
 __all__ = [
     "FALSE", "TRUE", "List", "Raised", "Target", "attribute", "both", "branch", "callee", "caught",
     "collect", "compare", "context", "either", "for_loop", "in_place", "item", "load", "may_assign",
-    "negate", "new", "no_result", "no_term", "own_iterator", "repeated", "slice", "spend_step",
-    "sum_over", "while_loop", "with_known_types",
+    "negate", "new", "no_result", "no_term", "own_iterator", "repeated", "slice",
+    "spend_step", "sum_over", "watched", "while_loop", "with_known_types",
 ]  # fmt: skip
 
 LARGEST_OFF_THE_PATH = 10**6  # a count or a size, in a side that the example does not take
 
 # The methods of a list, dict, set or deque that only read it. Any other is taken to write.
 _READERS = frozenset(
-    """__contains__ __getitem__ __len__ copy count difference get index intersection issubset items
-    keys most_common union values""".split()
+    """__contains__ __getitem__ __iter__ __len__ copy count difference get index intersection
+    issubset items keys most_common union values""".split()
 )
 # The listed functions that change their first argument, or take items from it.
 _WRITERS = frozenset(
@@ -52,8 +65,14 @@ _OWN_WRITERS = frozenset("backward begin_step eval step train update zero_grad".
 def callee(function: Any) -> Any:
     """What to call in the place of `function`."""
     graph, kind = current(), type(function)
+    if function is np.sum or function is np.mean:
+        return partial(sum_or_mean, function)
+    if isinstance(getattr(function, "__self__", None), GENERATORS):
+        return partial(_draw, function)
     if kind is FunctionType or kind is MethodType:
-        return _python_function(graph, function)
+        found = _python_function(graph, function)
+        is_a_generator = hasattr(function, "__code__") and function.__code__.co_flags & CO_GENERATOR
+        return partial(call_watched, found) if is_a_generator else found
     if overload := OVERLOADS.get(id(function)):
         function = overload
     elif kind is partial:
@@ -63,7 +82,7 @@ def callee(function: Any) -> Any:
     elif isinstance(owner, MUTABLE):
         if (name := function.__name__) not in _READERS:
             in_place(owner, appends=name in ("append", "extend"))
-        return getattr(owner, name)
+        return partial(call_watched, function) if name == "__iter__" else getattr(owner, name)
     elif library_of(function) == "numpy" or kind is np.ufunc:
         function = partial(call_numpy, function)
     elif kind in (MethodDescriptorType, WrapperDescriptorType) or _name(function) in _WRITERS:
@@ -71,6 +90,14 @@ def callee(function: Any) -> Any:
     elif _name(function).startswith(("__set", "__del")):
         changed_for_good(owner)
     return partial(_call_in_a_region, function) if graph.regions else function
+
+
+def _draw(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """From a random generator that the traced code has made, whose draws are constants."""
+    current().change_for_good(method.__self__)
+    for written in (*args[: method.__name__ == "shuffle"], kwargs.get("out")):
+        in_place(written, appends=False)
+    return method(*args, **kwargs)
 
 
 def _name(function: Any) -> str:
@@ -88,8 +115,6 @@ def _python_function(graph: Recording, function: Any) -> Any:
             return MethodType(graph.sandbox.copy_of(code), function.__self__)  # as `Value.cube` is
         if graph.regions:
             graph.spend_step()
-            if may_advance_an_iterator(graph, code):
-                graph.commit()
     elif library in ("numpy", "scipy") or isinstance(owner, np.ndarray):
         return partial(call_numpy, function)
     elif library == OWN_PACKAGE and code.__name__ in _OWN_WRITERS:
@@ -117,7 +142,7 @@ def _call_in_a_region(function: Callable[..., Any], /, *args: Any, **kwargs: Any
     for size in (x for arg in args for x in (arg if type(arg) is tuple else [arg])):
         _check_size(graph, size)
     result = function(*args, **kwargs)
-    is_new = isinstance(function, type) or hasattr(result, "__next__") or function is sorted
+    is_new = isinstance(function, type) or function is sorted
     return new(result) if is_new and not any(result is x for x in args) else result
 
 
@@ -134,12 +159,14 @@ def repeated(items: Any, count: Any) -> Any:
 
 
 def own_iterator(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The call in `for pair in zip(xs, ys)`, or a like one of `enumerate` or `reversed`."""
-    given = (x.iterator if type(x) is OwnIterator else x for x in args)
-    items = callee(function)(*given, **kwargs)
-    is_built_in = function is zip or function is enumerate or function is reversed
-    are_own = all(has_own_iterator(x) or isinstance(x, int) for x in (*args, *kwargs.values()))
-    return OwnIterator(items) if is_built_in and are_own else items
+    """A call like that in `for pair in zip(xs, ys)`, whose iterator no other code can hold.
+
+    It needs no watching, so a loop may take its items early.
+    """
+    if id(function) in _UNWATCHED:
+        return _UNWATCHED[id(function)](*args, **kwargs)
+    given = map(watched, args) if type(function) is FunctionType else args  # the user's own `zip`
+    return callee(function)(*given, **kwargs)
 
 
 def spend_step() -> None:
@@ -178,3 +205,5 @@ def _taking_a_function(original: Callable[..., Any]) -> Callable[..., Any]:
 
 for _original in map, filter, reduce, starmap:
     OVERLOADS[id(_original)] = _taking_a_function(_original)
+_UNWATCHED = {id(x): OVERLOADS.get(id(x), x) for x in (all_of, any_of, *MAKERS)}
+OVERLOADS.update({id(x): partial(call_watched, _UNWATCHED[id(x)]) for x in MAKERS})

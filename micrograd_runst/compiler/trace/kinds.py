@@ -33,6 +33,8 @@ def common_kind(*kinds: type) -> type | None:
         return bool
     if not distinct.isdisjoint(TRUTHS):
         return None
+    if any(is_whole(kind) and kind not in (int, np.int64) for kind in distinct):
+        return None  # NumPy's narrow ints wrap round
     if all(map(is_whole, distinct)):
         return int
     if IntOrFloat in distinct:

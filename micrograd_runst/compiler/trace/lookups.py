@@ -23,12 +23,12 @@ from ...core.nests import leaves
 from ...core.nodes import data_of
 from ...core.wide import record_wide
 from ...engine import Value
-from ..graph import Graph
 from .choices import StandIn
 from .errors import users_line
 from .hints import EXACT_KINDS
 from .kinds import UNCERTAIN, common_kind
 from .lookup_slopes import AtIndex, OfEntry
+from .merging import dtype_kind
 from .recording import Recording
 from .symbol import PRIMITIVES, Symbol, node_of
 
@@ -100,7 +100,8 @@ class _Column:
         data = Symbol(self._graph, self._graph.add("take", (self._node, index.node, self._size)))
         if self._value is None:
             return data.of_kind(self.kind or float)
-        value = record_wide(data, TAKE, (self._value,), (AtIndex(index),))
+        with self._graph.linking():
+            value = record_wide(data, TAKE, (self._value,), (AtIndex(index),))
         self._graph.choices.note_type(value, not self._are_values or self._are_values.at(index))
         return value
 
@@ -172,7 +173,8 @@ def _are_equal_rows(level: list[Any]) -> bool:
     kinds = {list if isinstance(row, list) else type(row) for row in level}
     if not (kinds and all(issubclass(kind, (list, tuple, np.ndarray)) for kind in kinds)):
         return False
-    is_one_kind = len(kinds) == 1 or all(issubclass(kind, np.ndarray) for kind in kinds)
+    are_arrays = all(issubclass(kind, np.ndarray) for kind in kinds)
+    is_one_kind = len({*map(dtype_kind, level)} if are_arrays else kinds) == 1
     return (
         is_one_kind and all(getattr(x, "ndim", 1) for x in level) and len({*map(len, level)}) == 1
     )
@@ -184,12 +186,13 @@ def _items(row: Any) -> Iterable[Any]:
     return row.tolist() if row.ndim == 1 else row
 
 
-def _column(graph: Graph, entries: list[Any]) -> tuple[int, Value | None]:
+def _column(graph: Recording, entries: list[Any]) -> tuple[int, Value | None]:
     """Its node in the graph, and a Value if any of its entries is one."""
     node = graph.add("table", tuple([node_of(graph, data_of(x)) for x in entries]))
     slopes = [OfEntry(x, i, len(entries)) for i, x in enumerate(entries) if isinstance(x, Value)]
     values = tuple([slope.value for slope in slopes])
-    return node, record_wide(0.0, COLUMN, values, slopes) if values else None
+    with graph.linking():
+        return node, record_wide(0.0, COLUMN, values, slopes) if values else None
 
 
 PRIMITIVES["look_up"] = look_up

@@ -12,12 +12,14 @@ from ...branches import where
 from ...core.ndarrays import object_array
 from ...core.nests import children, is_nest, like
 from ...core.nodes import data_of
+from ...core.object_arrays import dtype_of
 from ...engine import Value
 from .choices import StandIn
 from .errors import users_line
 from .hints import EXACT_KINDS
 from .kinds import TRUTHS, UNCERTAIN, common_kind
 from .places import MISSING
+from .recording import current
 from .symbol import Symbol, kind_of
 
 NO_RESULT: Any = object()  # what a function has returned before it returns
@@ -79,15 +81,16 @@ def merge_sums(condition: Symbol, start: Any, a: Any, b: Any) -> Any:
     x, y = term_added(start, a), term_added(start, b)
     if x is None or y is None:
         return None
-    if type(start) is not Value or (a is not start and b is not start):
+    if type(start) is not Value:
         return start + where(condition, x, y)
     graph = condition.graph
     if (line := users_line()) in graph.hints.guarded:
         return None
-    total, give_up = start + where(condition, x, y), partial(graph.retry, graph.hints.guarded, line)
-    # On one side, the plain call still has `start` itself.
+    with graph.linking():
+        total = start + where(condition, x, y)
+    give_up = partial(graph.retry, graph.hints.guarded, line)
     graph.choices.add(
-        StandIn(total, condition, lambda: (b, a), give_up), graph.choices.group_for([start])
+        StandIn(total, condition, lambda: (b, a), give_up), graph.choices.group_for([a, b])
     )
     return total
 
@@ -150,7 +153,8 @@ def _merge_objects(condition: Symbol, a: Any, b: Any) -> Any:
     if (line := users_line()) in graph.hints.guarded:
         return MISSING
     if all(type(x) is Value or is_number(x) for x in (a, b)):
-        merged = where(condition, a, b)
+        with graph.linking():
+            merged = where(condition, a, b)
         is_value = merge(condition, graph.choices.is_value(a), graph.choices.is_value(b))
         graph.choices.note_type(merged, is_value)
     elif (merged := _merge_items(condition, a, b)) is MISSING:
@@ -172,12 +176,19 @@ def _merge_items(condition: Symbol, a: Any, b: Any) -> Any:
 def outline_of(nest: Any) -> object:
     """What two nests must share for one to be rebuilt like the other."""
     if isinstance(nest, np.ndarray):
-        return nest.shape
+        return nest.shape, dtype_kind(nest)
     return (
         [*nest]
         if type(nest) is dict
         else (list if isinstance(nest, list) else type(nest), len(nest))
     )
+
+
+def dtype_kind(array: np.ndarray) -> str:
+    """What the array holds, or stands for: "f" for floats, "i" for ints, or a narrower dtype."""
+    dtype = dtype_of(array) if array.dtype == object else array.dtype
+    is_usual = dtype.itemsize == 8 or (dtype == np.float32 and current().is_single)
+    return str(dtype.kind if is_usual else dtype)
 
 
 def rebuilt(nest: Any, items: list[Any]) -> Any:

@@ -20,12 +20,12 @@ from ...engine import Value
 from .choices import owner_of
 from .frames import Frame
 from .hints import SYMBOLIC_ARRAYS
-from .kinds import TRUTHS
+from .kinds import TRUTHS, UNCERTAIN, is_whole
 from .merging import is_number
 from .reads import new
 from .recording import current
 from .stores import changed_for_good
-from .symbol import Symbol
+from .symbol import Symbol, kind_of
 
 # These change the array that they belong to, or that they are given first.
 _WRITERS = frozenset(
@@ -43,6 +43,7 @@ def call_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     graph, name = current(), str(getattr(function, "__name__", ""))
     owner = getattr(function, "__self__", None)
     is_method = isinstance(owner, np.ndarray)
+    graph.check_array_work()
     if is_method and (name in _REFUSED or (name == "view" and owner.dtype == object)):  # type: ignore[union-attr]
         graph.refuse(f"it uses an array's `{name}`. Do that outside")
     if name in _FLATTENERS and any(_is_as_stored(x) for x in (*args, kwargs.get("order"))):
@@ -127,7 +128,12 @@ def _as_array(function: Callable[..., Any], items: Any, dtype: Any = None, **opt
     array = object_array(list(found.flat), found.shape, mask=own.kind == "b")
     if wanted != own and wanted.kind != "O":
         return array.astype(wanted)
-    return array if own.kind == "O" else _with_kind(array, own.type)
+    if own.kind == "O":
+        return array
+    array, kinds = _with_kind(array, own.type), set(map(kind_of, found.flat))
+    if dtype is None and own.kind == "f" and all(x in UNCERTAIN or is_whole(x) for x in kinds):
+        current().uncertain_arrays[id(owner_of(array))] = array
+    return array
 
 
 def _with_kind(array: np.ndarray, kind: type) -> np.ndarray:

@@ -56,7 +56,7 @@ def _as_math_does(function: Callable[..., Any], *, can_raise: bool = True) -> Ca
     def traced(*numbers: Any) -> Any:
         with setting(warning_is_on, False):
             result = function(
-                *(x.of_kind(float) if isinstance(x, Symbol) else float(x) for x in numbers)
+                *(x.as_float() if isinstance(x, Symbol) else float(x) for x in numbers)
             )
         if not isinstance(result, Symbol):
             return float(result)
@@ -232,7 +232,7 @@ def _seeded(constructor: Callable[..., Any], *seed: Any, **named: Any) -> Any:
             "it makes a new random generator with no seed on each call. Make one generator "
             "outside the function, and draw from that"
         )
-    return constructor(*seed, **named)
+    return new(constructor(*seed, **named))
 
 
 def _error_state(**settings: Any) -> Any:
@@ -250,7 +250,7 @@ def _without_end(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     return function(*args, **kwargs)
 
 
-_overload(float, lambda x: x.of_kind(float))
+_overload(float, Symbol.as_float)
 _overload(np.float64, lambda x: x.of_kind(np.float64))
 GENERATOR_MAKERS = (random.Random, np.random.default_rng, np.random.RandomState)
 _OTHERS: dict[Any, Any] = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import reduce
 from typing import Any
 
@@ -81,6 +82,8 @@ def _dtype_of(array: np.ndarray) -> np.dtype[Any]:
 
 def item(container: Any, key: Any) -> Any:
     """`container[key]`"""
+    if type(container) is not list and isinstance(container, defaultdict) and key not in container:
+        current().change_for_good(container)
     if type(key) is int or type(key) is str:
         return container[key]
     if isinstance(container, dict):

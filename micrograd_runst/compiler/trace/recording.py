@@ -8,13 +8,16 @@ and if the total is not finite, its results are thrown away.
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from math import nan
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+from ...core.modes import recording, setting
 from ..evaluate import evaluate
 from ..graph import Graph
 from .choices import Choices, owner_of
+from .effort import DECIDES, FEWEST_NODES_TO_STOP, NODES_OF_AN_ARRAY, ONLY_NUMPY, Effort, TooLarge
 from .errors import DeadEnd, Line, Refusal, Retry, users_line
 from .hints import Hints
 from .places import Place
@@ -90,6 +93,8 @@ class Recording(Graph):
         self.exactness_guards: list[int] = []
         self.decided: dict[int, bool] = {}  # conditions that a guard has fixed
         self.first_decision: Line | None = None  # its line in the user's code
+        self.effort = Effort()
+        self.decisions = self.turns = self.unrolled = 0  # what has been spent of that
 
         self.choices = Choices()
         self.path: int | None = None  # the condition under which the current line runs
@@ -100,6 +105,13 @@ class Recording(Graph):
         self.products = 0  # of two Values, that the tracer has gathered into dot products
         self.powers: dict[object, Any] = {}
         self.has_blank_arrays = False
+        self.uncertain_arrays: dict[int, Any] = {}  # by id: a plain call's may be of ints or floats
+        self.zipped_lists: list[tuple[list[Any], int]] = []  # whose lengths are taken as fixed
+        self._began_recording = recording.get()
+
+    def linking(self) -> AbstractContextManager[None]:
+        """For making stand-ins, which stay linked to their sources even in a `no_grad` block."""
+        return setting(recording, self._began_recording or recording.get())
 
     def new_inputs(self, numbers: list[Any]) -> range:
         nodes = self.inputs(len(numbers))
@@ -115,6 +127,21 @@ class Recording(Graph):
     @property
     def operands(self) -> int:
         return self._operands
+
+    @property
+    def size(self) -> int:
+        """What it costs to compile, in nodes. A long sum counts as several."""
+        return len(self.ops) + self._operands // 4
+
+    @property
+    def cost(self) -> int:
+        """What the trace has cost, in nodes. A turn of a loop takes time even if it makes none."""
+        return len(self.ops) + self.turns // 4
+
+    def check_array_work(self) -> None:
+        """Compiling whole-array arithmetic takes seconds, and gains little on NumPy."""
+        if self.size > max(self.effort.arrays, NODES_OF_AN_ARRAY * self.turns):
+            self.stop(TooLarge(ONLY_NUMPY, users_line()))
 
     def work(self) -> int:
         """About how many operations the plain call makes. Each pair of a dot product is one."""
@@ -134,6 +161,7 @@ class Recording(Graph):
         if item in hint:
             self.refuse("the compiler cannot follow this line. Move it outside the function")
         hint.add(item)
+        self.hints.lines[item] = users_line()
         self.stop(Retry())
 
     # Guards.
@@ -170,6 +198,10 @@ class Recording(Graph):
         for region in self.regions:
             region.meet_decision(self, node)
         self.first_decision = self.first_decision or users_line() or ("", 0)
+        self.decisions += 1
+        if self.decisions > self.effort.decisions and self.size > FEWEST_NODES_TO_STOP:
+            cause, line = self.hints.obstacle or (DECIDES, users_line())
+            self.stop(TooLarge(cause, line))
         return self.number_at(node)
 
     def decide(self, condition: int) -> bool:
@@ -212,6 +244,11 @@ class Recording(Graph):
                 self.path
             ):
                 raise DeadEnd
+
+    def change_for_good(self, thing: object) -> None:
+        """`thing` is about to change with no entry in a journal, which only a new object may."""
+        if self.regions and id(thing) not in self.regions[-1].made:
+            self.commit()
 
     def commit(self) -> None:
         """What comes next cannot be taken back, so from here on the trace follows the example."""

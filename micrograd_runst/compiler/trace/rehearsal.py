@@ -21,7 +21,7 @@ from ..evaluate import evaluate
 from ..graph import TraceError
 from .errors import Raises, Refusal
 from .kinds import TRUTHS, UNCERTAIN, is_whole
-from .loops.sequences import is_lazy
+from .loops.sequences import Lazy, LazyList, is_lazy
 from .merging import is_number, outline_of
 from .places import ATOMS, WHOLE, same
 from .recording import Recording
@@ -51,7 +51,7 @@ def rehearse(trace: Trace) -> PlainTypes:
     except Exception as error:
         raise Raises(_DIFFERS) from error
     _check_guards(trace)
-    comparison = _Comparison(trace.call, plain)
+    comparison = _Comparison(trace.call, plain, bool(graph.uncertain_arrays))
     is_alike = comparison.add(
         _all_that_it_gives(trace, trace.call), _all_that_it_gives(trace, plain)
     )
@@ -103,7 +103,8 @@ class _AnyNumbers(list[Any]):
 
 
 class _Comparison:
-    def __init__(self, traced: Call, plain: Call) -> None:
+    def __init__(self, traced: Call, plain: Call, may_be_ints: bool) -> None:
+        self._may_be_ints = may_be_ints  # the plain call's arrays, where the trace has floats
         self._sandboxes = traced.sandbox, plain.sandbox
         self.numbers: list[tuple[Any, Any]] = []
         self.types: PlainTypes = {}
@@ -115,7 +116,7 @@ class _Comparison:
             self.numbers += zip(traced, plain)
             return len(traced) == len(plain)
         if is_lazy(traced):
-            return True
+            return type(traced) is not LazyList or self._add_ends(traced.lazy, plain)
         if isinstance(traced, Value):
             self.numbers.append((traced.data, data_of(plain)))
             return isinstance(plain, Value) or is_number(plain)
@@ -131,22 +132,29 @@ class _Comparison:
         if not (is_nest(traced) and is_nest(plain)):
             # Any other new object is refused later, in better words.
             return same(traced, plain) or not (type(traced) in ATOMS or is_nest(traced))
-        if isinstance(plain, np.ndarray):
+        if isinstance(plain, np.ndarray) and not (self._may_be_ints and plain.dtype.kind == "i"):
             self.types[id(traced)] = plain
         kinds = [x.original_of(type(y), type(y)) for x, y in zip(self._sandboxes, (traced, plain))]
-        is_alike = (
-            len(traced) == len(plain) and kinds[0] is kinds[1]
-            if isinstance(plain, tuple)
-            else (outline_of(traced) == outline_of(plain))
-        )
+        if isinstance(plain, np.ndarray):
+            is_alike = isinstance(traced, np.ndarray) and traced.shape == plain.shape
+        elif isinstance(plain, tuple):
+            is_alike = len(traced) == len(plain) and kinds[0] is kinds[1]
+        else:
+            is_alike = outline_of(traced) == outline_of(plain)
         return is_alike and all(map(self.add, children(traced), children(plain)))
+
+    def _add_ends(self, traced: Lazy, plain: Any) -> bool:
+        """Of a list that a loop has made, compare the length and the first and last items."""
+        if type(plain) is not list or len(plain) != _example(traced.length):
+            return False
+        return all(self.add(traced.at(i), plain[i]) for i in {0, len(plain) - 1} if plain)
 
     def _add_number(self, traced: Any, plain: Any) -> bool:
         self.numbers.append((traced, plain))
         ours, theirs = kind_of(traced), type(plain)
         if theirs in (np.float32, np.float16):
             self.precision = 1e4 * float(np.finfo(theirs).eps)
-        if ours in UNCERTAIN:
+        if ours in UNCERTAIN or (self._may_be_ints and (ours, theirs) == (np.float64, np.int64)):
             return True
         self.types[id(traced)] = theirs
         return (is_whole(ours), ours in TRUTHS) == (is_whole(theirs), theirs in TRUTHS)

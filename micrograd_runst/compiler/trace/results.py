@@ -23,7 +23,7 @@ from ...core.modes import inside_derivative
 from ...core.nests import children, is_nest, leaves
 from ...core.nodes import data_of
 from ...core.object_arrays import ObjectArray, dtype_of
-from ...engine import LEAF, Value
+from ...engine import LEAF, Value, operands, topological_order
 from .arguments import Flattened, from_table, width_of
 from .choices import owner_of
 from .errors import Unusable
@@ -241,8 +241,7 @@ class Results:
     def _check_row(self, part: Any) -> None:
         """Each row of a tape becomes new objects, so no other row or result may share them."""
         choices = self._graph.choices
-        may_repeat = any(id(owner_of(x)) in choices.of_any_turn for x in choices.sources_of(part))
-        if may_repeat or self._chosen(part, "new", ()) != "new":
+        if choices.may_repeat(part) or self._chosen(part, "new", ()) != "new":
             choices.need_identity(part)
 
     def _holds_shared(self, items: list[Any]) -> bool:
@@ -255,6 +254,9 @@ class Results:
         """If `thing` is a stand-in, the code picks the object that it stands for, or else `new`."""
         stand_ins, options = self._graph.choices.stand_ins, [new]
         if (root := stand_ins.get(id(owner_of(thing)))) is None:
+            self._graph.choices.need_identity(
+                self._chosen_by.setdefault(id(owner_of(thing)), thing)
+            )
             return new
         if root.thing is not thing:  # a view of it
             root.give_up()
@@ -273,7 +275,10 @@ class Results:
             elif stand_in is None:
                 picks[id(x)] = 0
                 is_container = isinstance(x, (list, dict, np.ndarray))
-                if is_container and self._chosen_by.setdefault(id(owner_of(x)), thing) is not thing:
+                other = (
+                    self._chosen_by.setdefault(id(owner_of(x)), thing) if is_container else thing
+                )
+                if other is not thing and not self._graph.choices.are_apart(other, thing):
                     root.give_up()  # two results may be one and the same object
             elif stand_in.options is None or stand_in.thing is not x:
                 stand_in.give_up()
@@ -304,14 +309,16 @@ class Results:
 
     def _exists_anyway(self, thing: Any) -> bool:
         """Whether the caller could tell `thing` from a new object with its numbers."""
-        is_old = id(thing) in self._given or self._sandbox.original_of(thing) is not None
         is_special = isinstance(thing, Value) and (vars(thing) or thing._rule is LEAF)
         return (
-            is_old
+            self._is_old(thing)
             or bool(is_special)
             or id(thing) in self._escaping
             or self._is_view_of_an_old_array(thing)
         )
+
+    def _is_old(self, thing: Any) -> bool:
+        return id(thing) in self._given or self._sandbox.original_of(thing) is not None
 
     def _is_view_of_an_old_array(self, thing: Any) -> bool:
         if not isinstance(thing, np.ndarray):
@@ -339,6 +346,26 @@ class Results:
             for value, _ in self.values:
                 if id(value) in choices.from_loops:
                     choices.need_identity(value)
+            self._check_choices(
+                [x for x, _ in self.values if operands(x) or id(x) in self._escaping]
+            )
+
+    def _check_choices(self, results: list[Value]) -> None:
+        """A result may stand for a node that another result uses, or stands for too."""
+        choices = self._graph.choices
+        if not (chosen := [x for x in results if id(x) in choices.stand_ins]):
+            return
+        seen, users = set[Value](), {x: {x} for x in results}
+        own = set(results)
+        for node in reversed([x for y in results for x in topological_order(y, seen)]):
+            for operand in (x for x in operands(node) if x not in own):
+                if len(known := users.setdefault(operand, set())) < 2:  # two are enough to tell
+                    known |= users[node]
+        for value in chosen:
+            sources = (x for x in choices.sources_of(value) if isinstance(x, Value))
+            new = (x for x in sources if not (self._is_old(x) or id(x) in self._escaping))
+            if any(users.get(x, set()) - {value} for x in new):
+                choices.need_identity(value)
 
     def _refuse(self, thing: Any) -> Any:
         self._graph.refuse(

@@ -25,6 +25,7 @@ _UNSUPPORTED = ("ClassDef", "AsyncFunctionDef", "TryStar")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 # The attributes that a stand-in, or an array of Symbols, cannot give as the real thing would.
 _WATCHED = {*dir(Value), "dtype", "itemsize", "nbytes", "strides", "base", "flags", "ctypes"}
+_ITERATING = ("all", "any", "enumerate", "filter", "map", "reversed", "zip")
 
 
 class UnsupportedError(Exception):
@@ -195,9 +196,11 @@ class _Rewriter(ast.NodeTransformer):
         return [test, turn, ast.Expr(_at(call, node.test)), *self._block(node.orelse)]
 
     def _items(self, node: ast.expr) -> ast.expr:
-        """What a loop runs over. No other code can hold a `zip` that is made right there."""
+        """What a loop runs over. No other code can hold an iterator that is made right there."""
         match node:
-            case ast.Call(ast.Name("enumerate" | "reversed" | "zip")):
+            case ast.GeneratorExp():
+                return self.generic_visit(node)  # type: ignore[return-value]
+            case ast.Call(ast.Name(name)) if name in _ITERATING:
                 call = hook("own_iterator", self.visit(node.func), *map(self._items, node.args))
                 call.keywords = list(map(self.visit, node.keywords))
                 return _at(call, node)
@@ -241,6 +244,8 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Call(ast.Name("super"), []):  # it could not find these from inside a side
                 node.args = [_name("__class__"), _name(self.first_parameter)]
                 return node
+            case ast.Call(ast.Name("all" | "any")):
+                return self._items(node)
             case ast.Call(ast.Name("sum") | ast.Attribute(attr="sum"), [terms, *_], []):
                 if isinstance(terms, (ast.GeneratorExp, ast.ListComp)):
                     _filter_as_branch(terms, node.func)
@@ -267,8 +272,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         if isinstance(node.ctx, ast.Load):
             self.generic_visit(node)
-            is_fixed = isinstance(node.slice, (ast.Constant, ast.Slice))
-            return node if is_fixed else hook("item", node.value, node.slice)
+            return hook("item", node.value, node.slice)
         holder, keys = node.value, list[ast.expr]()
         while isinstance(holder, ast.Subscript):  # as in `table[i][j] = x`
             keys, holder = [holder.slice, *keys], holder.value
@@ -310,7 +314,10 @@ class _Rewriter(ast.NodeTransformer):
             return node
         return hook("new", hook("List", node) if hasattr(node, "may_grow") else node)
 
-    visit_Dict = visit_DictComp = visit_Set = visit_SetComp = visit_GeneratorExp = visit_List
+    visit_Dict = visit_DictComp = visit_Set = visit_SetComp = visit_List
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        return hook("watched", self.generic_visit(node))
 
 
 class _Patterns(ast.NodeTransformer):

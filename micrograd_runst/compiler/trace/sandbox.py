@@ -37,6 +37,11 @@ in_use: ContextVar[Sandbox | None] = ContextVar("in_use", default=None)
 _NOT_COPIED = {"__dict__", "__weakref__", "__slots__", "__del__", "__init_subclass__", "_abc_impl"}
 
 
+def _fill_cache(function: Callable[[Any], Any], instance: Any) -> Any:
+    current().change_for_good(instance)
+    return function(instance)
+
+
 def as_seen(thing: T) -> T:
     """The copy of `thing` if the caller is running in a sandbox, and otherwise `thing` itself."""
     sandbox = in_use.get()
@@ -294,7 +299,8 @@ class Sandbox:
             return getattr(owner, wrapper.__name__)
         if kind in (property, staticmethod, classmethod):
             return kind(*map(self.copy_of, parts))
-        (new := copy(wrapper)).func = self.copy_of(wrapper.func)  # a cached property
+        new, function = copy(wrapper), self.copy_of(wrapper.func)  # a cached property
+        new.func = function if self._graph is None else partial(_fill_cache, function)
         return new
 
     def _class(self, cls: type) -> type:

@@ -14,12 +14,12 @@ from ...engine import Value
 from .branching import variables_of
 from .choices import owner_of
 from .errors import Retry
-from .hints import SYMBOLIC_ARRAYS
-from .kinds import is_whole
+from .hints import EXACT_KINDS, SYMBOLIC_ARRAYS
+from .kinds import TRUTHS, is_whole
 from .lookups import Table
 from .merging import merge_now
 from .places import WHOLE, Place
-from .reads import attribute, identical, item, plain_key
+from .reads import attribute, holds_symbols, identical, item, plain_key
 from .recording import Recording, current
 from .symbol import Symbol, kind_of
 
@@ -68,6 +68,8 @@ class Target:
                 return _store_where(graph, True, table, keys, content)
         for index in outer:
             table = table[index]
+        if isinstance(table, np.ndarray) and isinstance(key, list) and holds_symbols(key):
+            key = [bool(x) if kind_of(x) in TRUTHS else x.__index__() for x in key]
         return _store(graph, table, plain_key(key), content)
 
     def __delitem__(self, key: Any) -> None:
@@ -110,7 +112,9 @@ def _store(graph: Recording, container: Any, key: Any, content: Any) -> None:
             elif type(container) is dict and key in container:
                 graph.note(Place(container, key))
             else:
-                _unless_new(graph, container)
+                graph.change_for_good(container)
+    elif isinstance(container, np.flatiter):
+        _before_array_write(graph, container.base)
     elif isinstance(container, MUTABLE):
         changed_for_good(container)
     container[identical(key) if isinstance(key, Value) else key] = content
@@ -127,6 +131,8 @@ def _before_write(graph: Recording, thing: Any) -> None:
 
 def _before_array_write(graph: Recording, array: np.ndarray, key: Any = ...) -> None:
     _before_write(graph, owner := owner_of(array))
+    if id(owner) in graph.uncertain_arrays:  # an array of ints would cut off the fraction
+        graph.retry(graph.hints.precautions, EXACT_KINDS)
     if owner.dtype != object and (original := graph.sandbox.original_of(owner)) is not None:
         place = Place(original, WHOLE, graph.sandbox.snapshot.names[id(original)])
         if place.identity not in graph.hints.state and owner.dtype.kind in "fiub":
@@ -165,11 +171,11 @@ def set_attribute(thing: Any, name: str, content: Any) -> None:
         slot = getattr(type(thing), name, None)
         if isinstance(slot, property):  # the user's own setter has its own hooks
             if library_of(slot.fset) != USERS:
-                _unless_new(graph, thing)
+                graph.change_for_good(thing)
         elif isinstance(thing, MUTABLE) or (
             hasattr(slot, "__set__") and type(slot) is not MemberDescriptorType
         ):
-            _unless_new(graph, thing)
+            graph.change_for_good(thing)
         else:
             graph.note(Place(thing, name))
     setattr(thing, name, content)
@@ -209,10 +215,5 @@ def changed_for_good(thing: Any) -> Any:
         _before_array_write(graph, thing)
     else:
         _before_write(graph, thing)
-        _unless_new(graph, thing)
+        graph.change_for_good(thing)
     return thing
-
-
-def _unless_new(graph: Recording, thing: Any) -> None:
-    if graph.regions and id(thing) not in graph.regions[-1].made:
-        graph.commit()

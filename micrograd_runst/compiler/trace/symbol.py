@@ -22,6 +22,8 @@ from ...core.floats import Number, Traced, as_number, to_number
 from ...core.modes import warning_is_on
 from ...core.ndarrays import function_hook, object_array, ufunc_hook
 from ..graph import Check, Graph
+from .effort import NEEDS_A_LENGTH
+from .errors import users_line
 from .hints import EXACT_KINDS
 from .kinds import (
     TRUTHS,
@@ -173,6 +175,12 @@ class Symbol(Traced):
         node = self.node if number is None else node_of(self.graph, number)
         return symbol_class(kind)(self.graph, node)
 
+    def as_float(self) -> Symbol:
+        """`float(self)`. In the graph, an int such as `-n` may be -0.0, which no real int is."""
+        return (
+            self._op("select", self == 0, 0.0, self) if is_whole(self.kind) else self.of_kind(float)
+        )
+
     def like(self, number: Number) -> Symbol:
         """A plain number as a Symbol of the same graph."""
         return self.of_kind(type(one(type(number))), as_number(number))
@@ -238,6 +246,8 @@ class Symbol(Traced):
         if not _is_number(type(other)):
             return NotImplemented
         kind = _sums[type(self), type(other)].kind
+        if kind is FloatOrInt:  # the last digits of a large int would decide
+            self.guard_exact()
         x, y = self.of_kind(float), other.of_kind(float) if isinstance(other, Symbol) else other
         rest = self._unless_zero(other, self.of_kind(kind, self._op("fmod", x, y))).of_kind(float)
         wraps = (rest != 0) & ((rest < 0) != (y < 0))  # C gives it the sign of x, Python that of y
@@ -351,6 +361,8 @@ class Symbol(Traced):
                 kind = common_kind(kind_of(a), kind_of(b)) or float
                 kind = kind if warning_is_on.get() or kind is not FloatOrInt else float  # in an op
                 return self.of_kind(kind, self._op(name, *arguments))
+            case "atan2", _:
+                arguments = tuple(x.as_float() if isinstance(x, Symbol) else x for x in arguments)
             case "dot", (xs, ys):
                 nodes = [x.node if type(x) is Symbol else node_of(graph, x) for x in (*xs, *ys)]
                 return Symbol(graph, graph.add(name, tuple(nodes)))
@@ -386,6 +398,7 @@ class Symbol(Traced):
     def __index__(self) -> int:
         graph = self.graph
         for position in _lengths_behind(graph, self.node):  # a program for each is quicker to find
+            graph.hints.blame(NEEDS_A_LENGTH, users_line())
             graph.retry(graph.hints.fixed_length, position)
         if self.kind is IntOrFloat:
             graph.retry(graph.hints.precautions, EXACT_KINDS)

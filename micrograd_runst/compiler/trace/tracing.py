@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
@@ -28,11 +29,12 @@ from ..llvm import machine
 from . import state
 from .arguments import EXACT, TAPE, Flattened, Unflattener
 from .draws import SHARED_GENERATORS, Draws
+from .effort import NEEDS_A_LENGTH, Effort, TooLarge
 from .errors import DeadEnd, Raised, Raises, Refusal, Retry, Unusable, users_line
-from .hints import SYMBOLIC_ARRAYS, Hints
+from .hints import PLAIN_ZIPS, SYMBOLIC_ARRAYS, Hints
 from .hooks import callee
 from .inputs import Inputs
-from .loops.sequences import AppendOnly, Lazy, List
+from .loops.sequences import AppendOnly, Lazy, List, is_lazy
 from .places import WHOLE
 from .recording import Recording, being_traced
 from .sandbox import Sandbox, in_use
@@ -54,6 +56,7 @@ class Job:
     is_batched: bool = False  # whether many calls will run side by side
     # If given, `function` is our own code that calls a model, and finds it with `as_seen`.
     model_roots: Sequence[object] | None = None
+    effort: Effort = field(default_factory=Effort)
     cost: int = 0  # the nodes that all attempts have made
 
     @property
@@ -83,10 +86,10 @@ def trace(job: Job, finish: Callable[[Trace], Any]) -> Trace:
         except Retry:
             continue
         except Refusal as refusal:
-            if not attempt.take_a_precaution():
+            if isinstance(refusal, TooLarge) or not attempt.take_a_precaution(refusal):
                 raise attempt.completed(refusal) from refusal.__cause__
         finally:
-            job.cost += len(attempt.graph)
+            job.cost += attempt.graph.cost
             being_traced.set(None)
             in_use.set(None)
     raise attempt.snapshot.refusal("the compiler finds more to follow each time that it looks")
@@ -111,6 +114,8 @@ class Trace:
         )
         self.flat_state = Flattened(tuple(map(state.content_of, self.nests)))
         self.graph = graph = Recording(hints, is_single=job.is_single)
+        is_only_numpy = self.uses_numpy and not self.uses_engine
+        graph.effort = job.effort if is_only_numpy else job.effort._replace(arrays=inf)
         graph.can_merge = not snapshot.without_source  # whose writes no hook would see
         graph.can_roll = graph.can_merge and not (job.is_single or job.is_batched)
         graph.draws = Draws(graph, as_columns=job.is_model)
@@ -123,7 +128,10 @@ class Trace:
         try:
             self._check_the_snapshot()
             self.call = self._call_on_symbols()
+            graph.check_array_work()
             self._check_arguments()
+            if any(is_lazy(x) or len(x) != length for x, length in graph.zipped_lists):
+                graph.retry(graph.hints.precautions, PLAIN_ZIPS)
             if not self.job.is_model:
                 state.learn_from_changes(self)
             self.finished = finish(self)
@@ -144,6 +152,10 @@ class Trace:
                 "np.seterr asks NumPy to raise. Test the results with np.isfinite instead"
             )
         state.check_arrays_are_apart(self.snapshot)
+
+    @property
+    def uses_engine(self) -> bool:
+        return bool(self.flat.values or self.snapshot.uses_engine)
 
     @property
     def uses_numpy(self) -> bool:
@@ -265,12 +277,13 @@ class Trace:
     def refuse_to_change(self, name: str) -> Any:
         self.graph.stop(state.refusal_to_change(self, name))
 
-    def take_a_precaution(self) -> bool:
+    def take_a_precaution(self, refusal: Refusal) -> bool:
         """After a refusal, give up an assumption that may have caused it. Say if there was one."""
         hints = self.job.hints
         structures = enumerate(self.flat.structure)
         if tapes := {i for i, x in structures if isinstance(x, tuple) and x[0] is TAPE}:
             hints.fixed_length |= tapes
+            hints.blame(NEEDS_A_LENGTH, refusal.line)
         elif self.graph.has_blank_arrays and SYMBOLIC_ARRAYS not in hints.precautions:
             hints.precautions.add(SYMBOLIC_ARRAYS)
         elif self.graph.rolled:
@@ -281,6 +294,7 @@ class Trace:
 
     def completed(self, refusal: Refusal) -> Refusal:
         refusal.line = refusal.line or self.snapshot.refusal("").line
+        refusal.uses_engine, refusal.uses_numpy = self.uses_engine, self.uses_numpy
         refusal.depends_on_path = self.graph.first_decision is not None
         for function in self.snapshot.without_source[:1]:
             refusal.cause += (

@@ -111,12 +111,17 @@ def _is_scalar(thing: Any) -> bool:
 _NARROW = {np.dtype(x).type for x in "f2 f4 i1 i2 i4 u1 u2 u4 u8".split()}
 
 
+def objects_in(thing: Any) -> Iterator[Any]:
+    """The lists, dicts, arrays and Values in a nest."""
+    if isinstance(thing, Value) or (is_nest(thing) and not isinstance(thing, tuple)):
+        yield thing
+    for child in children(thing) if is_nest(thing) else ():
+        yield from objects_in(child)
+
+
 def containers_in(thing: Any) -> set[int]:
     """The ids of the lists, dicts and arrays in a nest. A view counts as the array behind it."""
-    if not is_nest(thing):
-        return set()
-    own = set() if isinstance(thing, tuple) else {id(owner_of(thing))}
-    return own.union(*map(containers_in, children(thing)))
+    return {id(owner_of(x)) for x in objects_in(thing) if not isinstance(x, Value)}
 
 
 def _numbers_in(nest: Any) -> list[Any]:

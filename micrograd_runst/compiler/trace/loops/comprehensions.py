@@ -9,14 +9,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from .... import reductions
 from ..dots import sum_of_products
 from ..merging import load
+from ..numpy_calls import call_numpy
 from ..reads import new
+from ..recording import current
 from ..stores import in_place
+from ..symbol import Symbol
 from .driver import for_loop
 from .padding import Padded
-from .sequences import LazyList, List, is_lazy
+from .sequences import Lazy, LazyList, List, is_lazy
 
 LONGEST_UNROLLED_RANGE = 50_000
 
@@ -84,6 +89,22 @@ def total(original: Callable[..., Any], items: Any, /, *start: Any, **named: Any
     if type(items) is LazyList and isinstance(items.lazy, Padded):
         return items.lazy.total(*start)
     return _added_up(lambda items: items, items, None, *start)
+
+
+def sum_or_mean(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Replace `np.sum` and `np.mean`, so that a lazy sequence of floats is added up by a loop."""
+    items: Any = args[0] if len(args) == 1 and not kwargs else None
+    is_a_sequence = is_lazy(items) and items.kind in (list, tuple, np.ndarray)
+    if not (is_a_sequence and _holds_floats(lazy := items.start())):
+        return call_numpy(function, *args, **kwargs)
+    found = total(sum, items, np.float64(0.0))
+    return found if function is np.sum else found / lazy.length
+
+
+def _holds_floats(items: Lazy) -> bool:
+    """Judged by the item that a loop over them would get."""
+    item = items.at(Symbol(current(), current().constant(0.0)).of_kind(int))
+    return isinstance(item, Symbol) and item.kind in (float, np.float64)
 
 
 def _takes(original: Callable[..., Any], start: tuple[Any, ...]) -> bool:

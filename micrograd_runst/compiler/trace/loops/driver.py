@@ -17,6 +17,8 @@ import numpy as np
 from ....core.nests import leaves
 from ....core.nodes import data_of
 from ..conditions import branch, truth
+from ..effort import UNROLLED, TooDear, TooLong
+from ..errors import users_line
 from ..lookups import Table
 from ..recording import Recording, Region, current
 from ..symbol import Symbol
@@ -32,22 +34,8 @@ HUGE = 400_000  # unrolled, it would have this many nodes
 
 # While a loop is unrolled:
 TURNS_TO_JUDGE = 1_000  # after this many turns, estimate whether the rest will fit in the graph
+TURNS_TO_ESTIMATE = 8  # after this many, estimate the size of a loop that should have been rolled
 MOST_AFTER_A_BREAK = 64  # trace this many turns after a `break` or `return` that may have come
-
-
-class OwnIterator:
-    """An iterator that was made for one loop, and that no other code holds."""
-
-    def __init__(self, iterator: Iterator[Any]) -> None:
-        self.iterator = iterator
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.iterator
-
-
-def has_own_iterator(items: Any) -> bool:
-    """Whether a loop may take items early, because no other code would miss them."""
-    return not is_lazy(items) and isinstance(items, (list, tuple, range, np.ndarray, OwnIterator))
 
 
 def for_loop(items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None) -> None:
@@ -59,16 +47,19 @@ def for_loop(items: Any, turn: Hook, assigned: Hook, alive: Hook | None = None) 
             return _roll_over(source, lazy)
         if alive is None and isinstance(lazy.length, Symbol) and pad(source, lazy):
             return None
+        if source.obstacle and isinstance(lazy.length, Symbol):
+            graph.hints.blame(UNROLLED, source.obstacle)
         # A list is run over as itself, because the body may change it.
-        is_list = isinstance(items, list)
-        return _unroll(source, iter(items) if is_list else map(lazy.at, range(len(lazy))), False)
+        if isinstance(items, list):
+            return _unroll(source, iter(items), len(items), False)
+        return _unroll(source, map(lazy.at, range(turns := len(lazy))), turns, False)
     iterator = iter(items)
-    remaining = _length_of(iterator) if has_own_iterator(items) else 0
+    remaining = _length_of(iterator)
     if remaining > FEWEST_WITH_LOOPS and source.can_roll():
         steps = (lambda: _turn_if_alive(source, item) for item in iterator)  # noqa: B023
         if _is_worth_rolling(graph, source, steps, remaining):
             return _roll_the_rest(source, items, iterator)
-    return _unroll(source, iterator, remaining > 0)
+    return _unroll(source, iterator, _length_of(iterator), remaining > 0)
 
 
 def _roll_the_rest(source: UserLoop, items: Any, iterator: Iterator[Any]) -> None:
@@ -79,22 +70,20 @@ def _roll_the_rest(source: UserLoop, items: Any, iterator: Iterator[Any]) -> Non
     if (lazy := _rows_as_lazy(graph, rows)) is not None:
         _roll_over(source, lazy)
     else:
-        _unroll(source, iter(rows), True)
+        _unroll(source, iter(rows), len(rows), True)
     if not copy.is_current:  # the body has written to a sequence after its items were taken
         graph.retry(graph.hints.unrolled, source.site)
 
 
-def _unroll(source: UserLoop, iterator: Iterator[Any], may_read_ahead: bool) -> None:
-    """Trace every turn.
+def _unroll(source: UserLoop, iterator: Iterator[Any], length: int, may_read_ahead: bool) -> None:
+    """Trace every turn. `length` is their number, or 0 if that is not known.
 
     After a `break` that may or may not have come, the next turns are traced as branches, if
     `may_read_ahead` says that taking their items has no effect.
     """
     graph, turn, alive = current(), source.turn, source.alive
-    spare, start = MOST_AFTER_A_BREAK if may_read_ahead and graph.can_merge else 0, len(graph)
-    for turns in count():
-        if turns == TURNS_TO_JUDGE and alive is None:  # if it will not fit, refuse early
-            graph.check_room((len(graph) - start) * _length_of(iterator) // turns)
+    spare = MOST_AFTER_A_BREAK if may_read_ahead and graph.can_merge else 0
+    for _ in _within_limits(source, 0 if alive else length):
         if isinstance(is_alive := alive is None or truth(alive()), Symbol):
             spare -= 1
         if (spare < 0 or not isinstance(is_alive, Symbol)) and not is_alive:
@@ -104,6 +93,24 @@ def _unroll(source: UserLoop, iterator: Iterator[Any], may_read_ahead: bool) -> 
         if graph.path is not None:
             graph.spend_step()
         turn(item) if alive is None else _turn_if_alive(source, item)
+
+
+def _within_limits(source: UserLoop, length: int) -> Iterator[int]:
+    """Count the turns of an unrolled loop, and end the trace once it is sure to grow too large."""
+    graph = current()
+    nodes, size, unrolled = len(graph), graph.size, graph.unrolled
+    for turns in count():
+        if turns == TURNS_TO_JUDGE:
+            graph.check_room((len(graph) - nodes) * (length - turns) // turns)
+        if source.obstacle and turns:
+            graph.unrolled = unrolled + (grown := graph.size - size)
+            to_come = grown * max(length - turns, 0) // turns if turns >= TURNS_TO_ESTIMATE else 0
+            if graph.unrolled + to_come > graph.effort.unrolled:
+                graph.stop(TooLong(UNROLLED, source.obstacle))
+        graph.turns += 1
+        if graph.cost > graph.effort.nodes:
+            graph.stop(TooDear(""))
+        yield turns
 
 
 def _turn_if_alive(source: UserLoop, item: Any) -> bool:
@@ -120,7 +127,7 @@ def _roll_over(source: UserLoop, items: Lazy) -> None:
         has_more = turns < items.length
         return has_more if source.alive is None else truth(source.alive()) & has_more
 
-    def step(turn: Symbol) -> Any:
+    def step(turn: Any) -> Any:
         source.turn(items.at(turn))
         return goes_on(turn + 1)
 
@@ -149,7 +156,7 @@ def while_loop(test: Hook, turn: Hook, assigned: Hook, alive: Hook | None) -> No
 
         return (one for _ in iter(lambda: condition is True, False))
 
-    for turns in count():
+    for turns in _within_limits(source, 0):
         # A count that is known here, but long, as in `while t < 10`, gets the same test as a `for`.
         is_long = turns == FEWEST_ROLLED and condition is True and source.can_roll()
         is_worth = is_long and _is_worth_rolling(graph, source, known_turns(), 100 * FEWEST_ROLLED)
@@ -159,6 +166,8 @@ def while_loop(test: Hook, turn: Hook, assigned: Hook, alive: Hook | None) -> No
             and source.can_roll()
         ):
             return roll(source, condition, step, None)
+        if source.obstacle and isinstance(condition, Symbol):
+            graph.hints.blame(UNROLLED, source.obstacle)
         if not condition:
             return None
         graph.spend_step()
@@ -186,10 +195,12 @@ def _is_worth_rolling(
         return False
     trials = [_Trial(graph, source) for _ in range(2)]
     for trial in trials:
-        if not trial.run(next(steps, lambda: False)) or trial.has_effects:
+        if not trial.run(next(steps, lambda: False)) or source.obstacle:
             return False
     first, second = trials
     if first.targets(second) != second.targets(first):
+        # Turns that fill a table independently, as an optimiser's do, are meant to be unrolled.
+        source.obstacle = users_line() if second.depends_on(first) else None
         return False
     return not must_be_sequential or second.depends_on(first)
 
@@ -199,10 +210,10 @@ class _Trial(Region):
 
     def __init__(self, graph: Recording, source: UserLoop) -> None:
         super().__init__()
-        self._graph, self._source, self.has_effects = graph, source, False
+        self._graph, self._source = graph, source
 
     def meet_effect(self, graph: Recording) -> None:
-        self.has_effects = True
+        self._source.obstacle = users_line()
 
     def run(self, step: Hook) -> bool:
         graph, self.start = self._graph, len(self._graph)

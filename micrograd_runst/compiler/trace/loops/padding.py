@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from ....core.nodes import data_of, local_slopes
 from ....engine import Value, topological_order
 from ..branching import FAILURES
+from ..choices import StandIn, owner_of
 from ..errors import Refusal
 from ..lookups import look_up
 from ..merging import Undecided, is_number, merge_now, term_added
@@ -21,7 +22,7 @@ from ..places import Place
 from ..recording import Recording, Region, current
 from ..symbol import Symbol
 from .rolling import UserLoop
-from .sequences import Lazy, LazyList, List
+from .sequences import Lazy, LazyList, may_become_lazy
 
 FEWEST_TURNS, MOST_TURNS = 16, 64
 
@@ -69,21 +70,32 @@ def pad(source: UserLoop, items: Lazy) -> bool:
         graph.leave(region, own)
     graph.guard((count <= len(states)).node)
     region.restore(states[-1])
-    for key, (place, before) in region.before.items():
+    give_up = partial(region.meet_effect, graph)
+    # A list is cut last, after any writes to its older items have been merged.
+    for key, (place, before) in sorted(region.before.items(), key=lambda x: x[0][1] is slice):  # type: ignore[index]
         contents = [state.get(key, before) for state in states]
         if isinstance(place.key, slice):
-            _pad_list(place, contents, count, partial(region.meet_effect, graph))
+            _pad_list(place, contents, count, give_up)
         elif any(content is not contents[0] for content in contents):
-            merged = partial(_after_the_last_turn, contents, count)
+            merged = partial(_after_the_last_turn, contents, count, give_up)
             place.set(Undecided(merged) if key in own else merged())
+            graph.choices.note_write(owner_of(place.holder))
     return True
 
 
-def _after_the_last_turn(contents: list[Any], count: Symbol) -> Any:
+def _after_the_last_turn(
+    contents: list[Any], count: Symbol, give_up: Callable[[], NoReturn]
+) -> Any:
     """Select what a place holds after `count` turns, from what it held after each turn."""
     terms = list(map(term_added, contents, contents[1:]))
     if all(term is not None for term in terms):
-        return contents[0] + _weighted_sum(terms, [count > i for i in range(1, len(contents))])
+        with count.graph.linking():
+            total = contents[0] + _weighted_sum(terms, [count > i for i in range(1, len(contents))])
+        if isinstance(total, Value):
+            choices = count.graph.choices
+            stand_in = StandIn(total, count - 1, lambda: contents, give_up)
+            choices.add(stand_in, choices.group_for(contents))
+        return total
     result = contents[0]
     for turn, content in enumerate(contents[1:], 1):
         result = merge_now(count > turn, content, result)
@@ -95,7 +107,9 @@ def _pad_list(
 ) -> None:
     """Cut a list to what `count` turns appended. `tails` has all its new items after each turn."""
     items, each = place.holder, len(tails[0])
-    if type(items) is not List or any(len(tail) != each * n for n, tail in enumerate(tails, 1)):
+    if not may_become_lazy(items) or any(len(tail) != each * n for n, tail in enumerate(tails, 1)):
+        give_up()
+    if any(a is not b for tail in tails for a, b in zip(tail, tails[-1])):  # a later turn's write
         give_up()
     items.become(LazyList, Padded(list(items), place.key.start + each * count), give_up)
 

@@ -15,21 +15,23 @@ from functools import cached_property, partial
 from math import inf
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ....core.floats import Number
 from ....core.nodes import to_value
 from ....core.variables import standing_for_floats, stands_for_a_float
 from ....engine import Value
-from ..branching import FAILURES, may_advance_an_iterator, variables_of
+from ..branching import FAILURES, variables_of
 from ..choices import StandIn, owner_of
-from ..errors import users_line
+from ..errors import Line, users_line
 from ..jumps import PREFIX, RESULT
-from ..merging import NO_RESULT, Undecided, merge
+from ..merging import NO_RESULT, Undecided, dtype_kind, merge
 from ..places import MISSING, Place
 from ..recording import Recording, Region, current
 from ..symbol import Symbol
-from .carried import NestType, containers_in, part_at, shape_of
+from .carried import NestType, containers_in, objects_in, part_at, shape_of
 from .derivatives import Body, placeholder, run
-from .sequences import AppendOnly, Extended, Lazy, LazyList, List
+from .sequences import AppendOnly, Extended, Lazy, LazyList, List, may_become_lazy
 from .tapes import Tape
 
 MOST_ATTEMPTS = 8  # runs of the body, to find out what it carries
@@ -51,6 +53,7 @@ class UserLoop:
         self, turn: Hook, assigned: Hook, alive: Hook | None, test: Hook | None = None
     ) -> None:
         self.turn, self.assigned, self.alive, self.test = turn, assigned, alive, test
+        self.obstacle: Line | None = None  # the line that keeps it from being rolled, if one does
 
     @cached_property
     def variables(self) -> list[Place]:
@@ -64,7 +67,10 @@ class UserLoop:
 
     def can_roll(self) -> bool:
         graph = current()
-        return graph.can_roll and not (graph.hints.unrolled and self.site in graph.hints.unrolled)
+        if graph.hints.unrolled and self.site in graph.hints.unrolled:
+            self.obstacle = graph.hints.lines.get(self.site) or users_line()
+            return False
+        return graph.can_roll
 
 
 class _Turn(Region):
@@ -95,14 +101,28 @@ class _Turn(Region):
 
 
 def roll(
-    source: UserLoop, condition: Any, step: Callable[[Symbol], Any], count: Number | None
+    source: UserLoop, condition: Any, step: Callable[[Number], Any], count: Number | None
 ) -> None:
     """Roll the loop `while condition: condition = step(turn)`, in which `turn` counts from 0.
 
     `count` is the number of turns, if that is known before the loop starts.
     """
+    if any(_is_an_array_of_ints(place.get()) for place in source.variables):
+        # As after `y = np.array([1, 0])`, it may hold floats from the second turn on.
+        if not condition:
+            return
+        condition, step = step(0), partial(_one_turn_later, step)
+        count = None if count is None else count - 1
     if condition is not False:
         _Roller(source, step, count).roll(condition)
+
+
+def _is_an_array_of_ints(thing: Any) -> bool:
+    return isinstance(thing, np.ndarray) and dtype_kind(thing) == "i"
+
+
+def _one_turn_later(step: Callable[[Number], Any], turn: Number) -> Any:
+    return step(turn + 1)
 
 
 class _Roller:
@@ -132,6 +152,9 @@ class _Roller:
         # is then kept in a list of its own, which gives it a place.
         self.lists: dict[int, List] = {}
         self.last_items: dict[int, list[Any]] = {}
+        self._holders: set[int] = (
+            set()
+        )  # the ids of the objects whose attributes or items it carries
         self._previous_run: _Turn | None = None
         self._is_repeat = False  # whether the next run has the same placeholders as that one
 
@@ -139,7 +162,8 @@ class _Roller:
         for _ in range(MOST_ATTEMPTS):
             turn = self._run_body()
             if not self._revise(turn):
-                return self._finish(turn, condition)
+                with self.graph.linking():
+                    return self._finish(turn, condition)
         self.give_up()
 
     def _run_body(self) -> _Turn:
@@ -156,8 +180,6 @@ class _Roller:
                 items.become(AppendOnly, self.give_up, self.give_up)
                 items.last = self.last_items.get(key, [])  # for `xs.append(xs[-1] + h)`
                 turn.note(Place(items, slice(1, None)))
-            if may_advance_an_iterator(graph, self.source.turn, self.source.test):
-                self.give_up()
             with standing_for_floats(floats) if floats else nullcontext():
                 turn.goes_on = self.step(turn.counter)
             for key, last in self.last_items.items():
@@ -173,6 +195,10 @@ class _Roller:
             graph.regions.remove(turn)
             graph.guards, graph.checks, graph.decided, graph.path, graph.exactness_guards = saved
             graph.powers, graph.loops[loops:] = {}, []
+        if self._is_repeat and self._previous_run:
+            # A place that the same run did not write to before is in an object that it has made.
+            for own in turn.before.keys() - self._previous_run.before.keys():
+                del turn.before[own]
         turn.restore({})
         for key, items in self.lists.items():
             items.be_plain(earlier[key])
@@ -246,10 +272,16 @@ class _Roller:
     def _is_shared(self, turn: _Turn, key: object) -> bool:
         """Whether two runs have left the very same container in a place, as `previous = y` may.
 
-        The loop would pass on a copy of its numbers, which would miss any later write to it.
+        The loop would pass on a copy of its numbers, which would miss any write to it. So does an
+        object that the body has written to count.
         """
         earlier = self._previous_run.after.get(key) if self._previous_run else None
-        return not containers_in(earlier).isdisjoint(containers_in(turn.after[key]))
+        is_the_same = not containers_in(earlier).isdisjoint(containers_in(turn.after[key]))
+        return is_the_same or self._is_written(turn.after[key])
+
+    def _is_written(self, nest: Any) -> bool:
+        """Whether a part of it holds a carried place, and so has its old numbers again by now."""
+        return any(id(owner_of(x)) in self._holders for x in objects_in(nest))
 
     def _carry_other_places(self, turn: _Turn) -> bool:
         """Carry the attributes, items and lists that the last two runs both wrote to.
@@ -277,6 +309,7 @@ class _Roller:
     def _carry(self, place: Place, start: Any) -> None:
         key = place.identity
         self.places[key], self.before[key], self.carried[key] = place, start, NestType(start)
+        self._holders.add(id(place.holder))
 
     def _add_list(self, items: List, appended: list[Any]) -> None:
         """Note a list that the body appends to, and carry its last item if the new ones match."""
@@ -297,12 +330,12 @@ class _Roller:
         last = {
             key: NestType(after[key])
             for key in self.variables
-            if key in others and shape_of(after[key])
+            if key in others and shape_of(after[key]) and not self._is_written(after[key])
         }
         lasts = [x for key, nest in last.items() for x in nest.encode(after[key])]
         zeros = [to_value(0.0) if isinstance(x, Value) else 0.0 for x in lasts]
         tails = {key: after[key, slice] for key in self.lists}
-        if any(shape_of(tail) is None for tail in tails.values()):
+        if any(shape_of(x) is None or self._is_written(x) for x in tails.values()):
             self.give_up()
         rows = {key: NestType(tail) for key, tail in tails.items()}
 
@@ -392,24 +425,26 @@ class _Roller:
     ) -> None:
         """Extend a list with the items on the tape. If they are many or uncounted, it is lazy."""
 
+        choices, parts = self.graph.choices, objects_in(nest.example)
+        copied = choices.group_for(x for part in parts for x in (part, *choices.sources_of(part)))
+
         def note(new: Any, path: tuple[int, ...]) -> None:
             self._note_result(True, nest.example, nest.example, new, path)
-            choices, key = self.graph.choices, id(owner_of(new))
-            choices.of_any_turn[key] = choices.stand_ins[key]
+            choices.of_any_turn[id(owner_of(new))] = choices.stand_ins[id(owner_of(new))]
 
         def appended_in(turn: Number) -> list[Any]:
-            return nest.decode(iter(tape.read(turn, columns)), note)
+            if not copied.is_current:  # something that the tape has a copy of has since changed
+                self.give_up()
+            with self.graph.linking():
+                return nest.decode(iter(tape.read(turn, columns)), note)
 
         self.graph.note(Place(items, slice(len(items), None)))
         earlier, each = list(items), len(nest.example)
         is_short = type(turns) is int and turns <= LONGEST_PLAIN_LIST
-        if is_short or each != 1 or len(earlier) > 8 or id(items) in self._noted_outside():
-            items += [item for turn in range(turns) for item in appended_in(turn)]
+        if is_short or each != 1 or len(earlier) > 8 or not may_become_lazy(items):
+            for turn in range(turns):
+                items += (new_items := appended_in(turn))
+                choices.rows |= {id(x): (nest, turn) for x in objects_in(tuple(new_items))}
         else:
             appended = Lazy(turns, lambda turn: appended_in(turn)[0])
             items.become(LazyList, Extended(earlier, appended), self.give_up)
-
-    def _noted_outside(self) -> set[int]:
-        """The ids of the lists that an enclosing region may restore. They cannot become lazy."""
-        regions = self.graph.regions
-        return {x for x in self.lists if regions and x not in regions[-1].made}

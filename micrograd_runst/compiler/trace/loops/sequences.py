@@ -17,7 +17,9 @@ import numpy as np
 from ....core.floats import Number, select
 from ..arguments import Structure, Unflattener, taking_from, width_of
 from ..choices import StandIn
-from ..errors import Unusable
+from ..effort import NEEDS_A_LENGTH
+from ..errors import Unusable, users_line
+from ..hints import PLAIN_ZIPS
 from ..lookups import look_up
 from ..merging import merge_now
 from ..recording import current
@@ -42,6 +44,8 @@ class Lazy:
         return self
 
     def __len__(self) -> int:
+        if isinstance(self.length, Symbol):
+            self.length.graph.hints.blame(NEEDS_A_LENGTH, users_line())
         return operator.index(self.length)
 
     def __iter__(self) -> Iterator[Any]:
@@ -218,6 +222,12 @@ for _name in vars(list).keys() - _LEFT_ALONE | {"__reduce_ex__"}:
         setattr(AppendOnly, _name, lambda self, *_, **__: self.lazy())
 
 
+def may_become_lazy(items: list[Any]) -> bool:
+    """Not if a branch or a loop round this line may have to put the list back as it was."""
+    regions = current().regions
+    return type(items) is List and (not regions or id(items) in regions[-1].made)
+
+
 def is_lazy(thing: Any) -> bool:
     return type(thing) is LazyList or issubclass(type(thing), Lazy)
 
@@ -285,8 +295,10 @@ def _zip(*sequences: Any, **options: Any) -> Any:
     can_be_lazy = all(
         is_lazy(x) or isinstance(x, (list, tuple, range, np.ndarray)) for x in sequences
     )
-    if not (any(map(is_lazy, sequences)) and can_be_lazy):
+    graph = current()
+    if not (any(map(is_lazy, sequences)) and can_be_lazy) or PLAIN_ZIPS in graph.hints.precautions:
         return zip(*sequences, **options)
+    graph.zipped_lists += [(x, len(x)) for x in sequences if isinstance(x, list) and not is_lazy(x)]
     parts: Any = list(map(as_lazy, sequences))
     for part in parts[1:] if options.get("strict") else ():
         _require(part.length == parts[0].length)
