@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .branches import checked_index, take, where
 from .core.arguments import as_flat_list, as_list, has_items, look_up
-from .core.floats import Number, Traced, largest, select
+from .core.floats import Number, Traced, is_rare, largest, select
+from .core.modes import targets_are_checked
 from .core.nodes import data_of, to_value
 from .engine import Value, operands
 from .ops import relu, softplus
@@ -34,7 +35,8 @@ class Domain(NamedTuple):
 
     def check(self, target: Any) -> Any:
         number = data_of(target)
-        if not isinstance(number, Traced) and not self.holds(number):
+        is_checked = isinstance(number, Traced) and targets_are_checked.get()
+        if not is_checked and is_rare(self.holds(number) == 0):
             raise ValueError(f"Got {number}, but {self.advice}")
         return target
 
@@ -118,7 +120,7 @@ def get(loss: str | Loss) -> Loss:
 
 
 def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int, name: str = "y") -> None:
-    """Refuse a table of targets that a built-in loss cannot mean. Compiled code does not look."""
+    """Refuse a table of targets that a built-in loss cannot mean, so that no step has to look."""
     loss, ignored = _unwrapped(loss)
     if loss is cross_entropy:
         _check_classes(n_outputs)
@@ -136,6 +138,10 @@ def check_targets(loss: str | Loss, targets: NDArray[Any], n_outputs: int, name:
             PROBABILITIES.check_rows(targets, name)
         if loss is cross_entropy:
             TOTALS.check_rows(targets.sum(axis=1, keepdims=True), name)
+
+
+def is_built_in(loss: str | Loss) -> bool:
+    return _unwrapped(loss)[0] in LOSSES.values()
 
 
 def classifies(loss: str | Loss) -> bool:

@@ -44,7 +44,8 @@ class Optimizer:
 
     @lr.setter
     def lr(self, rate: Number) -> None:
-        self.rate.data = rate if isinstance(rate, Traced) else _in_range("lr", rate)
+        is_known = not isinstance(rate, Traced)
+        self.rate.data = _in_range("lr", rate) if is_known or floats.is_rare(rate < 0) else rate
 
     def state(self) -> list[Value]:
         """The optimiser's own Values: its rate, its count of steps, and its memory."""

@@ -394,6 +394,10 @@ def _finish_batch(training: Training | None, is_rehearsed: bool, traced: Trace) 
     penalty = to_value(training.penalty() if training and training.penalty else 0)
     numbers[0] += penalty.data
     inputs = [*traced.inputs.numbers, *graph.draws.inputs.numbers, share]
+    if isinstance(penalty.data, Symbol):
+        uses = graph.count_uses([penalty.data.node])
+        if any(uses[node] for node in inputs):
+            graph.refuse("the penalty depends on a sample, or on a draw. Add that part to the loss")
     nodes = [node_of(graph, number) for number in numbers]
     if (guard := graph.all_guards(with_checks=False)) is not None:
         holds = (abs(Symbol(graph, guard)) < np.inf).node

@@ -113,7 +113,9 @@ class Compiled:
         except OverlapError:
             return self._run_compiled(request.by_identity())
         if (variant := dispatcher.latest) is not before:
-            can_cut = variant and not request.keywords and request.hints is dispatcher.hints
+            # The short cut takes each array for its numbers, and never as the object that it is.
+            is_usual = request.hints is dispatcher.hints and not request.objects
+            can_cut = variant and is_usual and not request.keywords
             self._short_cut = variant.short_cut(request.given) if can_cut else None
         return result
 

@@ -68,7 +68,8 @@ def _open_attributes(attributes: Mapping[str, Any]) -> Contents:
     return map(".{}".format, attributes), attributes.values()
 
 
-def _open_object(thing: Any) -> Contents:
+def all_attributes(thing: Any) -> dict[str, Any]:
+    """An object's own attributes and slots, and the data that the user's classes supply."""
     attributes = dict(getattr(thing, "__dict__", ()))
     for kind in _users_classes(type(thing)):  # type: ignore[arg-type]
         for name, item in vars(kind).items():
@@ -76,7 +77,11 @@ def _open_object(thing: Any) -> Contents:
                 attributes[name] = getattr(thing, name, None)
             elif not (isinstance(item, FunctionType) or name.startswith("__")):
                 attributes.setdefault(name, item)
-    steps, items = _open_attributes(attributes)
+    return attributes
+
+
+def _open_object(thing: Any) -> Contents:
+    steps, items = _open_attributes(all_attributes(thing))
     if open_container := _container_opener(type(thing)):  # type: ignore[arg-type]
         own_steps, own_items = open_container(thing)
         return chain(own_steps, steps), [*own_items, *items]

@@ -21,6 +21,7 @@ inside_derivative = ContextVar("inside_derivative", default=False)  # true while
 # An object that stands for the running call of `grad(f)`. Nested derivatives share it.
 outermost_derivative: ContextVar[object] = ContextVar("outermost_derivative", default=None)
 warning_is_on = ContextVar("warning_is_on", default=True)  # whether a new NaN gives a warning
+targets_are_checked = ContextVar("targets_are_checked", default=False)  # by `fit`, all at once
 
 is_recording, current_derivative = recording.get, outermost_derivative.get
 # Gives what the package draws from when it has no seed. The compiler replaces it while it traces.

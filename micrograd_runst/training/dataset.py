@@ -15,7 +15,7 @@ from .. import losses
 from ..compiler.batches import Batches, Sampled, Training, compiled
 from ..compiler.trace.sandbox import as_seen
 from ..core.arguments import as_flat_list
-from ..core.modes import recording, setting
+from ..core.modes import recording, setting, targets_are_checked
 from ..core.nodes import to_value
 from ..core.variables import standing_for_floats
 from ..engine import Value
@@ -160,7 +160,8 @@ class Samples:
         prediction = call_model(model, row[: self.inputs], self.shapes[0], f"{self.prefix}X")
         target = row[self.inputs : self._targets_end]
         target = target[0] if len(target) == 1 else _nested(target, self.shapes[1])
-        loss = loss_of(prediction, target)
+        with setting(targets_are_checked, losses.is_built_in(self.loss)):
+            loss = loss_of(prediction, target)
         if not isinstance(loss, Value):
             raise TypeError(
                 "The loss must be one Value for one sample, computed from the prediction (not "

@@ -12,6 +12,7 @@ import numpy as np
 from ..compiler.batches import MOST_KEPT, Batches
 from ..compiler.cache import LRUCache
 from ..compiler.locks import fork_safe_lock
+from ..compiler.trace.snapshot import Snapshot
 from ..core.names import is_model, models_in
 from ..nn import MLP, Embedding, Layer, Module, Neuron, Sequential, unaltered_weights
 
@@ -82,8 +83,11 @@ def _switched_off(modules: list[Module]) -> Iterator[None]:
 
 
 def _modules_of(model: Any) -> list[Module]:
-    parts = parts_of(model)
-    return [part for part in parts if isinstance(part, Module) and type(part) not in _HAVE_NO_MODE]
+    """Those that have a mode, among all that the model's code can reach."""
+    if unaltered_weights(model):
+        return []
+    parts = {id(x): x for x in parts_of(model)} | Snapshot([model]).things
+    return [x for x in parts.values() if isinstance(x, Module) and type(x) not in _HAVE_NO_MODE]
 
 
 def parts_of(model: Any) -> list[Any]:

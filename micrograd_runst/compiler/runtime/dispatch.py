@@ -110,6 +110,12 @@ class Dispatcher:
             compiling(partial(self._compile, request)) if self._is_worth_a_try(request) else None
         )
         if variant is None or (result := variant.run(request.arguments)) is MISSED:
+            if variant and len(self.variants.get(request.key, ())) > 1:
+                # It has met a NaN, and so may the program that the same path has already.
+                self.variants[request.key] = [
+                    x for x in self.variants[request.key] if x is not variant
+                ]
+                self._refusals.put(request.key, Raises(""))
             refusal = self._refusals.get(request.key)
             is_hopeless = type(refusal) is Refusal and isinstance(request.arguments, Flattened)
             self.budget.note_plain_call(cost_of_copying(request.arguments) if is_hopeless else 0)

@@ -88,7 +88,7 @@ class Flattened:
             self.mutables.append(x)
             self.arrays.append(x)
             return ARRAY, x.shape, x.dtype
-        if depth > MAX_NESTING:
+        if depth >= MAX_NESTING:
             raise ValueError(f"An argument is nested more than {MAX_NESTING} deep. Flatten it.")
         if kind is list or kind is tuple:
             if kind is list:

@@ -38,6 +38,10 @@ def identical(thing: Any) -> Any:
     graph = current()
     if isinstance(thing, Symbol):
         graph.refuse("it asks whether a computed number `is` another. Compare them with ==")
+    if id(thing) in graph.rebound:
+        graph.refuse(
+            "it asks which object a variable holds, and that changes. Keep an index there instead"
+        )
     graph.choices.need_identity(thing)
     if id(thing) in graph.given:
         graph.retry(graph.hints.by_identity, graph.given[id(thing)])

@@ -87,6 +87,7 @@ class Recording(Graph):
         self.example: dict[int, Any] = {}  # the number of each input
         self._numbers: list[Any] = []
         self.given: dict[int, int] = {}  # by id, the argument that each container or Value is in
+        self.rebound: set[int] = set()  # the ids of state that is known only by its numbers
         self.lengths: dict[int, int] = {}  # by node, the argument whose length it is
 
         self.guards: dict[int, None] = {}

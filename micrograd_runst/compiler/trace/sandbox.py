@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 in_use: ContextVar[Sandbox | None] = ContextVar("in_use", default=None)
 
+_ONLY_WATCHED = ("__code__", "__class__", "__dict__")  # a copy is made with its own
 _NOT_COPIED = {"__dict__", "__weakref__", "__slots__", "__del__", "__init_subclass__", "_abc_impl"}
 
 
@@ -116,10 +117,12 @@ class Sandbox:
 
     def _fill(self, stand_ins: dict[int, Any]) -> None:
         snapshot, contents, copy_of = self.snapshot, self._contents, self.copy_of
+        self._keep_order()
         for place, content in *snapshot.variables, *snapshot.constants:
-            if place.key not in ("__code__", "__class__", "__dict__") and self.has_copy(
-                place.holder
-            ):
+            is_made = place.key in _ONLY_WATCHED or (
+                place.key == "_rule" and type(place.holder) is not dict
+            )
+            if not is_made and self.has_copy(place.holder):
                 contents.variables.append((place := self.place_for(place), new := copy_of(content)))
                 place.set(new)
         # Dicts and sets come last, because the hash of a key may depend on what is in it.
@@ -141,6 +144,16 @@ class Sandbox:
                 names = vars(attributes) if isinstance(attributes, type) else attributes
                 contents.namespaces.append((attributes, list(names)))
         self._sizes = [len(vars(value)) for value in self.values]
+
+    def _keep_order(self) -> None:
+        """Reserve each attribute's place, since `parameters()` and `vars` show their order."""
+        snapshot = self.snapshot
+        found = {place.identity for place, _ in snapshot.variables}.union(snapshot.state)
+        for holder, names in snapshot.namespaces:
+            if type(holder) is dict and self.has_copy(holder):
+                for name in names:
+                    if (id(holder), name) in found:
+                        self.copy_of(holder).setdefault(name)
 
     def has_copy(self, holder: Any) -> bool:
         role = self.snapshot.roles.get(id(holder))

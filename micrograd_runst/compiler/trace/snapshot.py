@@ -37,13 +37,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ...core.contents import all_attributes
 from ...core.folded import unfold
 from ...core.libraries import OWN_PACKAGE, USERS, library_of
-from ...core.names import walk
+from ...core.names import models_in, walk
 from ...core.nests import children, is_nest
 from ...core.object_arrays import ObjectArray
 from ...engine import Value, operands
-from ...nn import Module
+from ...nn import Module, unaltered_weights
 from .bytecode import lines_naming, names_in, needs_hooks, with_inner_code
 from .draws import GENERATORS, SHARED_GENERATORS, state_of
 from .errors import Refusal
@@ -125,7 +126,7 @@ class Snapshot(Contents):
         self._named = {"__call__", *hints.names}
         self._follows_every_name = False
         self._unfollowed: list[tuple[Any, set[str]]] = []  # attributes that no code has named yet
-        self._models: list[tuple[Any, set[str]]] = []
+        self._models: list[Module] = []  # that have not been searched yet
         self._found: deque[tuple[str, object]] = deque()
         for root in roots:
             self._find(root.__name__ if type(root) is FunctionType else type(root).__name__, [root])
@@ -208,6 +209,7 @@ class Snapshot(Contents):
         self.uses_engine = True
         if value._a is not None or value._wide is not None:  # a backward pass would go on
             self._find("", [*operands(unfold(value)), getattr(value._wide, "step", None)])
+            self.variables.append((Place(value, "_rule"), value._rule))  # it may be made a leaf
         if type(value.data) is Fraction:
             self.obstacle = "a Value holds a Fraction, which has to stay exact. Use floats", ""
         if attributes := vars(value):
@@ -286,7 +288,10 @@ class Snapshot(Contents):
         if kind.__dictoffset__:
             self.variables.append((Place(thing, "__dict__", name), vars(thing)))
             self._enter_namespace(vars(thing), _defaults_of(kind))
-            self._models += [(thing, self._unfollowed[-1][1])] if isinstance(thing, Module) else []
+        if isinstance(thing, Module):
+            self._models.append(thing)
+        elif kind in (Namespace, SimpleNamespace):  # whose == reads every attribute
+            self._named.update(vars(thing))
         inherited = [item for base in kind.__mro__[:-1] for item in vars(base).items()]
         slots = {key for key, member in inherited if type(member) is MemberDescriptorType}
         self._unfollowed.append((thing, slots - {"__dict__", "__weakref__"}))
@@ -379,15 +384,21 @@ class Snapshot(Contents):
         self._find(name, [method] if is_followed else [])
 
     def _follow_weights(self) -> None:
-        """`parameters()` finds a model's weights without naming their attributes."""
-        for model, names in self._models:
-            if names and (weights := set(Module.parameters(model))):
-                for name in sorted(names):
-                    found = walk(vars(model).get(name))
-                    if any(not weights.isdisjoint(each.values) for each in found):
-                        names.remove(name)
-                        self._add_variable(Place(vars(model), name, name))
-        self._models = []
+        """`parameters()` and `eval()` search a model without naming its attributes.
+
+        So name each that holds a weight or a Module, and each that is empty and may get one later.
+        """
+        models, self._models, searched = self._models, [], set[int]()
+        for model in models:
+            if id(model) in searched or unaltered_weights(model) is not None:
+                continue
+            weights, parts = set(Module.parameters(model)), dict[int, Any]()
+            deque(walk(model, seen=parts, ask=unaltered_weights), maxlen=0)
+            searched.update(parts)
+            for part in parts.values():
+                attributes = all_attributes(part).items()
+                self._named.update(name for name, x in attributes if _is_searched(x, weights))
+        self._follow_attributes()
 
     def _is_state(self, place: Place) -> bool:
         if place.identity not in self._hints.state:
@@ -421,6 +432,13 @@ def is_numbers(content: Any) -> bool:
         return False
     has_plain_keys = not isinstance(content, dict) or ATOMS.issuperset(map(type, content))
     return has_plain_keys and all(map(is_numbers, children(content)))
+
+
+def _is_searched(content: Any, weights: set[Value]) -> bool:
+    if content is None or (type(content) in (list, dict) and not content):
+        return True
+    found = walk(content, ask=unaltered_weights)
+    return any(not weights.isdisjoint(x.values) for x in found) or bool(models_in(content))
 
 
 def _defaults_of(cls: type) -> list[str]:

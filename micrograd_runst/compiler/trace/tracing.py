@@ -173,6 +173,8 @@ class Trace:
         grads = [0] * len(data) if job.is_model else symbols(snapshot.numbers[1])
         floats = symbols([place.get() for place in self.floats])
         nests = self.state_inputs.stand_ins(self.flat_state)
+        positions = zip(self.state_inputs.mutables, self.state_inputs.positions)
+        graph.rebound = {id(x) for x, at in positions if self.nests[at].key is not WHOLE}
         logs = [self._append_only(log) for log in snapshot.logs]
         graph.sandbox = sandbox = self._sandbox(graph, data, grads, floats, nests, logs)
         for place in snapshot.state.values() if job.is_model else ():
