@@ -222,9 +222,66 @@ def rows_swapped(n, x):
     return rows
 
 
+def row_at_a_computed_index(n, x):
+    centres = x * np.ones((3, 2))
+    centres[n % 3] = np.array([x, 7.0])
+    return centres
+
+
+def into_a_buffer(n, x):
+    u, buffer = np.array([x, 1.0]), x * np.zeros(2)
+    for _ in range(n):
+        if u[0] > 0:
+            np.multiply(u, -0.7, out=buffer)
+        u = u + buffer
+    return u
+
+
+def through_vars(n, x):
+    square = Square()
+    square.side = x
+    if x > 0:
+        vars(square)["side"] = 3.0
+    else:
+        square.side = 4.0
+    return square.side
+
+
+def groups_in_one_side(n, x):
+    return [x * sum(g) if x > 0 else x * len(list(g)) for _, g in itertools.groupby([1, 1, 2])]
+
+
+def chained_in_one_side(n, x):
+    items = itertools.chain.from_iterable([[x, 1.0], [2.0]])
+    return sum(items) if x > 0 else 0.0, list(items)
+
+
+def zip_made_before_the_loop(n, x):
+    ys = [x * i for i in range(n)]
+    pairs, total = zip(ys, ys[1:]), 0.0  # noqa: RUF007
+    for _ in range(n):
+        for a, b in pairs:
+            total += a * b
+    return total
+
+
+def counted_masks(n, x):
+    a = np.array([x, float(n)])
+    return np.mean([a > 0, a > 1], axis=0)
+
+
+def copies_and_views(n, x):
+    a = x * np.ones((2, 2))
+    np.ascontiguousarray(a[:, 0])[0] = 5.0
+    np.asarray(a)[1, 1] = 6.0
+    return np.block([[a, a], [a, -a]])
+
+
 @pytest.mark.parametrize(
     "f",
     [
+        row_at_a_computed_index, into_a_buffer, through_vars, groups_in_one_side,
+        chained_in_one_side, counted_masks, copies_and_views,
         seeded_walk, seeded_in_a_branch, pascals_row, zipped_while_it_grows, appended_in_one_side,
         ints_or_floats, single_or_double, ints_at_the_start, written_through_another_name,
         changed_after_it_was_appended, rest_of_an_iterator, iterator_in_a_list, own_generator,
@@ -288,3 +345,17 @@ def test_a_computed_number_of_draws_follows_the_plain_stream():
     for n in 2, 3, 2:
         assert_identical(fast(n, 0.5), 0.5 * same_rng.standard_normal((n, 2)))
     assert hits(fast) == 3
+
+
+def test_a_zip_that_is_used_twice_runs_plainly():
+    with pytest.warns(RuntimeWarning, match="used twice"):
+        assert mg.jit(zip_made_before_the_loop)(4, 1.0) == zip_made_before_the_loop(4, 1.0)
+
+
+def test_bools_that_may_be_numpys_add_up_as_the_plain_ones_do():
+    def level(x):
+        size = max(np.sin(x), 0.6)
+        return float((size > 0.05) + (size > 0.5))
+
+    fast = strict(level)
+    assert [fast(0.3), fast(1.5)] == [level(0.3), level(1.5)] == [2, 1]

@@ -15,6 +15,7 @@ from .places import Place
 # The precautions, each of which is taken only once a trace has shown the need for it.
 EXACT_KINDS = "each number is known to be an int, or known to be a float"
 SYMBOLIC_ARRAYS = "np.zeros and its like make arrays that can hold Symbols"
+OPEN_OBJECTS = "an attribute may also be written through `vars`, so no journal can keep it"
 PLAIN_ZIPS = "`zip` takes its items one by one, since a list may grow meanwhile"
 
 

@@ -7,7 +7,7 @@ from builtins import slice
 from collections.abc import Callable
 from functools import partial, reduce
 from inspect import CO_GENERATOR
-from itertools import starmap
+from itertools import chain, starmap
 from types import FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
@@ -73,6 +73,8 @@ def callee(function: Any) -> Any:
         found = _python_function(graph, function)
         is_a_generator = hasattr(function, "__code__") and function.__code__.co_flags & CO_GENERATOR
         return partial(call_watched, found) if is_a_generator else found
+    if getattr(function, "__self__", None) is chain:  # `chain.from_iterable`
+        return partial(call_watched, function)
     if overload := OVERLOADS.get(id(function)):
         function = overload
     elif kind is partial:

@@ -32,7 +32,9 @@ class Watched:
 
     def __next__(self) -> Any:
         current().change_for_good(self)
-        return next(self.iterator)
+        item = next(self.iterator)
+        is_a_group = type(self.iterator) is itertools.groupby  # which is an iterator of its own
+        return (item[0], watched(item[1])) if is_a_group else item
 
     def send(self, item: Any) -> Any:
         current().change_for_good(self)

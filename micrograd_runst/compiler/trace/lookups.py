@@ -86,7 +86,9 @@ class _Column:
     def __init__(self, graph: Recording, entries: list[Any], kind: type | None = None) -> None:
         self._graph, self._size = graph, graph.constant(float(len(entries)))
         self._node, self._value = _column(graph, entries)
-        self.kind = kind or common_kind(*(getattr(x, "kind", x) for x in set(map(type, entries))))
+        kinds = [kind] if kind else [getattr(x, "kind", x) for x in set(map(type, entries))]
+        graph.note_merged(kinds)
+        self.kind = common_kind(*kinds)
         self._are_values = None  # a column of bools, if some entries may be plain numbers
         if self._value is not None:
             flags = list(map(graph.choices.is_value, entries))

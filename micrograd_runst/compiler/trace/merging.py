@@ -125,7 +125,8 @@ def _pick(condition: Symbol, a: Any, b: Any) -> Any:
 def _merge_numbers(condition: Symbol, a: Any, b: Any) -> Any:
     if not (isinstance(a, Symbol) or isinstance(b, Symbol)) and repr(a) == repr(b):
         return a
-    kind = common_kind(kind_of(a), kind_of(b))
+    condition.graph.note_merged(kinds := (kind_of(a), kind_of(b)))
+    kind = common_kind(*kinds)
     if kind is None or (kind in UNCERTAIN and EXACT_KINDS in condition.graph.hints.precautions):
         return MISSING
     if kind in TRUTHS:

@@ -15,7 +15,7 @@ from ...core.array_functions import follow, is_followed
 from ...core.libraries import library_of
 from ...core.ndarrays import object_array
 from ...core.nests import leaves
-from ...core.object_arrays import ObjectArray, dtype_of
+from ...core.object_arrays import Mask, ObjectArray, dtype_of
 from ...engine import Value
 from .choices import owner_of
 from .frames import Frame
@@ -56,13 +56,14 @@ def call_numpy(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
         outs = args[function.nin :] if isinstance(function, np.ufunc) else ()
         for out in *outs, *_outs(kwargs.get("out")):
             changed_for_good(out)
-        if function not in _TAKE_SHAPES:
+        if function not in _TAKE_SHAPES and function is not np.block:
             args = (*map(_followed, args[:3]), *args[3:])
         result = _call(function, args, kwargs)
         is_out = isinstance(result, np.ndarray) and any(result is x for x in args[1 - is_method :])
         if is_out and not outs and "out" not in kwargs:
             graph.refuse("it gives NumPy an array to write to by position. Write `out=`")
-    return _as_numpy_gives_it(result, (owner, *args), is_python_number=name in ("item", "tolist"))
+    given = (owner, *args, *kwargs.values(), *_outs(kwargs.get("out")))
+    return _as_numpy_gives_it(result, given, is_python_number=name in ("item", "tolist"))
 
 
 def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -87,6 +88,9 @@ def _followed(thing: Any) -> Any:
         return thing.view(ObjectArray)
     if isinstance(thing, Frame):
         return thing.values
+    has_masks = isinstance(thing, (list, tuple)) and any(isinstance(x, Mask) for x in thing)
+    if has_masks and len({np.shape(x) for x in thing}) == 1:
+        return _as_array(np.array, thing)  # or NumPy would add their items with `or`
     is_listed = isinstance(thing, (list, tuple)) and not any(
         isinstance(x, np.ndarray) for x in thing
     )
@@ -121,7 +125,8 @@ def _as_array(function: Callable[..., Any], items: Any, dtype: Any = None, **opt
     kinds = {x.__class__ for x in found.flat}
     own = np.dtype(object) if has_values else np.result_type(*kinds or [dtype_of(found)])
     wanted = own if dtype is None else np.dtype(dtype)
-    if function is not np.array and isinstance(items, ObjectArray) and wanted == own:
+    stored = items.view(np.ndarray) if isinstance(items, ObjectArray) and wanted == own else None
+    if stored is not None and function(stored, **options) is stored:  # NumPy makes no copy
         return items
     if own.kind == "O" and wanted.kind != "O":
         return function(items, dtype, **options)  # which raises, as a Value is no float

@@ -25,7 +25,7 @@ from .kinds import one
 from .loops import sequences
 from .loops.comprehensions import total
 from .merging import is_number, merge_now
-from .reads import attribute, identical, new, with_known_type
+from .reads import attribute, attributes, identical, new, with_known_type
 from .recording import current
 from .stores import set_attribute
 from .symbol import Symbol, kind_of
@@ -166,6 +166,7 @@ def _extreme(sign: int, *args: Any, key: Any = None, **default: Any) -> Any:
     kinds = set(map(kind_of, items))
     are_floats = kinds <= {float, np.float64} and all(isinstance(x, Symbol) for x in items)
     if key is None and are_floats and len(items) >= SHORTEST_FOLD:
+        current().note_merged(kinds)
         # Python passes over a NaN, unless it comes first.
         first, numbers = items[0], [floats.select(x == x, sign * x, -math.inf) for x in items]
         best = floats.select(first == first, sign * floats.largest(numbers), first)
@@ -269,7 +270,7 @@ _OTHERS: dict[Any, Any] = {
     setattr: set_attribute,
     sum: partial(total, sum),
     type: _type,
-    vars: lambda thing: vars(identical(thing)),
+    vars: attributes,
     reductions.sum: partial(total, reductions.sum),
     np.errstate: _error_state,
     **sequences.OVERLOADS,

@@ -14,7 +14,7 @@ from ...core.nodes import data_of
 from ...core.object_arrays import dtype_of
 from ...engine import Value
 from .errors import Unusable
-from .hints import EXACT_KINDS
+from .hints import EXACT_KINDS, OPEN_OBJECTS
 from .kinds import TRUTHS, UNCERTAIN
 from .lookups import look_up
 from .merging import is_number
@@ -68,12 +68,21 @@ def attribute(thing: Any, name: str) -> Any:
         if name == "_backward":
             current().commit()
         return getattr(with_known_type(thing, exactly=False), name)
+    if name == "__dict__":
+        return attributes(thing)
     if isinstance(thing, Symbol) or (isinstance(thing, np.ndarray) and thing.dtype == object):
         if name == "dtype":
             return np.dtype(thing.__class__) if isinstance(thing, Symbol) else _dtype_of(thing)
         if name in _OF_THE_MEMORY:
             current().refuse(f"it reads `.{name}` of a computed number or array. Do that outside")
     return getattr(thing, name)
+
+
+def attributes(thing: Any) -> Any:
+    """`vars(thing)`"""
+    if OPEN_OBJECTS not in (graph := current()).hints.precautions:
+        graph.retry(graph.hints.precautions, OPEN_OBJECTS)
+    return vars(identical(thing))
 
 
 def holds_symbols(nest: Any) -> bool:

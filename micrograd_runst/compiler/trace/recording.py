@@ -7,11 +7,13 @@ and if the total is not finite, its results are thrown away.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from math import nan
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import numpy as np
 
 from ...core.modes import recording, setting
 from ..evaluate import evaluate
@@ -106,9 +108,14 @@ class Recording(Graph):
         self.products = 0  # of two Values, that the tracer has gathered into dot products
         self.powers: dict[object, Any] = {}
         self.has_blank_arrays = False
+        self.mixes_numpy = False  # whether a Symbol may stand for Python's number or for NumPy's
         self.uncertain_arrays: dict[int, Any] = {}  # by id: a plain call's may be of ints or floats
         self.zipped_lists: list[tuple[list[Any], int]] = []  # whose lengths are taken as fixed
         self._began_recording = recording.get()
+
+    def note_merged(self, kinds: Iterable[type]) -> None:
+        """One Symbol is to stand for numbers of these kinds."""
+        self.mixes_numpy |= len({issubclass(kind, np.generic) for kind in kinds}) > 1
 
     def linking(self) -> AbstractContextManager[None]:
         """For making stand-ins, which stay linked to their sources even in a `no_grad` block."""

@@ -93,9 +93,14 @@ def _all_that_it_gives(trace: Trace, call: Call) -> list[Any]:
     numbers += [value.grad for value in sandbox.values]
     numbers += [sandbox.place_for(place).get() for place in trace.floats]
     places = map(sandbox.place_for, trace.nests)
-    nests = [place.holder if place.key is WHOLE else place.get() for place in places]
+    # An outside container would count as alike for being the same object, so give its items.
+    nests = [_items_of(place.holder) if place.key is WHOLE else place.get() for place in places]
     arguments = [x for x in call.mutables if not isinstance(x, Value)]
-    return [_AnyNumbers(numbers), call.result, call.logs, nests, arguments]
+    return [_AnyNumbers(numbers), nests, call.result, call.logs, arguments]
+
+
+def _items_of(container: Any) -> Any:
+    return list(children(container)) if is_nest(container) else container
 
 
 class _AnyNumbers(list[Any]):

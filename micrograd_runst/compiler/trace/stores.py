@@ -14,7 +14,7 @@ from ...engine import Value
 from .branching import variables_of
 from .choices import owner_of
 from .errors import Retry
-from .hints import EXACT_KINDS, SYMBOLIC_ARRAYS
+from .hints import EXACT_KINDS, OPEN_OBJECTS, SYMBOLIC_ARRAYS
 from .kinds import TRUTHS, is_whole
 from .lookups import Table
 from .merging import merge_now
@@ -68,8 +68,8 @@ class Target:
                 return _store_where(graph, True, table, keys, content)
         for index in outer:
             table = table[index]
-        if isinstance(table, np.ndarray) and isinstance(key, list) and holds_symbols(key):
-            key = [bool(x) if kind_of(x) in TRUTHS else x.__index__() for x in key]
+        if isinstance(table, np.ndarray) and isinstance(key, (list, Symbol)) and holds_symbols(key):
+            key = _as_in_the_example(key)  # NumPy writes to a row through `table[key]`, a copy
         return _store(graph, table, plain_key(key), content)
 
     def __delitem__(self, key: Any) -> None:
@@ -79,12 +79,21 @@ class Target:
         del changed_for_good(table)[key]
 
 
+def _as_in_the_example(key: Any) -> Any:
+    """An index, or a list of them, as plain numbers that guards keep fixed."""
+    if isinstance(key, list):
+        return list(map(_as_in_the_example, key))
+    return bool(key) if kind_of(key) in TRUTHS else key.__index__()
+
+
 def _can_merge_store(graph: Recording, table: Any, keys: tuple[Any, ...]) -> bool:
     if not isinstance(table, (list, np.ndarray)):
         return False
     known = Table.of(graph, table)
     most = min([LONGEST_MERGED_STORE, *(region.longest_store for region in graph.regions)])
     is_small = len(known.shape) == len(keys) and len(known.entries) <= most
+    if isinstance(table, np.ndarray) and any(kind_of(key) in TRUTHS for key in keys):
+        return False  # to NumPy, a bool is a mask
     return is_small and bool(known.kinds) and all(is_whole(kind_of(key)) for key in keys)
 
 
@@ -172,8 +181,10 @@ def set_attribute(thing: Any, name: str, content: Any) -> None:
         if isinstance(slot, property):  # the user's own setter has its own hooks
             if library_of(slot.fset) != USERS:
                 graph.change_for_good(thing)
-        elif isinstance(thing, MUTABLE) or (
-            hasattr(slot, "__set__") and type(slot) is not MemberDescriptorType
+        elif (
+            isinstance(thing, MUTABLE)
+            or (hasattr(slot, "__set__") and type(slot) is not MemberDescriptorType)
+            or (OPEN_OBJECTS in graph.hints.precautions and not isinstance(thing, Value))
         ):
             graph.change_for_good(thing)
         else:

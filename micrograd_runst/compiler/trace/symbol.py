@@ -106,6 +106,10 @@ _is_number: Callable[[type], bool] = cache(_is_a_kind_of_number)
 
 
 def _whole_result(result: Symbol, op: str, a: Symbol, b: Any) -> Symbol:
+    if op == "add" and a.graph.mixes_numpy and a.kind in TRUTHS and kind_of(b) in TRUTHS:
+        a.graph.guard(
+            node_of(a.graph, a & b), holds=False
+        )  # only a plain call knows whose they are
     if result.kind is np.bool_:  # NumPy's True + True is True
         return result.of_kind(np.bool_, result._op("unequal", result, 0))
     is_small = a.kind is bool or kind_of(b) is bool or (type(b) is int and abs(b) <= SMALL_STEP)

@@ -38,6 +38,7 @@ class NumberType(NamedTuple):
                 self.may_be_plain or other.may_be_plain or self.is_value != other.is_value
             )
             return NumberType(float, True, may_be_plain)
+        current().note_merged((self.kind, other.kind))
         if {self.kind, other.kind} == {float, np.float64}:
             return NumberType(np.float64, False, False)
         kind = common_kind(self.kind, other.kind)

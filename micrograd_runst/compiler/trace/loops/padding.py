@@ -122,7 +122,7 @@ class Padded(Lazy):
         self.items = items
 
     def total(self, start: Any = 0) -> Any:
-        if not all(is_number(x) or isinstance(x, Value) for x in self.items):
+        if not (self.items and all(is_number(x) or isinstance(x, Value) for x in self.items)):
             return sum(self, start)
         return start + _weighted_sum(self.items, [self.length > i for i in range(len(self.items))])
 

@@ -22,6 +22,7 @@ from ..errors import Unusable, users_line
 from ..hints import PLAIN_ZIPS
 from ..lookups import look_up
 from ..merging import merge_now
+from ..reads import new
 from ..recording import current
 from ..symbol import Symbol, node_of
 
@@ -35,12 +36,16 @@ class Lazy:
     def __init__(self, length: Number, at: Callable[[Any], Any], kind: type = list) -> None:
         self.length, self.at, self.kind = length, at, kind
         self._is_spent = False
+        if hasattr(kind, "__next__"):
+            new(self)
 
     def start(self) -> Lazy:
         """Return the sequence for a loop to run over. If it stands for an iterator, only once."""
         if self._is_spent:
             raise TypeError("an iterator is used twice")
-        self._is_spent = hasattr(self.kind, "__next__")
+        if hasattr(self.kind, "__next__"):
+            current().change_for_good(self)
+            self._is_spent = True
         return self
 
     def __len__(self) -> int:
