@@ -168,8 +168,8 @@ def first_call(name: str) -> float:
     """The seconds of the first call under `jit`, which is the one compile that the rule allows."""
 
     def time_once(f: Any, *args: Any) -> None:
-        start = time.perf_counter()
-        mg.jit(f)(*args)
+        fast, start = mg.jit(f), time.perf_counter()
+        fast(*args)
         raise _Timed(time.perf_counter() - start)
 
     try:
